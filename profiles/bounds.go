@@ -1,0 +1,25 @@
+package profiles
+
+import "time"
+
+// FormatVersion is the version of the config and profile formats that this
+// package reads and writes.
+const FormatVersion = 1
+
+// Bounds on what a file may hold. docs/profiles.md states them.
+const (
+	maxFileSize      = 256 * KiB
+	maxListLength    = 1024
+	maxExtendsDepth  = 8 // files in a chain, not counting built-ins
+	maxNameLength    = 63
+	maxPathLength    = 4095
+	maxDescription   = 200
+	minMemory        = 16 * MiB // an idle sandbox takes about 12 MiB
+	minScratch       = 64 * KiB
+	maxSize          = 1024 * TiB
+	maxProcesses     = 1_000_000 // the host needs four tasks for each, and has 2^22
+	minOpenFiles     = 16
+	maxOpenFiles     = 1 << 20
+	minCPUs, maxCPUs = 0.01, 4096 // the kernel's least quota is 1 ms in 100
+	minTimeout       = time.Millisecond
+)

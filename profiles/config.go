@@ -1,0 +1,174 @@
+package profiles
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// ConfigEnv is the environment variable that names the config file.
+const ConfigEnv = "BELLGLASS_CONFIG"
+
+// Config is the administrator's config.toml.
+type Config struct {
+	// Path is the file that was read; empty for DefaultConfig.
+	Path string
+	// Choice applies outside pods, and where Namespaces does not say otherwise.
+	Choice
+	// Namespaces holds the choices of Kubernetes namespaces.
+	Namespaces map[string]Choice
+	// ProfileDir holds custom profiles as NAME.toml; empty means there are none.
+	ProfileDir  string
+	KubeletRoot string
+	Runsc       struct{ Path, Platform string }
+	// AllowedHooks lists the programs that a spec's hooks may run, as host root.
+	AllowedHooks []string
+	// AcceptUnenforcedLimits lets sandboxes start where no cgroup can limit
+	// them, as under rootless containerd without cgroup v2 delegation.
+	AcceptUnenforcedLimits bool
+	// Mounts.Allow is added to every profile.
+	Mounts Mounts
+}
+
+// Choice says which profile applies, and which an annotation may pick instead.
+type Choice struct {
+	DefaultProfile  string   // empty when unset
+	AllowedProfiles []string // nil when unset, which differs from empty
+}
+
+// DefaultConfig returns the config of a machine that has no config file.
+func DefaultConfig() *Config {
+	config := &Config{KubeletRoot: "/var/lib/kubelet"}
+	config.Runsc.Platform = "systrap"
+	return config
+}
+
+// DefaultConfigPath returns where FindConfig looks when nothing names a file.
+func DefaultConfigPath(rootless bool) (string, error) {
+	if !rootless {
+		return "/etc/bellglass/config.toml", nil
+	}
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return "", &Error{Cause: "cannot tell where the config is: " + err.Error(), Hint: "set XDG_CONFIG_HOME or " + ConfigEnv, err: err}
+	}
+	return filepath.Join(dir, "bellglass", "config.toml"), nil
+}
+
+// FindConfig loads the file that the runtime options name, else the one that
+// ConfigEnv names, else the one at DefaultConfigPath. Only that last one may be
+// absent, which gives DefaultConfig.
+func FindConfig(optionsPath string, rootless bool) (*Config, error) {
+	for _, named := range []string{optionsPath, os.Getenv(ConfigEnv)} {
+		if named == "" {
+			continue
+		}
+		// The shim runs in a container's bundle, which must not supply the config.
+		if !filepath.IsAbs(named) {
+			return nil, &Error{File: named, Cause: "the config's path is not absolute", Hint: "give the whole path in ConfigPath or " + ConfigEnv}
+		}
+		return LoadConfig(named)
+	}
+	path, err := DefaultConfigPath(rootless)
+	if err != nil {
+		return nil, err
+	}
+	// Lstat, because a dangling link is a broken config and not an absent one.
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return DefaultConfig(), nil
+	}
+	return LoadConfig(path)
+}
+
+// LoadConfig reads a config file. It fails if the file is missing or broken,
+// if other users could change it, or if it names a profile that does not exist.
+func LoadConfig(path string) (*Config, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := readTrusted(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseConfig(path, data)
+}
+
+func parseConfig(path string, data []byte) (*Config, error) {
+	file, err := parseDocument(path, data)
+	if err != nil {
+		return nil, err
+	}
+	c := DefaultConfig()
+	c.Path = path
+	// First, because the other keys name profiles that lie there.
+	if err := c.readProfileDir(file); err != nil {
+		return nil, err
+	}
+	err = keys{
+		"version":                  alreadyRead,
+		"profile_dir":              alreadyRead,
+		"default_profile":          c.existingProfile(&c.DefaultProfile),
+		"allowed_profiles":         listOf(&c.AllowedProfiles, c.existingProfile),
+		"namespaces":               c.readNamespaces,
+		"kubelet_root":             absolutePath(&c.KubeletRoot),
+		"allowed_hooks":            listOf(&c.AllowedHooks, absolutePath),
+		"accept_unenforced_limits": boolean(&c.AcceptUnenforcedLimits),
+		"runsc":                    keys{"path": absolutePath(&c.Runsc.Path), "platform": c.readPlatform}.table,
+		"mounts":                   keys{"allow": allowedPaths(&c.Mounts)}.table,
+	}.table(file)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Config) readProfileDir(file value) (err error) {
+	dir := "profiles"
+	if field, found := file.lookup("profile_dir"); found {
+		if dir, err = field.filePath(); err != nil {
+			return err
+		}
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(filepath.Dir(c.Path), dir)
+	}
+	c.ProfileDir = dir
+	_, err = c.Names()
+	return err
+}
+
+func (c *Config) readNamespaces(v value) error {
+	c.Namespaces = map[string]Choice{}
+	return v.eachField(fold, func(name string, field value) error {
+		// A name that Kubernetes would refuse could never match.
+		if !validName(name) || strings.Contains(name, "_") {
+			return field.fail("use the namespace's exact name, of letters, digits and -; there are no patterns", "not a Kubernetes namespace")
+		}
+		if _, isTable := field.raw.(map[string]any); !isTable {
+			return field.fail("write [namespaces.NAME], with default_profile or allowed_profiles below", "expected a table, found %s", field.shown())
+		}
+		var choice Choice
+		err := keys{
+			"default_profile":  c.existingProfile(&choice.DefaultProfile),
+			"allowed_profiles": listOf(&choice.AllowedProfiles, c.existingProfile),
+		}.table(field)
+		c.Namespaces[name] = choice
+		return err
+	})
+}
+
+func (c *Config) readPlatform(v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	c.Runsc.Platform = fold(text)
+	if platforms := []string{"systrap", "kvm"}; !slices.Contains(platforms, c.Runsc.Platform) {
+		return v.fail(suggestOneOf(c.Runsc.Platform, platforms), "unknown platform %s", v.shown())
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+// Package profiles reads the administrator's config and profile files, holds
+// the built-in profiles, and decides which profile applies to a container.
+package profiles
+
+import (
+	"slices"
+	"time"
+
+	"github.com/bellglass/bellglass/seccomp"
+)
+
+// Profile is a resolved profile: everything it extends is already merged in.
+type Profile struct {
+	Name, Description string
+	Limits            Limits
+	Scratch           Scratch
+	Syscalls          seccomp.Policy
+	Mounts            Mounts
+}
+
+// Limits bound a sandbox's resources; zero means none.
+//
+// Memory, Processes, CPUs and OpenFiles are ceilings. They also apply when the
+// caller sets nothing, unless the matching default is set. A resolved profile
+// has OpenFiles, and a ceiling or a default for both memory and processes.
+type Limits struct {
+	Memory, DefaultMemory       Size
+	Processes, DefaultProcesses int64
+	CPUs                        float64
+	OpenFiles                   int64
+	Timeout                     time.Duration
+}
+
+// Scratch sizes the memory-backed folders that a sandbox can write to.
+type Scratch struct {
+	// Exec lets programs be run from writable mounts.
+	Exec bool
+	// Zero means no such mount; without Home, /tmp is the home. Tmp is never zero.
+	Tmp, Home, VarTmp, Shm Size
+	// Tmpfs is the size, and the ceiling, of each tmpfs that the caller asks
+	// for. It is never zero.
+	Tmpfs Size
+	// EmptyDir is the size of the tmpfs that replaces a pod's disk-backed
+	// emptyDir. Zero leaves it on the node's disk, unbounded.
+	EmptyDir Size
+}
+
+// Mounts says what of the host a sandbox may see.
+type Mounts struct {
+	Allow []HostPath
+	// KeepTokens keeps a pod's service-account token and projected volumes.
+	KeepTokens bool
+}
+
+// HostPath is a host file or folder that may be mounted, with all below it.
+type HostPath struct {
+	Path     string // absolute and cleaned
+	Writable bool
+}
+
+// allow adds a path. A second entry for one path replaces the first, so that a
+// profile can take back the write access of the profile it extends.
+func (m *Mounts) allow(path HostPath) {
+	if i := m.index(path.Path); i >= 0 {
+		m.Allow[i] = path
+		return
+	}
+	m.Allow = append(m.Allow, path)
+}
+
+func (m *Mounts) index(path string) int {
+	return slices.IndexFunc(m.Allow, func(allowed HostPath) bool { return allowed.Path == path })
+}

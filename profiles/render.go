@@ -1,0 +1,116 @@
+package profiles
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// TOML renders the profile as a file that needs no other: it sets every key,
+// and extends only the built-in default, which has no list to add to. Read
+// back, as a file or as Selection.Settings, it gives the same profile.
+func (p *Profile) TOML() []byte {
+	var out bytes.Buffer
+	set := func(key, text string) { fmt.Fprintf(&out, "%s = %s\n", key, text) }
+	section := func(name string) { fmt.Fprintf(&out, "\n[%s]\n", name) }
+
+	set("version", strconv.Itoa(FormatVersion))
+	set("extends", tomlString(Default))
+	if p.Description != "" {
+		set("description", tomlString(p.Description))
+	}
+
+	section("limits")
+	set("memory", tomlSize(p.Limits.Memory, none))
+	set("default_memory", tomlSize(p.Limits.DefaultMemory, none))
+	set("processes", tomlNumber(p.Limits.Processes))
+	set("default_processes", tomlNumber(p.Limits.DefaultProcesses))
+	set("cpus", tomlNumber(p.Limits.CPUs))
+	set("open_files", tomlNumber(p.Limits.OpenFiles))
+	set("timeout", tomlDuration(p.Limits.Timeout))
+
+	section("scratch")
+	set("exec", strconv.FormatBool(p.Scratch.Exec))
+	set("tmp", tomlSize(p.Scratch.Tmp, none))
+	set("home", tomlSize(p.Scratch.Home, none))
+	set("var_tmp", tomlSize(p.Scratch.VarTmp, none))
+	set("shm", tomlSize(p.Scratch.Shm, none))
+	set("tmpfs", tomlSize(p.Scratch.Tmpfs, none))
+	set("empty_dir", tomlSize(p.Scratch.EmptyDir, onDisk))
+
+	section("syscalls")
+	set("groups", tomlNames(p.Syscalls.Groups))
+	set("allow", tomlNames(p.Syscalls.Allow))
+	set("deny", tomlNames(p.Syscalls.Deny))
+
+	section("mounts")
+	var paths []string
+	for _, path := range p.Mounts.Allow {
+		paths = append(paths, fmt.Sprintf("{ path = %s, writable = %t }", tomlString(path.Path), path.Writable))
+	}
+	set("allow", tomlList(paths, 1))
+	set("keep_tokens", strconv.FormatBool(p.Mounts.KeepTokens))
+	return out.Bytes()
+}
+
+// tomlString differs from strconv.Quote in using only the escapes TOML has.
+func tomlString(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		switch {
+		case r == '"' || r == '\\':
+			out.WriteString(`\` + string(r))
+		case !strconv.IsPrint(r):
+			fmt.Fprintf(&out, `\U%08X`, r)
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return `"` + out.String() + `"`
+}
+
+func tomlSize(size Size, zeroWord string) string {
+	if size == 0 {
+		return tomlString(zeroWord)
+	}
+	return tomlString(size.String())
+}
+
+func tomlNumber[T int64 | float64](number T) string {
+	if number == 0 {
+		return tomlString(none)
+	}
+	return fmt.Sprint(number)
+}
+
+func tomlDuration(length time.Duration) string {
+	if length == 0 {
+		return tomlString(none)
+	}
+	text := strings.Replace(length.String(), "m0s", "m", 1)
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return tomlString(text)
+}
+
+func tomlNames[T ~string](names []T) string {
+	items := make([]string, len(names))
+	for i, name := range names {
+		items[i] = tomlString(string(name))
+	}
+	return tomlList(items, 6)
+}
+
+func tomlList(items []string, perLine int) string {
+	if len(items) <= perLine {
+		return "[" + strings.Join(items, ", ") + "]"
+	}
+	text := "[\n"
+	for start := 0; start < len(items); start += perLine {
+		text += "  " + strings.Join(items[start:min(start+perLine, len(items))], ", ") + ",\n"
+	}
+	return text + "]"
+}
