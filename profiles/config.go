@@ -172,3 +172,21 @@ func (c *Config) readPlatform(v value) error {
 	}
 	return nil
 }
+
+// Check loads every profile in ProfileDir and returns all their faults. A
+// create reads only the profile that it uses, so this finds them sooner.
+func (c *Config) Check() error {
+	names, err := c.Names()
+	if err != nil {
+		return err
+	}
+	var faults []error
+	for _, name := range names {
+		_, err := c.Profile(name)
+		// A broken parent fails each of its children in the same words.
+		if err != nil && !slices.ContainsFunc(faults, func(seen error) bool { return seen.Error() == err.Error() }) {
+			faults = append(faults, err)
+		}
+	}
+	return errors.Join(faults...)
+}

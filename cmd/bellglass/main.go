@@ -1,0 +1,12 @@
+// Command bellglass inspects, installs and verifies the bellglass runtime.
+package main
+
+import (
+	"os"
+
+	"github.com/bellglass/bellglass/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Run(os.Args, os.Stdin, os.Stdout, os.Stderr))
+}

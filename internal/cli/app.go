@@ -1,0 +1,80 @@
+// Package cli is the bellglass command.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bellglass/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/version"
+)
+
+// commands lists every command, in the order of the help.
+func commands() []*cli.Command {
+	var all []*cli.Command
+	all = append(all, profileCommand())
+	return all
+}
+
+// Run runs a command line and returns its exit status.
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	app := &cli.App{
+		Name:     "bellglass",
+		HelpName: "bellglass",
+		Usage:    "run untrusted code in hardened gVisor sandboxes, under containerd",
+		Description: "Example:\n" +
+			"  nerdctl run --rm --runtime io.containerd.bellglass.v1 alpine id\n\n" +
+			"Exit status: 0 for success, 1 for a negative verdict, 125 for bad usage or a failure.",
+		Version:        version.Version,
+		Commands:       commands(),
+		Action:         chooseSubcommand,
+		OnUsageError:   flagError,
+		Reader:         stdin,
+		Writer:         stdout,
+		ErrWriter:      stderr,
+		ExitErrHandler: func(*cli.Context, error) {}, // the default one calls os.Exit
+
+		DisableSliceFlagSeparator: true,
+	}
+	status := 0
+	app.CommandNotFound = func(c *cli.Context, name string) { // reached through "help NAME"
+		status = report(stderr, unknownCommand(c, name))
+	}
+	setUsageErrors(app.Commands)
+	if err := app.Run(flagsFirst(app.Commands, args)); err != nil {
+		return report(stderr, err)
+	}
+	return status
+}
+
+// report prints an error, one line for each that it joins, and returns the
+// exit status.
+func report(stderr io.Writer, err error) int {
+	for _, each := range splitJoined(err) {
+		if text := each.Error(); text != "" {
+			_, _ = fmt.Fprintln(stderr, "bellglass:", safetext.Line(text))
+		}
+	}
+	if coded, ok := errors.AsType[cli.ExitCoder](err); ok {
+		return coded.ExitCode()
+	}
+	return cliutil.StatusFailure
+}
+
+// splitJoined undoes errors.Join. An error that wraps several but has words of
+// its own stays whole.
+func splitJoined(err error) []error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() {
+		return []error{err}
+	}
+	var all []error
+	for _, each := range joined.Unwrap() {
+		all = append(all, splitJoined(each)...)
+	}
+	return all
+}
