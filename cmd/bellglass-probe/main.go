@@ -1,0 +1,36 @@
+// Command bellglass-probe tries each of the sandbox's controls from inside a
+// container. It exits with 0 if all hold, 1 if any is broken, and 2 on misuse.
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+
+	"github.com/bellglass/bellglass/internal/probe"
+)
+
+func main() {
+	asJSON := flag.Bool("json", false, "print the report as JSON")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "bellglass-probe takes no arguments, but got %q\n", flag.Arg(0))
+		os.Exit(2)
+	}
+
+	report := probe.Run()
+	if *asJSON {
+		if err := json.NewEncoder(os.Stdout).Encode(report); err != nil {
+			fmt.Fprintln(os.Stderr, "bellglass-probe:", err)
+			os.Exit(2)
+		}
+	} else {
+		for _, finding := range report.Controls {
+			fmt.Printf("%-18s %-6s  %s\n", finding.Control, finding.Verdict(), finding.Detail)
+		}
+	}
+	if report.Broken() > 0 {
+		os.Exit(1)
+	}
+}
