@@ -64,9 +64,11 @@ func (d *document) syntaxError(err error) error {
 		_, assigned, isAssignment := strings.Cut(line, "=")
 		switch {
 		case strings.ContainsAny(line, "“”‘’"):
-			fault.Hint = `replace the curly quotes with straight ones (")`
+			fault.Cause, fault.Hint = "invalid TOML: curly quotes", `replace them with straight ones (")`
+		case strings.HasPrefix(strings.TrimSpace(line), "```"):
+			fault.Cause, fault.Hint = "invalid TOML: a Markdown code fence", "remove the lines that begin with ```"
 		case strings.ContainsAny(line, "\u00a0\u200b\ufeff"):
-			fault.Hint = "the line holds an invisible character, such as a no-break space; type it again"
+			fault.Cause, fault.Hint = "invalid TOML: an invisible character, such as a no-break space", "type the line again"
 		case isAssignment && !strings.ContainsAny(assigned, `"'[{`) && !strings.Contains(fault.Cause, "already"):
 			fault.Hint = `text, sizes and times need quotes, as in "512MiB"; true and false are lower case`
 		}

@@ -134,10 +134,8 @@ func (c *Config) checkExists(name string) *Error {
 		return nil
 	}
 	if !validName(name) {
-		return &Error{
-			Cause: quote(name) + " is not a profile's name",
-			Hint:  fmt.Sprintf("a name has 1 to %d lower-case letters, digits, - and _, and no folder or %s", maxNameLength, profileSuffix),
-		}
+		rule := fmt.Sprintf("a name has 1 to %d of a-z, 0-9, - and _, and no folder or %s", maxNameLength, profileSuffix)
+		return &Error{Cause: quote(name) + " is not a profile's name", Hint: suggest(name, BuiltinNames(), rule)}
 	}
 	fallback := "custom profiles need a config file; the built-ins are " + strings.Join(BuiltinNames(), ", ")
 	if c.ProfileDir != "" {

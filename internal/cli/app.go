@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
 
 	"github.com/urfave/cli/v2"
 
@@ -60,7 +61,10 @@ func report(stderr io.Writer, err error) int {
 		}
 	}
 	if coded, ok := errors.AsType[cli.ExitCoder](err); ok {
-		return coded.ExitCode()
+		// A helper program's failure has that method too, but is our failure.
+		if _, fromHelper := coded.(*exec.ExitError); !fromHelper {
+			return coded.ExitCode()
+		}
 	}
 	return cliutil.StatusFailure
 }

@@ -1,0 +1,57 @@
+package profiles
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const header = "version = 1\n"
+
+// install writes files into a private folder and returns config.toml's path.
+func install(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), "etc")
+	must(t, os.MkdirAll(filepath.Join(dir, "profiles"), 0o755))
+	must(t, os.WriteFile(filepath.Join(dir, "config.toml"), []byte(header), 0o644))
+	for name, text := range files {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+	}
+	return filepath.Join(dir, "config.toml")
+}
+
+func load(t *testing.T, files map[string]string) *Config {
+	t.Helper()
+	config, err := LoadConfig(install(t, files))
+	must(t, err)
+	return config
+}
+
+func parse(t *testing.T, text string) *Profile {
+	t.Helper()
+	profile, err := DefaultConfig().ParseProfile("p.toml", []byte(text))
+	must(t, err)
+	return profile
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wantError checks that err is an *Error with a hint and holds every part.
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	if fault, ok := errors.AsType[*Error](err); !ok || fault.Hint == "" {
+		t.Fatalf("got %v, want an *Error with a hint and %q", err, parts)
+	}
+	for _, part := range parts {
+		if !strings.Contains(err.Error(), part) {
+			t.Errorf("%q lacks %q", err, part)
+		}
+	}
+}
