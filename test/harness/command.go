@@ -23,7 +23,7 @@ type Command struct {
 	Timeout time.Duration
 
 	daemon         *Daemon
-	stdout, stderr buffer
+	stdout, stderr Buffer
 	timer          *time.Timer
 	started        time.Time
 }
@@ -106,19 +106,19 @@ func (c *Command) Run() Result {
 	return c.Wait()
 }
 
-// buffer can be read while a command writes to it.
-type buffer struct {
+// A Buffer can be read while a command writes to it.
+type Buffer struct {
 	mu   sync.Mutex // guards text
 	text strings.Builder
 }
 
-func (b *buffer) Write(p []byte) (int, error) {
+func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.Write(p)
 }
 
-func (b *buffer) String() string {
+func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()

@@ -1,0 +1,67 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+// namesARelease matches a gVisor release, which is named for its date.
+var namesARelease = regexp.MustCompile(`\b20[2-9]\d[01]\d[0-3]\d`)
+
+func TestUnusableRunscNamesTheReleaseNeeded(t *testing.T) {
+	b := newBed(t, files{
+		// It knows only its version, like a release from before `runsc features`.
+		"/etc/runsc-old": `#!/bin/sh
+case "$*" in
+*--version*) printf 'runsc version release-20240101.0\nspec: 1.1.0\n' ;;
+*create* | *" run "*) touch /run/old-runsc-ran; exit 1 ;;
+*) exit 2 ;;
+esac
+`,
+	})
+	for _, path := range []string{"/etc/runsc-missing", "/etc/runsc-old"} {
+		check(t, b.WriteFile(configPath, "version = 1\n[runsc]\npath = \""+path+"\"\n"))
+		result := b.ctrRun(busybox, "unhardened", "echo", "it ran")
+		result.Fails(t, path)
+		releases := namesARelease.FindAllString(result.Stderr, -1)
+		if result.Stdout != "" || len(releases) == 0 || slices.Max(releases) < "20260330" {
+			t.Errorf("want the release that is needed, and no output, from %v", result)
+		}
+		b.nothingLeft(t)
+	}
+	b.host(t, "test ! -e /run/old-runsc-ran")
+}
+
+func TestRunscAbsentFromTheMachine(t *testing.T) {
+	b := newBed(t, nil)
+	b.host(t, `for runsc in $(which -a runsc); do mount --bind /dev/null "$runsc"; done`)
+	check(t, b.SetBaseline())
+	result := b.ctrRun(busybox, "unhardened", "echo", "it ran")
+	result.Fails(t, "runsc")
+	if result.Stdout != "" || !namesARelease.MatchString(result.Stderr) {
+		t.Errorf("want the release that is needed, and no output, from %v", result)
+	}
+}
+
+// runsc cannot clean up after a create that ended midway.
+func TestFailedRunscLeavesNothing(t *testing.T) {
+	b := newBed(t, files{
+		configPath: "version = 1\n[runsc]\npath = \"/etc/failing/runsc\"\n",
+		"/etc/failing/runsc": `#!/bin/sh
+runsc "$@" || exit
+case " $* " in *" $(cat /run/failing-verb) "*) exit 1 ;; esac
+`,
+	})
+	b.host(t, "ln -s "+harness.Tool("bin/gvisor-bin")+" /etc/failing/; echo none >/run/failing-verb")
+	b.ctrRun(busybox, "sound", "echo", "ran").Prints(t, "ran")
+	for _, verb := range []string{"create", "start"} {
+		check(t, b.WriteFile("/run/failing-verb", verb))
+		b.ctrRun(busybox, verb+"-fails", "sleep", "3600").Fails(t, "runsc")
+		b.nothingLeft(t)
+	}
+}
