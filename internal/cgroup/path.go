@@ -1,0 +1,82 @@
+// Package cgroup gives a sandbox a cgroup of its own, on either cgroup
+// version, under the cgroupfs or the systemd driver.
+package cgroup
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/containerd/cgroups/v3"
+
+	"github.com/bellglass/bellglass/internal/userns"
+)
+
+const mountPoint = "/sys/fs/cgroup"
+
+func unified() bool { return cgroups.Mode() == cgroups.Unified }
+
+// dir is the folder of the cgroup at path, for one controller.
+func dir(controller, path string) string {
+	if unified() {
+		return filepath.Join(mountPoint, path)
+	}
+	return filepath.Join(mountPoint, controller, path)
+}
+
+// scope is a cgroupsPath in the systemd driver's form, slice:prefix:name.
+type scope struct{ slice, unit string }
+
+func parseScope(cgroupsPath string) (scope, bool) {
+	parts := strings.Split(cgroupsPath, ":")
+	if len(parts) != 3 || strings.Contains(cgroupsPath, "/") {
+		return scope{}, false
+	}
+	return scope{cmp.Or(parts[0], "system.slice"), parts[1] + "-" + parts[2] + ".scope"}, true
+}
+
+// parent is where systemd keeps the slice: a-b.slice lies in a.slice.
+func (s scope) parent() string {
+	path := "/"
+	if userns.Inside() {
+		path = fmt.Sprintf("/user.slice/user-%[1]d.slice/user@%[1]d.service", userns.Owner())
+	}
+	if s.slice == "-.slice" {
+		return path
+	}
+	words := strings.Split(strings.TrimSuffix(s.slice, ".slice"), "-")
+	for i := range words {
+		path = filepath.Join(path, strings.Join(words[:i+1], "-")+".slice")
+	}
+	return path
+}
+
+// PidsCeiling is the smallest pids.max at or above a spec's cgroupsPath, or 0.
+func PidsCeiling(cgroupsPath string) int64 {
+	path := filepath.Join("/", cgroupsPath)
+	if s, ok := parseScope(cgroupsPath); ok {
+		path = s.parent()
+	}
+	var ceiling int64
+	for ; ; path = filepath.Dir(path) {
+		if limit, err := readNumber(filepath.Join(dir("pids", path), "pids.max")); err == nil && (ceiling == 0 || limit < ceiling) {
+			ceiling = max(limit, 1)
+		}
+		if path == "/" {
+			return ceiling
+		}
+	}
+}
+
+// readNumber reads the first word of a file. "max" is an error.
+func readNumber(file string) (int64, error) {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return 0, err
+	}
+	word, _, _ := strings.Cut(strings.TrimSpace(string(content)), " ")
+	return strconv.ParseInt(word, 10, 64)
+}

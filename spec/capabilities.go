@@ -1,0 +1,21 @@
+package spec
+
+import "github.com/opencontainers/runtime-spec/specs-go"
+
+func dropCapabilities(h *hardening) {
+	h.unprivilege(h.in.Process, h.out.Process)
+}
+
+func (v *verdict) unprivilege(in, out *specs.Process) {
+	// Empty, not absent: absent sets mean "inherit" to an exec.
+	out.Capabilities = &specs.LinuxCapabilities{}
+	out.NoNewPrivileges = true
+	if c := in.Capabilities; c != nil {
+		if n := max(len(c.Bounding), len(c.Effective), len(c.Permitted), len(c.Inheritable), len(c.Ambient)); n > 0 {
+			v.changed(RuleCapabilities, "dropped all %d capabilities", n)
+		}
+	}
+	if !in.NoNewPrivileges {
+		v.changed(RuleCapabilities, "turned on no-new-privileges")
+	}
+}

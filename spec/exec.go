@@ -1,0 +1,32 @@
+package spec
+
+import (
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
+
+// Exec is a hardened process to start in a running container.
+type Exec struct {
+	Process *specs.Process
+	Changes []Change
+	// Timeout is the exec's own limit. Zero: it may run as long as its container.
+	Timeout time.Duration
+}
+
+// HardenExec applies the process rules to an exec. Engines build an exec from
+// the spec that they stored, so it asks again for all that Harden took away.
+// Its error is a *Refusal.
+func (r *Result) HardenExec(in *specs.Process) (*Exec, error) {
+	var v verdict
+	if in == nil {
+		in = &specs.Process{}
+	}
+	out := &specs.Process{User: v.nonRoot(in.User)}
+	v.unprivilege(in, out)
+	timeout := v.copyCommand(in, out, r)
+	if len(v.reasons) > 0 {
+		return nil, v.refusal("an exec in "+r.subject, r.profile)
+	}
+	return &Exec{Process: out, Changes: v.changes, Timeout: timeout}, nil
+}

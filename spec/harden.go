@@ -1,0 +1,131 @@
+// Package spec rewrites an OCI spec into one that is safe to give runsc, or
+// refuses it with every reason at once.
+//
+// The output is built from nothing: each rule copies the fields it knows to
+// be safe, so a field that no rule knows never reaches the sandbox.
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/profiles"
+)
+
+// Request is one container to harden.
+type Request struct {
+	ID string
+	// Bundle is the container's folder. The hardened spec names files in it.
+	Bundle  string
+	Spec    *specs.Spec
+	Profile *profiles.Profile
+	Config  *profiles.Config
+	Host    Host
+	// Sandbox is the running pod that the container joins, if any.
+	Sandbox *Sandbox
+}
+
+// Sandbox is what a pod's later containers inherit from its first.
+type Sandbox struct {
+	Pid      int
+	Hostname string
+	Limits   Limits
+}
+
+// Result is a hardened spec, and what must exist on the host before it runs.
+type Result struct {
+	Spec    *specs.Spec
+	Changes []Change
+	Role    Role
+	// Limits hold for the whole sandbox.
+	Limits Limits
+	// Timeout is the wall-clock time that this container may run. Zero: no limit.
+	Timeout   time.Duration
+	Files     []File
+	Binds     []Bind
+	EmptyDirs []EmptyDir
+
+	subject  string
+	profile  *profiles.Profile
+	asked    Limits
+	home     string
+	writable []string
+}
+
+// rules run in this order. A later rule may read what an earlier one wrote.
+var rules = []func(*hardening){
+	dropUnknownFields,
+	filterAnnotations,
+	refusePrivileged,
+	refuseDevices,
+	isolateNamespaces,
+	filterHooks,
+	cutNetwork,
+	sealRoot,
+	forceUser,
+	dropCapabilities,
+	filterSyscalls,
+	applyLimits,
+	filterMounts,
+	boundEmptyDirs,
+	addScratch,
+	addIdentityFiles,
+	orderMounts,
+	copyProcess,
+}
+
+// hardening is the state that the rules share.
+type hardening struct {
+	Request
+	verdict
+	in, out *specs.Spec
+	result  *Result
+	pod     pod
+	nerdctl nerdctl
+	// scratch holds the tmpfs mounts until all are known and can be sized.
+	scratch []scratchMount
+	// engineHosts is the content of the engine's own /etc/hosts.
+	engineHosts []byte
+	// foreignOwner is set when a host folder stays owned by another user.
+	foreignOwner bool
+}
+
+// Harden returns the spec to run in place of r.Spec, which it leaves alone.
+// Its error is a *Refusal.
+func Harden(r Request) (*Result, error) {
+	h := &hardening{Request: r, in: r.Spec}
+	if !h.checkShape() {
+		return nil, h.refusal(subjectOf(r), r.Profile)
+	}
+	h.out = &specs.Spec{Version: specs.Version, Process: &specs.Process{}, Linux: &specs.Linux{}}
+	h.result = &Result{Spec: h.out, Role: RoleOf(r.Spec), subject: subjectOf(r), profile: r.Profile}
+	h.readPod()
+	h.readNerdctl()
+	for _, rule := range rules {
+		rule(h)
+	}
+	if len(h.reasons) > 0 {
+		return nil, h.refusal(subjectOf(r), r.Profile)
+	}
+	h.result.Changes = h.changes
+	return h.result, nil
+}
+
+// subjectOf names the container as its user knows it.
+func subjectOf(r Request) string {
+	kind, name := "container", ""
+	if r.Spec != nil {
+		switch RoleOf(r.Spec) {
+		case Standalone:
+			name = r.Spec.Annotations[nerdctlName]
+		case Pause:
+			kind, name = "pod", r.Spec.Annotations[criSandboxName]
+		case PodMember:
+			name = r.Spec.Annotations[criContainerName]
+		}
+	}
+	return fmt.Sprintf("%s %q", kind, cmp.Or(name, r.ID))
+}

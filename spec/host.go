@@ -1,0 +1,41 @@
+package spec
+
+import "io/fs"
+
+// Host answers the rules' questions about the machine and the image. It never
+// changes either.
+type Host interface {
+	// Stat follows every link in a host path.
+	Stat(path string) (HostFile, error)
+	// ReadFile reads a small regular file of the host.
+	ReadFile(path string) ([]byte, error)
+	// ReadDir lists the names in a host folder.
+	ReadDir(path string) ([]string, error)
+	// BoundFrom reports whether the mount at path shows dir or a part of it.
+	BoundFrom(dir, path string) bool
+	// PidsCeiling is the smallest pids.max above a spec's cgroupsPath, or 0.
+	PidsCeiling(cgroupsPath string) int64
+	// Rootless reports whether containerd runs in a user namespace.
+	Rootless() bool
+	// MappedIDs is how many uids and gids, from 0 on, that namespace has.
+	MappedIDs() (uids, gids uint32)
+
+	// ResolveInImage follows links as a process inside the image would. The
+	// path need not exist.
+	ResolveInImage(path string) (string, error)
+	// ReadImageFile reads a small regular file at a resolved path.
+	ReadImageFile(path string) ([]byte, error)
+	// ImageDirIsEmpty reports whether a resolved path is missing or an empty folder.
+	ImageDirIsEmpty(path string) bool
+}
+
+// HostFile is a file or folder of the host, as it was when checked.
+type HostFile struct {
+	// Path has no links in it.
+	Path          string
+	Mode          fs.FileMode
+	UID, GID      uint32
+	Device, Inode uint64
+	// InMemory is set on tmpfs and hugetlbfs.
+	InMemory bool
+}

@@ -1,0 +1,144 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/cgroup"
+	"github.com/bellglass/bellglass/internal/userns"
+)
+
+const (
+	maxFileSize = 1 << 20
+	// O_NONBLOCK, since an image may put a pipe where a file is expected.
+	readFlags = os.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
+)
+
+// LocalHost is this machine, with the image unpacked at rootfs. A rootfs that
+// does not exist is an empty image.
+func LocalHost(rootfs string) Host { return &localHost{rootfs: filepath.Clean(rootfs)} }
+
+type localHost struct {
+	rootfs string
+	mounts []*mountinfo.Info // read on first use
+}
+
+func (*localHost) Stat(path string) (HostFile, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return HostFile{}, err
+	}
+	info, err := os.Lstat(path)
+	if err != nil {
+		return HostFile{}, err
+	}
+	var filesystem unix.Statfs_t
+	if err := unix.Statfs(path, &filesystem); err != nil {
+		return HostFile{}, &fs.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return HostFile{
+		Path: path, Mode: info.Mode(), UID: stat.Uid, GID: stat.Gid, Device: stat.Dev, Inode: stat.Ino,
+		InMemory: filesystem.Type == unix.TMPFS_MAGIC || filesystem.Type == unix.HUGETLBFS_MAGIC,
+	}, nil
+}
+
+func (*localHost) ReadFile(path string) ([]byte, error) {
+	return readSmall(path, os.Lstat, os.OpenFile)
+}
+
+// readSmall looks before it opens: to open a device can already act on it.
+func readSmall(path string, lstat func(string) (fs.FileInfo, error), open func(string, int, fs.FileMode) (*os.File, error)) ([]byte, error) {
+	info, err := lstat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
+		return nil, fmt.Errorf("%s is not a regular file of at most %d bytes", path, maxFileSize)
+	}
+	f, err := open(path, readFlags, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxFileSize))
+}
+
+func (*localHost) ReadDir(path string) ([]string, error) {
+	entries, err := os.ReadDir(path)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
+}
+
+func (l *localHost) BoundFrom(dir, path string) bool {
+	if l.mounts == nil {
+		l.mounts, _ = mountinfo.GetMounts(nil) // with none, nothing is bound from anywhere
+	}
+	dirMount, dirOrigin := l.origin(dir)
+	mount, origin := l.origin(path)
+	return mount != nil && dirMount != nil && mount.Mountpoint == path &&
+		mount.Major == dirMount.Major && mount.Minor == dirMount.Minor && within(dirOrigin, origin)
+}
+
+// origin finds the mount that holds path, and path's place in that filesystem.
+func (l *localHost) origin(path string) (*mountinfo.Info, string) {
+	var top *mountinfo.Info
+	for _, m := range l.mounts {
+		if within(m.Mountpoint, path) && (top == nil || len(m.Mountpoint) >= len(top.Mountpoint)) {
+			top = m
+		}
+	}
+	if top == nil {
+		return nil, ""
+	}
+	return top, filepath.Join(top.Root, strings.TrimPrefix(path, top.Mountpoint))
+}
+
+func (*localHost) PidsCeiling(cgroupsPath string) int64 { return cgroup.PidsCeiling(cgroupsPath) }
+func (*localHost) Rootless() bool                       { return userns.Inside() }
+func (*localHost) MappedIDs() (uids, gids uint32)       { return userns.MappedIDs() }
+
+func (l *localHost) ResolveInImage(path string) (string, error) {
+	joined, err := securejoin.SecureJoin(l.rootfs, path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join("/", strings.TrimPrefix(joined, l.rootfs)), nil
+}
+
+func (l *localHost) ReadImageFile(path string) ([]byte, error) {
+	root, err := os.OpenRoot(l.rootfs)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return readSmall("."+path, root.Lstat, root.OpenFile)
+}
+
+func (l *localHost) ImageDirIsEmpty(path string) bool {
+	root, err := os.OpenRoot(l.rootfs)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	defer root.Close()
+	dir, err := root.OpenFile("."+path, readFlags|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	defer dir.Close()
+	_, err = dir.Readdirnames(1)
+	return errors.Is(err, io.EOF)
+}

@@ -1,0 +1,27 @@
+package spec
+
+import (
+	"slices"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
+
+// refusePrivileged refuses rather than rewrites, since gVisor would start such
+// a container and silently not give it the host. A spec has no flag for it:
+// a writable /sys is the mark that every engine leaves, on the pause too.
+func refusePrivileged(h *hardening) {
+	writableSys := slices.ContainsFunc(h.in.Mounts, func(m specs.Mount) bool {
+		return m.Type == "sysfs" && !isReadOnly(m)
+	})
+	if writableSys || (!h.inPod() && h.in.Annotations[nerdctlPrivileged] == "true") {
+		h.refuse(RulePrivileged, "a privileged container was requested", h.hint("drop --privileged", "remove securityContext.privileged"))
+	}
+}
+
+// hint picks the way out that fits the caller: a command line or a pod.
+func (h *hardening) hint(commandLine, pod string) string {
+	if h.inPod() {
+		return pod
+	}
+	return commandLine
+}

@@ -1,0 +1,114 @@
+package spec
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
+
+// EnvTimeout, in the environment of a container or an exec, shortens the time
+// that it may run: "30s", "5m", or a number of seconds. It never gets inside.
+const EnvTimeout = "BELLGLASS_TIMEOUT"
+
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+func copyProcess(h *hardening) {
+	asked := h.copyCommand(h.in.Process, h.out.Process, h.result)
+	if h.result.Role == Pause {
+		return
+	}
+	h.result.Timeout = h.Profile.Limits.Timeout
+	if asked > 0 && (h.result.Timeout == 0 || asked < h.result.Timeout) {
+		h.result.Timeout = asked
+	}
+	if h.result.Timeout > 0 {
+		h.changed(RuleLimits, "limited the run to %s", h.result.Timeout)
+	}
+}
+
+// copyCommand copies what to run, and returns the timeout that it asks for.
+// out.User must be set.
+func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Duration {
+	if len(in.Args) == 0 {
+		v.refuse(RuleProcess, "there is no command to run", "give one")
+	}
+	out.Args, out.Terminal, out.ConsoleSize = slices.Clone(in.Args), in.Terminal, clone(in.ConsoleSize)
+	out.Cwd = path.Join("/", in.Cwd)
+
+	var env environment
+	var timeout time.Duration
+	for _, entry := range in.Env {
+		switch name, value, ok := strings.Cut(entry, "="); {
+		case !ok || name == "":
+		case name == EnvTimeout:
+			timeout = v.parseTimeout(value)
+		default:
+			env = append(env, entry)
+		}
+	}
+	v.makeHabitable(&env, out.User, container)
+	out.Env = env
+	return timeout
+}
+
+func (v *verdict) parseTimeout(text string) time.Duration {
+	value := strings.ToLower(strings.TrimSpace(text))
+	if _, err := strconv.ParseFloat(value, 64); err == nil {
+		value += "s"
+	}
+	timeout, err := time.ParseDuration(value)
+	if err != nil || timeout <= 0 {
+		v.refuse(RuleLimits, fmt.Sprintf("%s is %q, not a time above zero", EnvTimeout, text), "write it like 30s or 5m")
+	}
+	return timeout
+}
+
+// makeHabitable sets what ordinary tools need from a user that the image did
+// not plan for. The caller's own values stay, unless HOME would be read-only.
+func (v *verdict) makeHabitable(env *environment, user specs.User, container *Result) {
+	home := env.get("HOME")
+	if !slices.ContainsFunc(container.writable, func(dir string) bool { return within(dir, path.Clean(home)) }) {
+		home = container.home
+		if user.UID != container.Spec.Process.User.UID {
+			home = "/tmp" // the home folder is private to the container's user
+		}
+		env.set("HOME", home)
+		v.changed(RuleUser, "set HOME to %s", home)
+	}
+	local := path.Join(home, ".local")
+	// git commit needs an address; npm -g needs a prefix that it can write.
+	env.setDefault("EMAIL", sandboxName+"@localhost")
+	env.setDefault("NPM_CONFIG_PREFIX", local)
+	env.setDefault("PATH", defaultPath)
+	// Last, so that nothing the workload installs hides a program of the image.
+	if search := env.get("PATH"); !slices.Contains(strings.Split(search, ":"), local+"/bin") {
+		env.set("PATH", search+":"+local+"/bin")
+	}
+}
+
+// environment holds NAME=VALUE entries. The last of a name counts.
+type environment []string
+
+func (e environment) get(name string) string {
+	for _, entry := range slices.Backward(e) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (e *environment) set(name, value string) {
+	*e = append(slices.DeleteFunc(*e, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }), name+"="+value)
+}
+
+func (e *environment) setDefault(name, value string) {
+	if e.get(name) == "" {
+		e.set(name, value)
+	}
+}

@@ -1,0 +1,29 @@
+package spec
+
+import (
+	"strings"
+
+	"github.com/bellglass/bellglass/seccomp"
+)
+
+// filterSyscalls installs the profile's allowlist. A caller's own filter can
+// only take names out of it.
+func filterSyscalls(h *hardening) {
+	filter, err := seccomp.Generate(h.Profile.Syscalls, seccomp.NativeArch())
+	if err != nil {
+		h.refuse(RuleSeccomp, err.Error(), "correct [syscalls] in the profile")
+		return
+	}
+	h.changed(RuleSeccomp, "installed the profile's allowlist")
+	if callers := h.in.Linux.Seccomp; callers != nil {
+		narrowed, removed, unapplied := seccomp.Narrow(filter, callers)
+		filter = narrowed
+		if len(removed) > 0 {
+			h.changed(RuleSeccomp, "also denied what the caller's filter never allows: %s", strings.Join(removed, " "))
+		}
+		if unapplied {
+			h.changed(RuleSeccomp, "the other conditions of the caller's filter are not applied")
+		}
+	}
+	h.out.Linux.Seccomp = filter
+}
