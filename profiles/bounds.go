@@ -14,7 +14,7 @@ const (
 	maxNameLength    = 63
 	maxPathLength    = 4095
 	maxDescription   = 200
-	minMemory        = 16 * MiB // an idle sandbox takes about 12 MiB
+	minMemory        = 32 * MiB // what gVisor needs for itself, with some to spare
 	minScratch       = 64 * KiB
 	maxSize          = 1024 * TiB
 	maxProcesses     = 1_000_000 // the host needs four tasks for each, and has 2^22

@@ -111,7 +111,7 @@ func TestProfileErrors(t *testing.T) {
 		"[limits]\nCPUS = 1\ncpus = 2":                     {"p.toml:4:", `also set as "CPUS"`},
 		"# note\rlimits.cpus = 2\n":                        {"p.toml:2: invalid TOML"},
 		"[limits]\nmemory = \"4 gigs\"":                    {"p.toml:3: limits.memory: unknown unit \"gigs\"", "512MiB"},
-		"[limits]\nmemory = 512":                           {"512 bytes, and the least is 16MiB"},
+		"[limits]\nmemory = 512":                           {"512 bytes, and the least is 32MiB"},
 		"[limits]\nmemory = 0":                             {`"none"`},
 		"[limits]\ndefault_memory = \"none\"":              {"p.toml:3:", "no limit on memory"},
 		"[limits]\ndefault_processes = \"none\"":           {"no limit on processes"},

@@ -14,12 +14,9 @@ type Selection struct {
 	Requested string
 	// Settings is a profile file given inline, as the runtime options'
 	// ConfigBody. It is trusted. Without extends, it extends the profile that
-	// would otherwise apply.
+	// would otherwise apply. The result keeps the name of the profile extended.
 	Settings []byte
 }
-
-// settingsSuffix marks the name of a profile that inline settings changed.
-const settingsSuffix = "+settings"
 
 // Select returns the profile for a container. The error is a *NotAllowedError
 // when the annotation may not pick the profile that it asks for.
@@ -57,7 +54,6 @@ func (c *Config) Select(selection Selection) (*Profile, error) {
 	if err := profile.apply(settings); err != nil {
 		return nil, err
 	}
-	profile.Name += settingsSuffix
 	return c.withMounts(profile), nil
 }
 

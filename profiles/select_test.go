@@ -30,10 +30,10 @@ func TestSelect(t *testing.T) {
 		"which closes the outer list":     {config: ownDefault, namespace: "a", requested: "build", want: "only single-program"},
 		"another namespace":               {config: ownDefault, namespace: "b", requested: "build", want: "build"},
 		"a namespace's list":              {config: ownList, namespace: "a", requested: "build", want: "only strict default"},
-		"settings on the default":         {config: listed, settings: header, want: "strict+settings"},
-		"settings on the request":         {config: listed, requested: "build", settings: header, want: "build+settings"},
+		"settings on the default":         {config: listed, settings: header, want: "strict"},
+		"settings on the request":         {config: listed, requested: "build", settings: header, want: "build"},
 		"settings do not open the list":   {config: listed, requested: "default", settings: header, want: "only strict build"},
-		"settings may name any profile":   {settings: header + "extends = 'build'", want: "build+settings"},
+		"settings may name any profile":   {settings: header + "extends = 'build'", want: "build"},
 		"and then nothing else is picked": {requested: "default", settings: header + "extends = 'strict'", want: "only strict"},
 		"blank settings":                  {settings: "\n", want: "default"},
 	} {

@@ -1,0 +1,60 @@
+//go:build cgo
+
+package invariants
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/runc/libcontainer/configs"
+	"github.com/opencontainers/runc/libcontainer/specconv"
+)
+
+const (
+	containerType = "io.kubernetes.cri.container-type"
+	sandboxID     = "io.kubernetes.cri.sandbox-id"
+)
+
+func (r *reading) inPod() bool { return r.spec.Annotations[containerType] != "" }
+
+func checkNamespaces(r *reading) {
+	namespaces := r.runc.Namespaces
+	needed := []configs.NamespaceType{configs.NEWNET, configs.NEWIPC, configs.NEWUTS, configs.NEWNS}
+	// To runsc, a pod's container without the entry shares the pod's.
+	if r.spec.Annotations[containerType] != "container" {
+		needed = append(needed, configs.NEWPID)
+	}
+	for _, kind := range needed {
+		r.require(namespaces.Contains(kind), "the host's %s namespace is shared", configs.NsName(kind))
+	}
+	for _, namespace := range namespaces {
+		r.require(namespace.Path == "", "the namespace at %s is joined", namespace.Path)
+	}
+	r.require(len(r.runc.Sysctl) == 0, "sysctls are set")
+}
+
+func checkDevices(r *reading) {
+	// runc merges the spec's devices and rules with its own defaults.
+	r.require(len(r.spec.Linux.Devices) == 0, "host devices are passed in")
+	r.require(len(r.runc.Cgroups.Devices) <= len(specconv.AllowedDevices), "there are device cgroup rules")
+	r.require(len(r.runc.NetDevices) == 0, "host network devices are passed in")
+}
+
+func checkHooks(r *reading) {
+	for _, stage := range slices.Sorted(maps.Keys(r.runc.Hooks)) {
+		for _, hook := range r.runc.Hooks[stage] {
+			command := hook.(configs.CommandHook).Command // the one kind that a spec can hold
+			n := len(command.Args)
+			nerdctls := !r.inPod() && n > 3 && command.Args[n-3] == "internal" && command.Args[n-2] == "oci-hook"
+			r.require(nerdctls || slices.Contains(r.AllowedHooks, command.Path), "the %s hook %s would run on the host", stage, command.Path)
+		}
+	}
+}
+
+func checkAnnotations(r *reading) {
+	for _, key := range slices.Sorted(maps.Keys(r.spec.Annotations)) {
+		known := key == containerType || key == sandboxID || strings.HasPrefix(key, "io.bellglass.") || !r.inPod() && strings.HasPrefix(key, "nerdctl/")
+		r.require(known, "runsc would see %s", key)
+	}
+}

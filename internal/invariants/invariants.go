@@ -1,0 +1,31 @@
+// Package invariants is the second reader of a hardened spec. It parses the
+// spec as runc would, and checks what every sandbox is promised.
+//
+// It shares no code with package spec and keeps its own lists, so that one
+// mistake cannot pass both.
+package invariants
+
+import (
+	"errors"
+
+	"github.com/bellglass/bellglass/profiles"
+)
+
+// ErrUnavailable is Check's error in a build without cgo, which specconv needs.
+var ErrUnavailable = errors.New("this build cannot check invariants: runc's reader needs CGO_ENABLED=1")
+
+// Context is what a spec was hardened for.
+type Context struct {
+	// Bundle is the container's folder, as an absolute path.
+	Bundle       string
+	Profile      *profiles.Profile
+	AllowedHooks []string
+}
+
+// Violation is one broken invariant.
+type Violation struct {
+	Invariant string `json:"invariant"`
+	Detail    string `json:"detail"`
+}
+
+func (v Violation) String() string { return v.Invariant + ": " + v.Detail }

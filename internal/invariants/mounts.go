@@ -1,0 +1,84 @@
+//go:build cgo
+
+package invariants
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/opencontainers/runc/libcontainer/configs"
+	"golang.org/x/sys/unix"
+)
+
+// kernelFilesystems gives the one place for each of gVisor's own filesystems.
+var kernelFilesystems = map[string]string{"proc": "/proc", "sysfs": "/sys", "cgroup": "/sys/fs/cgroup", "devpts": "/dev/pts"}
+
+func under(dir, name string) bool {
+	return strings.HasPrefix(path.Clean(name)+"/", path.Clean(dir)+"/")
+}
+
+func checkRoot(r *reading) {
+	r.require(r.runc.Readonlyfs, "the root filesystem is writable")
+	r.require(under(r.Bundle, r.runc.Rootfs), "the root filesystem %s lies outside the bundle", r.runc.Rootfs)
+	r.require(r.runc.RootPropagation&unix.MS_SHARED == 0, "the root filesystem has shared propagation")
+}
+
+func checkMounts(r *reading) {
+	taken := map[string]bool{}
+	for _, m := range r.runc.Mounts {
+		place := path.Join("/", m.Destination)
+		r.require(!taken[place], "two mounts land on %s", place)
+		taken[place] = true
+
+		r.require(m.Flags&unix.MS_NOSUID != 0, "%s honours setuid", place)
+		r.require(m.Flags&unix.MS_NODEV != 0 || place == "/dev" || m.Device == "devpts", "%s honours device files", place)
+		r.require(r.Profile.Scratch.Exec || m.Flags&(unix.MS_RDONLY|unix.MS_NOEXEC) != 0, "%s is writable and executable", place)
+		r.require(!slices.ContainsFunc(m.PropagationFlags, func(flags int) bool { return flags&unix.MS_SHARED != 0 }), "%s has shared propagation", place)
+		r.require(m.IDMapping == nil && m.RecAttr == nil, "%s has its own ID mapping or recursive flags", place)
+
+		switch m.Device {
+		case "bind", "tmpfs":
+			r.require(place != "/" && !under("/proc", place) && !under("/sys", place), "a mount covers %s", place)
+			// runsc opens sources by name, so each must be one that the shim pinned.
+			r.require(m.Device == "tmpfs" || under(r.Bundle, m.Source), "%s comes straight from the host's %s", place, m.Source)
+		default:
+			r.require(kernelFilesystems[m.Device] == place, "%s has the type %q", place, m.Device)
+			r.require(!under("/sys", place) || m.Flags&unix.MS_RDONLY != 0, "%s is writable", place)
+		}
+	}
+}
+
+func checkScratch(r *reading) {
+	s := r.Profile.Scratch
+	largest := int64(max(s.Tmp, s.Home, s.VarTmp, s.Shm, s.Tmpfs))
+	var total int64
+	hasTmp := false
+	for _, m := range r.runc.Mounts {
+		hasTmp = hasTmp || m.Destination == "/tmp"
+		switch {
+		case m.Device != "tmpfs":
+		case m.Destination == "/dev": // runsc ignores its size
+			mode := tmpfsOption(m, "mode", 8)
+			r.require(mode != 0 && mode&0o022 == 0 && tmpfsOption(m, "uid", 10) == 0, "the user can write to /dev")
+		default:
+			size := tmpfsOption(m, "size", 10)
+			if r.require(size > 0 && size <= largest, "the tmpfs at %s has no size, or more than the profile gives", m.Destination) {
+				total += size
+			}
+		}
+	}
+	r.require(hasTmp, "nothing is mounted at /tmp, so runsc would add a tmpfs without a size")
+	r.require(total < r.runc.Cgroups.Memory, "scratch of %d bytes can exhaust the memory limit", total)
+}
+
+// tmpfsOption reads the last setting of a number. It is 0 if absent or not plain.
+func tmpfsOption(m *configs.Mount, name string, base int) (number int64) {
+	for option := range strings.SplitSeq(m.Data, ",") {
+		if text, found := strings.CutPrefix(option, name+"="); found {
+			number, _ = strconv.ParseInt(text, base, 64)
+		}
+	}
+	return number
+}
