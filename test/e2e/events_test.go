@@ -39,6 +39,8 @@ func (a api) record(t *testing.T) func() []string {
 		t.Helper()
 		for {
 			select {
+			case <-time.After(time.Minute):
+				t.Fatalf("no delete event after %q", seen)
 			case err := <-failures:
 				t.Fatalf("after %q: %v", seen, err)
 			case envelope := <-envelopes:

@@ -3,9 +3,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -189,8 +189,12 @@ func TestPidsListsTheProcesses(t *testing.T) {
 
 func TestRuntimeInfo(t *testing.T) {
 	b := newBed(t, nil)
-	info := b.Ctr("plugins", "inspect-runtime", "--runtime", b.runtime).OK(t)
-	if !strings.Contains(info, `"Name": "`+b.runtime+`"`) || !strings.Contains(info, `"version"`) {
-		t.Errorf("no name and version in %s", info)
+	var info struct {
+		Name    string
+		Version struct{ Version string }
+	}
+	check(t, json.Unmarshal([]byte(b.Ctr("plugins", "inspect-runtime", "--runtime", b.runtime).OK(t)), &info))
+	if info.Name != b.runtime || info.Version.Version == "" {
+		t.Errorf("want the runtime's name and version, got %+v", info)
 	}
 }
