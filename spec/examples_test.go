@@ -126,6 +126,7 @@ var examples = map[spec.RuleID][]example{
 		{rewritten, "became read-only", ctr, unchanged},
 		{refused, "no root filesystem", ctr, func(c *container) { c.Spec.Root = nil }},
 		{refused, "cannot read the root", ctr, func(c *container) { c.Spec.Root.Path = "/gone" }},
+		{refused, "/srv/file", ctr, func(c *container) { c.allow("/srv", false); c.Spec.Root.Path = c.host.file("/srv/file", "") }},
 		{refused, "/tmp is a link", ctr, func(c *container) { c.host.imageLinks["/tmp"] = "/usr" }},
 	},
 	spec.RuleUser: {
@@ -209,6 +210,11 @@ var examples = map[spec.RuleID][]example{
 			c.allow("/srv", true)
 			c.allow("/srv/keys", false)
 			c.bind(c.host.dir("/srv/keys", 1000))
+		}},
+		{refused, "/srv/keys", ctr, func(c *container) {
+			c.allow("/srv", true)
+			c.allow(c.host.dir("/srv/keys", 1000), false)
+			c.bind(c.host.dir("/srv", 1000))
 		}},
 		{refused, "owned by root", ctr, func(c *container) { c.allow("/srv", true); c.bind(c.host.dir("/srv", 0)) }},
 		{refused, "is not yours", ctr, func(c *container) { c.host.rootless = true; c.allow("/srv", true); c.bind(c.host.dir("/srv", 65534)) }},

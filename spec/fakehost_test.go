@@ -105,11 +105,15 @@ func (f *fakeHost) BoundFrom(dir, name string) bool {
 	return mounted && under(dir, origin)
 }
 
-func (f *fakeHost) ReadFile(name string) ([]byte, error)      { return read(f.contents, name) }
-func (f *fakeHost) ReadImageFile(name string) ([]byte, error) { return read(f.image, name) }
 func (f *fakeHost) ResolveInImage(name string) (string, error) {
+	if strings.Contains(name, "\x00") {
+		return "", fs.ErrInvalid // as TestNulInADestination shows of the real one
+	}
 	return follow(f.imageLinks, name), nil
 }
-func (f *fakeHost) PidsCeiling(string) int64       { return f.pidsCeiling }
-func (f *fakeHost) Rootless() bool                 { return f.rootless }
-func (f *fakeHost) MappedIDs() (uids, gids uint32) { return 65537, 65537 }
+
+func (f *fakeHost) ReadFile(name string) ([]byte, error)      { return read(f.contents, name) }
+func (f *fakeHost) ReadImageFile(name string) ([]byte, error) { return read(f.image, name) }
+func (f *fakeHost) PidsCeiling(string) int64                  { return f.pidsCeiling }
+func (f *fakeHost) Rootless() bool                            { return f.rootless }
+func (f *fakeHost) MappedIDs() (uids, gids uint32)            { return 65537, 65537 }

@@ -44,6 +44,14 @@ func TestImagesLinksNeverReadTheHost(t *testing.T) {
 	}
 }
 
+func TestNulInADestination(t *testing.T) {
+	c, _ := onDisk(t)
+	c.mount("/missing/a\x00b", "tmpfs", "tmpfs")
+	if _, refusal := c.harden(t); refusal == nil {
+		t.Error("not refused")
+	}
+}
+
 func TestLinkOutOfAnAllowedFolder(t *testing.T) {
 	c, _ := onDisk(t)
 	allowed, link := c.Bundle+"/allowed", c.Bundle+"/allowed/link"

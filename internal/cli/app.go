@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/cli/installcmd"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/version"
 )
@@ -17,7 +18,8 @@ import (
 // commands lists every command, in the order of the help.
 func commands() []*cli.Command {
 	var all []*cli.Command
-	all = append(all, profileCommand())
+	all = append(all, installcmd.Commands()...)
+	all = append(all, explainCommand(), profileCommand())
 	return all
 }
 
