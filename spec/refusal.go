@@ -84,3 +84,9 @@ func (v *verdict) refuse(rule RuleID, cause, hint string) {
 func (v *verdict) refusal(subject string, profile *profiles.Profile) *Refusal {
 	return &Refusal{Subject: subject, Profile: profile.Name, Reasons: v.reasons}
 }
+
+// Refusal refuses the container for a reason that showed only on the host.
+func (r *Result) Refusal(rule RuleID, cause, hint string) *Refusal {
+	v := verdict{reasons: []Reason{{rule, cause, hint}}}
+	return v.refusal(r.subject, r.profile)
+}

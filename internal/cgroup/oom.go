@@ -1,0 +1,65 @@
+package cgroup
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// OOMKills counts the processes of the cgroup that the kernel has killed for
+// want of memory, under its own limit or one above.
+func (c *Cgroup) OOMKills() uint64 {
+	content, _ := os.ReadFile(c.file("memory", "memory.oom_control", "memory.events"))
+	var kills uint64
+	for line := range strings.Lines(string(content)) {
+		if _, err := fmt.Sscanf(line, "oom_kill %d", &kills); err == nil {
+			break
+		}
+	}
+	return kills
+}
+
+// WatchOOM calls wake whenever OOMKills may have grown, until it is closed.
+func (c *Cgroup) WatchOOM(wake func()) (io.Closer, error) {
+	fd, err := c.oomEvents()
+	if err != nil {
+		return nil, fmt.Errorf("watch cgroup %s for OOM kills: %w", c.path, err)
+	}
+	events := os.NewFile(uintptr(fd), "oom events")
+	go func() {
+		buffer := make([]byte, 512)
+		for {
+			if _, err := events.Read(buffer); err != nil {
+				return
+			}
+			// Version 1 signals before it kills, and version 2 at every reclaim.
+			time.Sleep(50 * time.Millisecond)
+			wake()
+		}
+	}()
+	return events, nil
+}
+
+func (c *Cgroup) oomEvents() (fd int, err error) {
+	if unified() {
+		if fd, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err != nil {
+			return 0, err
+		}
+		_, err = unix.InotifyAddWatch(fd, c.file("memory", "", "memory.events"), unix.IN_MODIFY)
+	} else {
+		eventfd, openErr := c.v1.OOMEventFD()
+		if openErr != nil {
+			return 0, openErr
+		}
+		fd = int(eventfd)
+		err = unix.SetNonblock(fd, true)
+	}
+	if err != nil {
+		_ = unix.Close(fd)
+	}
+	return fd, err
+}

@@ -1,0 +1,161 @@
+package shim
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/containerd/containerd/api/events"
+	tasktypes "github.com/containerd/containerd/api/types/task"
+	"github.com/containerd/containerd/v2/core/runtime"
+	"github.com/containerd/log"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/spec"
+)
+
+const (
+	// execGrace is how long a container's exit waits for those of its execs,
+	// which clients expect first.
+	execGrace = 2 * time.Second
+	// waitAttempts is how often `runsc wait` may fail on a live sandbox.
+	waitAttempts = 10
+)
+
+// watchSandbox stops the container when its sandbox ends.
+func (c *container) watchSandbox() {
+	box := c.sandbox
+	if c.isRoot() {
+		go func() {
+			box.watch()
+			c.finish(c.init, box.status)
+		}()
+		return
+	}
+	go func() {
+		select {
+		case <-box.alive.Done():
+			c.abandon(c.init, statusKilled) // watchMember sees to a running one
+		case <-c.init.exited:
+		}
+	}()
+}
+
+// watchMember waits for a pod's container, which has no host process to reap.
+func (c *container) watchMember() {
+	box := c.sandbox
+	for attempt := 1; ; attempt++ {
+		status, err := box.runtime.Wait(box.alive, c.id)
+		if err == nil {
+			c.finish(c.init, status)
+			return
+		}
+		if box.endsSoon() {
+			c.finish(c.init, statusKilled)
+			return
+		}
+		if attempt == waitAttempts {
+			log.L.WithError(err).Error("lost track of a container; ending the whole sandbox")
+			box.kill()
+		}
+	}
+}
+
+// finish reports that a process has ended.
+func (c *container) finish(p *process, status int) {
+	p.transition.Lock()
+	defer p.transition.Unlock()
+	c.stop(p, status)
+}
+
+// stop is finish for a caller that holds p.transition.
+func (c *container) stop(p *process, status int) {
+	state := p.state()
+	if state.stopped() {
+		return
+	}
+	if state.timer != nil {
+		state.timer.Stop()
+	}
+	if state.startFailed {
+		status = statusNotStarted
+	}
+	at := time.Now()
+	if p == c.init {
+		awaitAll(execGrace, c.runningExecs()...)
+		c.record.Exit = &recordedResult{Status: status, At: at}
+		for _, err := range []error{c.binds.Flush(), c.record.save()} {
+			if err != nil {
+				log.L.WithError(err).Warn("cannot record the container's exit")
+			}
+		}
+	}
+
+	end := outcome.Event{ContainerID: c.id, ID: p.id}
+	end.Reason, end.Detail = c.explain(p, state, status)
+	if !c.sandbox.isPod {
+		c.reportOOM()
+	} else if end.Reason == outcome.OutOfMemory && p == c.init {
+		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
+	}
+	notice := ""
+	if end.Reason != outcome.Exited {
+		notice = end.Notice()
+		c.events.publish(outcome.Topic, &end)
+	}
+	if state.streams != nil {
+		state.streams.Finish(notice)
+	}
+	p.update(func(s *processState) {
+		s.status, s.exitStatus, s.exitedAt = tasktypes.Status_STOPPED, status, at
+		// Under the lock, so that no delete event can get ahead of it.
+		c.events.publish(runtime.TaskExitEventTopic, &events.TaskExit{
+			ContainerID: c.id, ID: p.id, Pid: uint32(s.pid), ExitStatus: uint32(status), ExitedAt: timestamppb.New(at),
+		})
+	})
+	close(p.exited)
+}
+
+// explain says why a process ended.
+func (c *container) explain(p *process, state processState, status int) (outcome.Reason, string) {
+	box := c.sandbox
+	// An exec dies with its container, and for the same reason.
+	container := c.init.state()
+	switch {
+	case !state.running() || status != statusKilled && status != statusCrashed:
+	case state.timedOut && p != c.init:
+		return outcome.Timeout, fmt.Sprintf("timed out after %s (%s)", p.exec.Timeout, spec.EnvTimeout)
+	case container.timedOut:
+		return outcome.Timeout, fmt.Sprintf("timed out after %s (profile %q)", c.hardened.Timeout, box.profile.Name)
+	case state.killed || container.killed:
+	case box.oomKills() > state.oomKillsAtStart:
+		return outcome.OutOfMemory, fmt.Sprintf("out of memory (the sandbox may use %s, files in scratch included)", profiles.Size(box.currentLimits().Memory))
+	case (p == c.init && c.isRoot() || box.endsSoon()) && box.failure != "":
+		return outcome.SandboxFailed, box.failure
+	}
+	return outcome.Exited, ""
+}
+
+// reportOOM publishes an event if the kernel has killed since the last one.
+// The victim may be any process of the sandbox.
+func (c *container) reportOOM() {
+	box := c.sandbox
+	kills := box.oomKills()
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	if kills > box.oomReported {
+		box.oomReported = kills
+		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
+	}
+}
+
+// timeOut ends a process whose time is up, at the cost of the sandbox if need be.
+func (c *container) timeOut(p *process) {
+	p.update(func(s *processState) { s.timedOut = true })
+	if err := c.kill(context.Background(), p); err != nil && !awaitAll(execGrace, p) {
+		log.L.WithError(err).Error("cannot enforce a timeout; ending the whole sandbox")
+		c.sandbox.kill()
+	}
+}

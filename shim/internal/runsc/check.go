@@ -1,0 +1,21 @@
+package runsc
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/bellglass/bellglass/internal/gvisor"
+)
+
+// Check refuses a runsc that is too old to enforce every rule.
+func (r *Runtime) Check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// With our flags, it would report those and not its own defaults.
+	cmd := r.command(ctx)
+	cmd.Args, cmd.Dir = []string{r.Path, "features"}, "/"
+	var features bytes.Buffer
+	cmd.Stdout = &features
+	err := run(cmd)
+	return gvisor.Check(r.Path, features.Bytes(), err)
+}

@@ -1,0 +1,106 @@
+package runsc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/shim/internal/reaper"
+)
+
+// Process is a running exec.
+type Process struct {
+	// HostPid is the runsc that stands for it on the host. Signals sent there
+	// do not reach it; they go to GuestPid.
+	HostPid, GuestPid int
+	// Exited gets the exit of that runsc, which passes on the process's status.
+	Exited <-chan reaper.Exit
+}
+
+// ExecOptions describe a new process.
+type ExecOptions struct {
+	Process *specs.Process
+	Stdio   Stdio
+	// OwnPIDNamespace makes all that the process starts end with it.
+	OwnPIDNamespace bool
+	// Lifetime ends when the sandbox does, and runsc with it.
+	Lifetime context.Context
+}
+
+// Exec starts a process in a running container. runsc stays attached: detached
+// it is slower, and drops every argument that holds the word "detach".
+func (r *Runtime) Exec(ctx context.Context, id string, o ExecOptions) (*Process, error) {
+	var process *Process
+	err := call(ctx, "exec", bootTimeout, func(ctx context.Context) error {
+		return withErrorLog(func(flag string) (err error) {
+			process, err = r.exec(ctx, flag, id, o)
+			return err
+		})
+	})
+	return process, err
+}
+
+func (r *Runtime) exec(ctx context.Context, logFlag, id string, o ExecOptions) (*Process, error) {
+	// The environment may hold secrets, so it stays off the disk and the command line.
+	description, err := NewMemoryFile()
+	if err != nil {
+		return nil, err
+	}
+	defer description.Close()
+	if err := json.NewEncoder(description).Encode(o.Process); err != nil {
+		return nil, err
+	}
+	// The pid file is a pipe: it tells at once that the process runs, or by
+	// closing that it never will.
+	pidReader, pidWriter, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer pidReader.Close()
+
+	cmd := r.command(o.Lifetime, logFlag, "exec", "--process", description.Path(), "--internal-pid-file", "/proc/self/fd/3",
+		"--new-pidns="+strconv.FormatBool(o.OwnPIDNamespace), id)
+	o.Stdio.Set(cmd)
+	cmd.ExtraFiles = []*os.File{pidWriter}
+	if o.Process.Terminal {
+		// runsc passes on the SIGWINCH that it gets as the terminal's owner.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	}
+	ended, err := reaper.Start(cmd)
+	pidWriter.Close()
+	if err != nil {
+		return nil, err
+	}
+	exited := make(chan reaper.Exit, 1)
+	go func() {
+		exit := <-ended
+		_ = cmd.Wait() // reports only that the child is reaped already
+		exited <- exit
+	}()
+
+	// A process may have started even if the caller has given up, and must not
+	// be left without an owner: only the deadline ends the wait.
+	deadline, _ := ctx.Deadline()
+	if err := pidReader.SetReadDeadline(deadline); err != nil {
+		return nil, err
+	}
+	text := make([]byte, 16)
+	n, _ := pidReader.Read(text)
+	pid, err := strconv.Atoi(string(text[:n]))
+	if err != nil {
+		select {
+		case exit := <-exited:
+			return nil, fmt.Errorf("exit status %d", exit.Code())
+		case <-time.After(time.Second):
+			return nil, errors.Join(errors.New("no process started"), cmd.Process.Kill())
+		}
+	}
+	return &Process{HostPid: cmd.Process.Pid, GuestPid: pid, Exited: exited}, nil
+}

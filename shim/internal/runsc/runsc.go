@@ -1,0 +1,216 @@
+// Package runsc drives the runsc program for one sandbox. Every call that
+// should end has a deadline, since a frozen sandbox blocks runsc forever.
+package runsc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	runc "github.com/containerd/go-runc"
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/cgroup"
+	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/shim/internal/reaper"
+)
+
+const (
+	// bootTimeout allows for a sandbox that boots under a small CPU limit.
+	bootTimeout  = 2 * time.Minute
+	callTimeout  = 15 * time.Second
+	statsTimeout = 3 * time.Second
+)
+
+// Runtime is runsc with the flags of one sandbox.
+type Runtime struct {
+	// Path is the program. Dir is the folder under which it keeps its state.
+	Path, Dir string
+	Platform  string
+	// NoCgroup is set where the sandbox could not be given one.
+	NoCgroup bool
+}
+
+func (r *Runtime) flags() []string {
+	return []string{
+		// The control socket lies in the state folder, and under the bundle's
+		// long path runsc would silently move it to a shared place.
+		"--root=/proc/self/cwd/state",
+		"--platform=" + r.Platform,
+		"--network=none",
+		"--oci-seccomp",
+		"--overlay2=none",
+		"--host-uds=none",
+		"--host-fifo=none",
+		// The default leaves a mount in the state folder.
+		"--gofer-network-namespace=new",
+		"--ignore-cgroups=" + strconv.FormatBool(r.NoCgroup),
+	}
+}
+
+func (r *Runtime) client(flags ...string) *runc.Runc {
+	return &runc.Runc{Command: r.Path, WorkDir: r.Dir, ExtraArgs: append(r.flags(), flags...)}
+}
+
+// command serves the calls that go-runc lacks.
+func (r *Runtime) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, r.Path, append(r.flags(), args...)...)
+	cmd.Dir = r.Dir
+	return cmd
+}
+
+func run(cmd *exec.Cmd) error {
+	exited, err := reaper.Start(cmd)
+	if err != nil {
+		return err
+	}
+	exit := <-exited
+	_ = cmd.Wait() // reports only that the child is reaped already
+	if exit.Code() != 0 {
+		return fmt.Errorf("exit status %d", exit.Code())
+	}
+	return nil
+}
+
+func output(cmd *exec.Cmd, into any) error {
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := run(cmd); err != nil {
+		return fmt.Errorf("%w: %s", err, stderr.String())
+	}
+	return json.Unmarshal([]byte(stdout.String()), into)
+}
+
+// call runs do under a deadline. The error's text may come from the sandbox.
+func call(ctx context.Context, verb string, timeout time.Duration, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := do(ctx)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("runsc %s: the sandbox did not answer: %w", verb, ctx.Err())
+	}
+	return fmt.Errorf("runsc %s: %s", verb, safetext.Line(strings.TrimSpace(err.Error())))
+}
+
+// Stdio is a process's standard input, output and error.
+type Stdio [3]*os.File
+
+// Set gives cmd the files.
+func (s Stdio) Set(cmd *exec.Cmd) { cmd.Stdin, cmd.Stdout, cmd.Stderr = s[0], s[1], s[2] }
+
+// createIO has the one method of runc.IO that a create calls.
+type createIO struct {
+	runc.IO
+	files Stdio
+}
+
+func (c createIO) Set(cmd *exec.Cmd) { c.files.Set(cmd) }
+
+// CreateOptions describe a new container.
+type CreateOptions struct {
+	Bundle string
+	// Stdio counts for a sandbox's first container. The others get theirs at start.
+	Stdio Stdio
+	// Console gets the terminal, if the spec asks for one.
+	Console *runc.Socket
+	// Crash gets the report if gVisor itself crashes.
+	Crash *MemoryFile
+}
+
+// Create makes a container and returns the host pid of its sandbox.
+func (r *Runtime) Create(ctx context.Context, id string, o CreateOptions) (pid int, err error) {
+	options := &runc.CreateOpts{IO: createIO{files: o.Stdio}, PidFile: filepath.Join(r.Dir, id+".pid")}
+	if o.Console != nil {
+		options.ConsoleSocket = o.Console
+	}
+	err = call(ctx, "create", bootTimeout, func(ctx context.Context) error {
+		return withErrorLog(func(flag string) error {
+			return r.client(flag, "--panic-log="+o.Crash.Path()).Create(ctx, id, o.Bundle, options)
+		})
+	})
+	if err != nil {
+		return 0, err
+	}
+	pid, err = runc.ReadPidFile(options.PidFile)
+	return pid, errors.Join(err, os.Remove(options.PidFile))
+}
+
+// Start runs a created container's program.
+func (r *Runtime) Start(ctx context.Context, id string, stdio Stdio) error {
+	return call(ctx, "start", bootTimeout, func(ctx context.Context) error {
+		return withErrorLog(func(flag string) error {
+			cmd := r.command(ctx, flag, "start", id)
+			stdio.Set(cmd)
+			return run(cmd)
+		})
+	})
+}
+
+// Wait returns the status of a container that is not its sandbox's first. It
+// lasts as long as the container, or ctx.
+func (r *Runtime) Wait(ctx context.Context, id string) (int, error) {
+	var result struct{ ExitStatus *int }
+	if err := output(r.command(ctx, "wait", id), &result); err != nil || result.ExitStatus == nil {
+		return 0, errors.Join(errors.New("runsc wait gave no status"), err)
+	}
+	return *result.ExitStatus, nil
+}
+
+// Signal signals a container's first process, or all of them.
+func (r *Runtime) Signal(ctx context.Context, id string, signal unix.Signal, all bool) error {
+	return call(ctx, "kill", callTimeout, func(ctx context.Context) error {
+		return r.client().Kill(ctx, id, int(signal), &runc.KillOpts{All: all})
+	})
+}
+
+// SignalProcess signals one process, by its pid inside the sandbox.
+func (r *Runtime) SignalProcess(ctx context.Context, id string, pid int, signal unix.Signal) error {
+	return call(ctx, "kill", callTimeout, func(ctx context.Context) error {
+		return withErrorLog(func(flag string) error {
+			return run(r.command(ctx, flag, "kill", "--pid", strconv.Itoa(pid), id, strconv.Itoa(int(signal))))
+		})
+	})
+}
+
+// Pause stops every process of the sandbox.
+func (r *Runtime) Pause(ctx context.Context, id string) error {
+	return call(ctx, "pause", callTimeout, func(ctx context.Context) error { return r.client().Pause(ctx, id) })
+}
+
+// Resume undoes Pause.
+func (r *Runtime) Resume(ctx context.Context, id string) error {
+	return call(ctx, "resume", callTimeout, func(ctx context.Context) error { return r.client().Resume(ctx, id) })
+}
+
+// Delete ends what is left of a container, and runs its poststop hooks.
+func (r *Runtime) Delete(ctx context.Context, id string) error {
+	return call(ctx, "delete", callTimeout, func(ctx context.Context) error {
+		return r.client().Delete(ctx, id, &runc.DeleteOpts{Force: true})
+	})
+}
+
+// Usage asks gVisor what one container uses.
+func (r *Runtime) Usage(ctx context.Context, id string) (cgroup.Usage, error) {
+	var event runc.Event
+	err := call(ctx, "events", statsTimeout, func(ctx context.Context) error {
+		if err := output(r.command(ctx, "events", "--stats", id), &event); err != nil || event.Stats != nil {
+			return err
+		}
+		return errors.New("no figures")
+	})
+	if err != nil {
+		return cgroup.Usage{}, err
+	}
+	s := event.Stats
+	return cgroup.Usage{CPUNanos: s.Cpu.Usage.Total, Memory: s.Memory.Usage.Usage, Processes: s.Pids.Current}, nil
+}

@@ -1,0 +1,34 @@
+package shim
+
+import (
+	"fmt"
+	"path"
+
+	runtimeoptions "github.com/containerd/containerd/api/types/runtimeoptions/v1"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/bellglass/bellglass/spec"
+)
+
+// readOptions reads the trusted runtime options. Those of another runtime are
+// refused: ignoring them would run something other than what was asked.
+func readOptions(id string, packed *anypb.Any) (*runtimeoptions.Options, error) {
+	options := &runtimeoptions.Options{}
+	if len(packed.GetValue()) == 0 {
+		return options, nil
+	}
+	if name := path.Base(packed.GetTypeUrl()); name != string(proto.MessageName(options)) {
+		return nil, refusal(id, "runtime options of the type "+name+" were given",
+			"pass none, or runtimeoptions.v1.Options with a ConfigPath")
+	}
+	if err := proto.Unmarshal(packed.GetValue(), options); err != nil {
+		return nil, fmt.Errorf("read the runtime options: %w", err)
+	}
+	return options, nil
+}
+
+// refusal refuses a request for what no spec holds.
+func refusal(id, cause, hint string) *spec.Refusal {
+	return &spec.Refusal{Subject: fmt.Sprintf("container %q", id), Reasons: []spec.Reason{{Rule: spec.RuleRunsc, Cause: cause, Hint: hint}}}
+}

@@ -1,0 +1,102 @@
+package shim
+
+import (
+	"context"
+	"os"
+	"strings"
+	"sync"
+
+	task "github.com/containerd/containerd/api/runtime/task/v3"
+	"github.com/containerd/containerd/v2/pkg/shim"
+	"github.com/containerd/containerd/v2/pkg/shutdown"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/bellglass/bellglass/shim/internal/reaper"
+)
+
+// service is the task service of one sandbox and the containers in it.
+type service struct {
+	events *eventQueue
+	exit   shutdown.Service
+	// socket is removed when the shim exits. By then the bundle, which names it, may be gone.
+	socket string
+
+	// creating is held by a create, and guards sandbox.
+	creating sync.Mutex
+	sandbox  *sandbox
+
+	mu         sync.Mutex // guards containers
+	containers map[string]*container
+}
+
+var empty = &emptypb.Empty{}
+
+func newService(ctx context.Context, publisher shim.Publisher, exit shutdown.Service) *service {
+	reaper.Run()
+	s := &service{events: newEventQueue(ctx, publisher), exit: exit, containers: map[string]*container{}}
+	if address, err := shim.ReadAddress(addressFile); err == nil {
+		s.socket = strings.TrimPrefix(address, "unix://")
+	}
+	return s
+}
+
+func (s *service) container(id string) (*container, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.containers[id]; c != nil {
+		return c, nil
+	}
+	return nil, notFound("container %q does not exist", id)
+}
+
+// process finds an exec, or with no execID the container's first process.
+func (s *service) process(id, execID string) (*container, *process, error) {
+	c, err := s.container(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if execID == "" {
+		return c, c.init, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p := c.execs[execID]; p != nil {
+		return c, p, nil
+	}
+	return nil, nil, notFound("exec %q does not exist", execID)
+}
+
+// Connect tells containerd the pids of the shim and the task.
+func (s *service) Connect(_ context.Context, r *task.ConnectRequest) (*task.ConnectResponse, error) {
+	response := &task.ConnectResponse{ShimPid: uint32(os.Getpid())}
+	if c, err := s.container(r.ID); err == nil {
+		response.TaskPid = uint32(c.init.state().pid)
+	}
+	return response, nil
+}
+
+// Checkpoint is refused: an image of the sandbox could be restored without the rules.
+func (s *service) Checkpoint(_ context.Context, r *task.CheckpointTaskRequest) (*emptypb.Empty, error) {
+	return nil, refusal(r.ID, "a checkpoint was requested", "keep state in a volume instead")
+}
+
+// Shutdown ends the shim once it holds no container.
+func (s *service) Shutdown(ctx context.Context, _ *task.ShutdownRequest) (*emptypb.Empty, error) {
+	idle := func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return len(s.containers) == 0
+	}
+	if !idle() {
+		return empty, nil
+	}
+	// A create whose caller gave up must finish undoing itself first.
+	s.creating.Lock()
+	defer s.creating.Unlock()
+	if idle() {
+		s.events.flush(ctx)
+		_ = os.Remove(s.socket) // a repeated call finds it gone
+		s.exit.Shutdown()
+	}
+	return empty, nil
+}
