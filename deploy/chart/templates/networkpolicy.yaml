@@ -1,0 +1,16 @@
+{{- range .Values.networkPolicy.namespaces }}
+{{- if eq . $.Release.Namespace }}
+{{- fail "networkPolicy.namespaces holds the release's own namespace, where the installer must reach the API server: run sandboxes in another" }}
+{{- end }}
+---
+# A backstop: a sandbox has no network to begin with.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: bellglass-default-deny
+  namespace: {{ quote . }}
+  {{- include "bellglass.labels" $ | nindent 2 }}
+spec:
+  podSelector: {}
+  policyTypes: [Ingress, Egress]
+{{- end }}

@@ -1,0 +1,113 @@
+{{- $settings := include "bellglass.settings" . | fromJson }}
+{{- if .Values.policy.enabled -}}
+# The shim enforces its rules with or without this. Here they are told early,
+# each under the shim's own name for it, and no pod can opt out of the shim.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bellglass
+  {{- include "bellglass.labels" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  {{- include "bellglass.podScope" . | nindent 2 }}
+    - name: annotations
+      expression: variables.pod.?metadata.?annotations.orValue({})
+    - name: volumes
+      expression: variables.pod.spec.?volumes.orValue([])
+    # For each container, its mounts.
+    - name: mounts
+      expression: variables.containers.map(c, c.?volumeMounts.orValue([]))
+    # By namespace, the profiles that a pod may pick; the first is the default.
+    - name: choices
+      expression: {{ toJson $settings.choices | toJson }}
+    - name: allowed
+      expression: "variables.choices[request.namespace in variables.choices ? request.namespace : '']"
+    - name: requested
+      expression: string(variables.annotations[?'io.bellglass.profile'].orValue('')).trim().lowerAscii()
+    - name: profile
+      expression: "variables.requested == '' ? variables.allowed[0] : variables.requested"
+    # mounts.allow, as PROFILE:PATH/.
+    - name: readOnlyPaths
+      expression: {{ toJson $settings.readOnly | toJson }}
+    - name: writablePaths
+      expression: {{ toJson $settings.writable | toJson }}
+    - name: keepsTokens
+      expression: {{ toJson $settings.keepsTokens | toJson }}
+    # The hostPath volumes with a mount that the nearest allowed folder does not permit.
+    - name: forbiddenHostPaths
+      expression: >-
+        variables.volumes.filter(v, has(v.hostPath) && variables.mounts.exists(list, list.exists(m, m.name == v.name &&
+          [(variables.profile + ':' + v.hostPath.path + '/' + m.?subPath.orValue('') + '/').replace('/./', '/').replace('//', '/')].exists(path,
+            !(m.?readOnly.orValue(false) && variables.readOnlyPaths.exists(r, path.startsWith(r))) &&
+            !variables.writablePaths.exists(w, path.startsWith(w) &&
+              !variables.readOnlyPaths.exists(r, path.startsWith(r) && r.startsWith(w)))))))
+  validations:
+    - message: "runtime-class: pods in this namespace must be sandboxed (hint: set runtimeClassName: bellglass)"
+      expression: variables.pod.spec.?runtimeClassName.orValue('') == 'bellglass'
+    - message: "host-namespace: a namespace of the host was requested (hint: remove hostNetwork, hostPID and hostIPC)"
+      expression: >-
+        !variables.pod.spec.?hostNetwork.orValue(false) && !variables.pod.spec.?hostPID.orValue(false) &&
+        !variables.pod.spec.?hostIPC.orValue(false)
+    - message: "host-namespace: gVisor cannot join a user namespace (hint: remove hostUsers: false)"
+      expression: variables.pod.spec.?hostUsers.orValue(true)
+    - message: "privileged: a privileged container was requested (hint: remove securityContext.privileged)"
+      expression: "!variables.containers.exists(c, c.?securityContext.?privileged.orValue(false))"
+    - message: "devices: a block device was requested (hint: mount the volume as a filesystem)"
+      expression: variables.containers.all(c, size(c.?volumeDevices.orValue([])) == 0)
+    - messageExpression: >-
+        'profile: io.bellglass.profile may not pick that profile here (hint: pick one of ' + variables.allowed.join(', ') + ')'
+      expression: variables.profile in variables.allowed
+    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile)"
+      expression: variables.annotations.all(key, !key.startsWith('io.bellglass.') || key == 'io.bellglass.profile')
+    - message: "runsc: a dev.gvisor annotation would steer runsc (hint: remove it)"
+      expression: variables.annotations.all(key, !key.startsWith('dev.gvisor.'))
+    - messageExpression: >-
+        'host-mount: the volume ' + string(variables.forbiddenHostPaths[0].name) +
+        ' is not under an allowed folder, or is allowed only with readOnly: true (hint: use an emptyDir, or extend mounts.allow)'
+      expression: size(variables.forbiddenHostPaths) == 0
+    - message: "mounts: a projected volume may hold a token (hint: use a configMap or secret volume, or a profile with mounts.keep_tokens)"
+      expression: >-
+        variables.profile in variables.keepsTokens ||
+        !variables.volumes.exists(v, has(v.projected) && !v.name.startsWith('kube-api-access-') &&
+          variables.mounts.exists(list, list.exists(m, m.name == v.name)))
+    - message: "mounts: a flexVolume or gitRepo volume runs a program on the node (hint: use a CSI volume, or clone in an init container)"
+      expression: "!variables.volumes.exists(v, has(v.flexVolume) || has(v.gitRepo))"
+    # The shim cannot see these two: they take effect outside the sandbox.
+    - message: "network: hostPort would take a port of the node, and a sandbox has no network (hint: remove it)"
+      expression: variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))
+    - message: "network: a probe or hook with a host would have kubelet connect there for the pod (hint: use an exec probe)"
+      expression: >-
+        variables.handlers.all(list, list.all(h, h.?httpGet.?host.orValue('') == '' && h.?tcpSocket.?host.orValue('') == ''))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bellglass
+  {{- include "bellglass.labels" . | nindent 2 }}
+spec:
+  policyName: bellglass
+  validationActions: [Deny]
+  {{- include "bellglass.enforcedNamespaces" . | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bellglass-probes
+  {{- include "bellglass.labels" . | nindent 2 }}
+spec:
+  failurePolicy: Ignore
+  {{- include "bellglass.podScope" . | nindent 2 }}
+  validations:
+    - message: "http, tcp and grpc probes and hooks never reach a sandbox, which has no network (hint: use exec, and connect to 127.0.0.1 from inside)"
+      expression: variables.handlers.all(list, list.all(h, !has(h.httpGet) && !has(h.tcpSocket) && !has(h.grpc)))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bellglass-probes
+  {{- include "bellglass.labels" . | nindent 2 }}
+spec:
+  policyName: bellglass-probes
+  validationActions: [Warn]
+  {{- include "bellglass.enforcedNamespaces" . | nindent 2 }}
+{{- end }}

@@ -1,0 +1,37 @@
+# The image that `make push-image` built, with its tag or digest. Required.
+image: ""
+imagePullSecrets: []
+
+# "uninstall" takes bellglass off every node. Do that before `helm uninstall`.
+action: install
+
+# The node's /etc/bellglass/config.toml. The admission policy is derived from
+# this and from the profiles, so that it judges pods as the shim will.
+config: |
+  version = 1
+
+# The node's /etc/bellglass/profiles/NAME.toml, by NAME.
+profiles: {}
+
+installer:
+  # The nodes that get the runtime.
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  # More flags for `bellglass install` and `uninstall`, such as --prefix=/opt.
+  extraArgs: []
+
+runtimeClass:
+  # What a sandbox costs beyond its containers. docs/kubernetes.md has the method.
+  overhead:
+    memory: 48Mi
+  # Added to every sandboxed pod, for nodes that are tainted to keep others off.
+  tolerations: []
+
+policy:
+  # Check pods at `kubectl apply` in namespaces labelled bellglass.io/enforce=true.
+  enabled: true
+
+networkPolicy:
+  # Existing namespaces in which to deny all traffic to and from every pod.
+  namespaces: []

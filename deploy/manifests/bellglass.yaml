@@ -1,0 +1,345 @@
+# Generated from deploy/chart by `make manifests`.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: bellglass-installer
+  namespace: bellglass-system
+  labels:
+    app.kubernetes.io/name: bellglass
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: bellglass
+  namespace: bellglass-system
+  labels:
+    app.kubernetes.io/name: bellglass
+data:
+  config.toml: "version = 1\n"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bellglass-installer
+  labels:
+    app.kubernetes.io/name: bellglass
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: bellglass-installer
+  labels:
+    app.kubernetes.io/name: bellglass
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: bellglass-installer}
+subjects:
+  - {kind: ServiceAccount, name: bellglass-installer, namespace: "bellglass-system"}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: bellglass-installer
+  namespace: bellglass-system
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: bellglass
+      app.kubernetes.io/component: installer
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: bellglass
+        app.kubernetes.io/component: installer
+      annotations:
+        # New settings roll out one node at a time, and stop at the first failure.
+        bellglass.io/settings-checksum: "6ce796233a40f451f7c72c1def6f8c24f0d5a54ff29447f2e305095ab088910f"
+    spec:
+      serviceAccountName: bellglass-installer
+      # To find containerd's process, and to reach systemd.
+      hostPID: true
+      # Long enough to undo an interrupted install.
+      terminationGracePeriodSeconds: 180
+      nodeSelector:
+        kubernetes.io/os: linux
+      containers:
+        - name: installer
+          image: "registry.example.com/bellglass:TAG"
+          args:
+            - node-agent
+            - install
+            - --host-root=/host
+            - --settings=/settings
+            - --check
+            - --require-handler
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          # The port opens when the work is done.
+          readinessProbe:
+            tcpSocket:
+              port: 9440
+            periodSeconds: 2
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            privileged: true
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - name: host
+              mountPath: /host
+              # Otherwise this pod would pin other pods' volumes after they are unmounted.
+              mountPropagation: HostToContainer
+            - name: settings
+              mountPath: /settings
+              readOnly: true
+      volumes:
+        - name: host
+          hostPath:
+            path: /
+            type: Directory
+        - name: settings
+          configMap:
+            name: bellglass
+            items:
+              - key: config.toml
+                path: config.toml
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: bellglass
+  labels:
+    app.kubernetes.io/name: bellglass
+handler: bellglass
+overhead:
+  podFixed:
+    memory: 48Mi
+scheduling:
+  # The installer sets this label once a sandbox has worked on the node.
+  nodeSelector:
+    bellglass.io/ready: "true"
+---
+# RBAC cannot say "one label of its own node", so admission does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bellglass-installer
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
+  matchConditions:
+    - name: by-the-installer
+      expression: request.userInfo.username == 'system:serviceaccount:bellglass-system:bellglass-installer'
+  variables:
+    - name: new
+      expression: dyn(object).metadata
+    - name: old
+      expression: dyn(oldObject).metadata
+  validations:
+    - message: the installer may change only the node that it runs on
+      expression: >-
+        object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - message: the installer may change only the label bellglass.io/ready
+      expression: >-
+        object.spec == oldObject.spec &&
+        variables.new.?annotations == variables.old.?annotations &&
+        variables.new.?finalizers == variables.old.?finalizers &&
+        variables.new.?ownerReferences == variables.old.?ownerReferences &&
+        [variables.new, variables.old].all(each, each.?labels.orValue({}).all(key,
+          key == 'bellglass.io/ready' || variables.new.?labels[?key] == variables.old.?labels[?key]))
+---
+# The shim enforces its rules with or without this. Here they are told early,
+# each under the shim's own name for it, and no pod can opt out of the shim.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bellglass
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      # Not every update of a pod: one that predates the policy must stay deletable.
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers]}
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets, replicasets]}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs]}
+  matchConditions:
+    - name: new-or-changed-pod
+      expression: >-
+        oldObject == null || request.kind.kind == 'Pod' ||
+        (request.kind.kind == 'CronJob'
+          ? dyn(object).spec.jobTemplate != dyn(oldObject).spec.jobTemplate
+          : dyn(object).spec.template != dyn(oldObject).spec.template)
+  variables:
+    - name: pod
+      expression: >-
+        request.kind.kind == 'Pod' ? dyn(object) :
+        request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : dyn(object).spec.template
+    - name: containers
+      expression: >-
+        variables.pod.spec.?containers.orValue([]) + variables.pod.spec.?initContainers.orValue([]) +
+        variables.pod.spec.?ephemeralContainers.orValue([])
+    # For each container, the probes and hooks that it has.
+    - name: handlers
+      expression: >-
+        variables.containers.map(c,
+          [?c.?livenessProbe, ?c.?readinessProbe, ?c.?startupProbe, ?c.?lifecycle.?postStart, ?c.?lifecycle.?preStop])
+    - name: annotations
+      expression: variables.pod.?metadata.?annotations.orValue({})
+    - name: volumes
+      expression: variables.pod.spec.?volumes.orValue([])
+    # For each container, its mounts.
+    - name: mounts
+      expression: variables.containers.map(c, c.?volumeMounts.orValue([]))
+    # By namespace, the profiles that a pod may pick; the first is the default.
+    - name: choices
+      expression: "{\"\":[\"default\",\"strict\",\"single-program\"]}"
+    - name: allowed
+      expression: "variables.choices[request.namespace in variables.choices ? request.namespace : '']"
+    - name: requested
+      expression: string(variables.annotations[?'io.bellglass.profile'].orValue('')).trim().lowerAscii()
+    - name: profile
+      expression: "variables.requested == '' ? variables.allowed[0] : variables.requested"
+    # mounts.allow, as PROFILE:PATH/.
+    - name: readOnlyPaths
+      expression: "[]"
+    - name: writablePaths
+      expression: "[]"
+    - name: keepsTokens
+      expression: "[]"
+    # The hostPath volumes with a mount that the nearest allowed folder does not permit.
+    - name: forbiddenHostPaths
+      expression: >-
+        variables.volumes.filter(v, has(v.hostPath) && variables.mounts.exists(list, list.exists(m, m.name == v.name &&
+          [(variables.profile + ':' + v.hostPath.path + '/' + m.?subPath.orValue('') + '/').replace('/./', '/').replace('//', '/')].exists(path,
+            !(m.?readOnly.orValue(false) && variables.readOnlyPaths.exists(r, path.startsWith(r))) &&
+            !variables.writablePaths.exists(w, path.startsWith(w) &&
+              !variables.readOnlyPaths.exists(r, path.startsWith(r) && r.startsWith(w)))))))
+  validations:
+    - message: "runtime-class: pods in this namespace must be sandboxed (hint: set runtimeClassName: bellglass)"
+      expression: variables.pod.spec.?runtimeClassName.orValue('') == 'bellglass'
+    - message: "host-namespace: a namespace of the host was requested (hint: remove hostNetwork, hostPID and hostIPC)"
+      expression: >-
+        !variables.pod.spec.?hostNetwork.orValue(false) && !variables.pod.spec.?hostPID.orValue(false) &&
+        !variables.pod.spec.?hostIPC.orValue(false)
+    - message: "host-namespace: gVisor cannot join a user namespace (hint: remove hostUsers: false)"
+      expression: variables.pod.spec.?hostUsers.orValue(true)
+    - message: "privileged: a privileged container was requested (hint: remove securityContext.privileged)"
+      expression: "!variables.containers.exists(c, c.?securityContext.?privileged.orValue(false))"
+    - message: "devices: a block device was requested (hint: mount the volume as a filesystem)"
+      expression: variables.containers.all(c, size(c.?volumeDevices.orValue([])) == 0)
+    - messageExpression: >-
+        'profile: io.bellglass.profile may not pick that profile here (hint: pick one of ' + variables.allowed.join(', ') + ')'
+      expression: variables.profile in variables.allowed
+    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile)"
+      expression: variables.annotations.all(key, !key.startsWith('io.bellglass.') || key == 'io.bellglass.profile')
+    - message: "runsc: a dev.gvisor annotation would steer runsc (hint: remove it)"
+      expression: variables.annotations.all(key, !key.startsWith('dev.gvisor.'))
+    - messageExpression: >-
+        'host-mount: the volume ' + string(variables.forbiddenHostPaths[0].name) +
+        ' is not under an allowed folder, or is allowed only with readOnly: true (hint: use an emptyDir, or extend mounts.allow)'
+      expression: size(variables.forbiddenHostPaths) == 0
+    - message: "mounts: a projected volume may hold a token (hint: use a configMap or secret volume, or a profile with mounts.keep_tokens)"
+      expression: >-
+        variables.profile in variables.keepsTokens ||
+        !variables.volumes.exists(v, has(v.projected) && !v.name.startsWith('kube-api-access-') &&
+          variables.mounts.exists(list, list.exists(m, m.name == v.name)))
+    # The shim cannot see these two: they take effect outside the sandbox.
+    - message: "network: hostPort would take a port of the node, and a sandbox has no network (hint: remove it)"
+      expression: variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))
+    - message: "network: a probe or hook with a host would have kubelet connect there for the pod (hint: use an exec probe)"
+      expression: >-
+        variables.handlers.all(list, list.all(h, h.?httpGet.?host.orValue('') == '' && h.?tcpSocket.?host.orValue('') == ''))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bellglass-probes
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      # Not every update of a pod: one that predates the policy must stay deletable.
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers]}
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets, replicasets]}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs]}
+  matchConditions:
+    - name: new-or-changed-pod
+      expression: >-
+        oldObject == null || request.kind.kind == 'Pod' ||
+        (request.kind.kind == 'CronJob'
+          ? dyn(object).spec.jobTemplate != dyn(oldObject).spec.jobTemplate
+          : dyn(object).spec.template != dyn(oldObject).spec.template)
+  variables:
+    - name: pod
+      expression: >-
+        request.kind.kind == 'Pod' ? dyn(object) :
+        request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : dyn(object).spec.template
+    - name: containers
+      expression: >-
+        variables.pod.spec.?containers.orValue([]) + variables.pod.spec.?initContainers.orValue([]) +
+        variables.pod.spec.?ephemeralContainers.orValue([])
+    # For each container, the probes and hooks that it has.
+    - name: handlers
+      expression: >-
+        variables.containers.map(c,
+          [?c.?livenessProbe, ?c.?readinessProbe, ?c.?startupProbe, ?c.?lifecycle.?postStart, ?c.?lifecycle.?preStop])
+  validations:
+    - message: "http, tcp and grpc probes and hooks never reach a sandbox, which has no network (hint: use exec, and connect to 127.0.0.1 from inside)"
+      expression: variables.handlers.all(list, list.all(h, !has(h.httpGet) && !has(h.tcpSocket) && !has(h.grpc)))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bellglass-installer
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  policyName: bellglass-installer
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bellglass
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  policyName: bellglass
+  validationActions: [Deny]
+  matchResources:
+    namespaceSelector:
+      matchLabels:
+        bellglass.io/enforce: "true"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bellglass-probes
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  policyName: bellglass-probes
+  validationActions: [Warn]
+  matchResources:
+    namespaceSelector:
+      matchLabels:
+        bellglass.io/enforce: "true"

@@ -1,0 +1,13 @@
+# Generated from deploy/chart by `make manifests`.
+---
+# A backstop: a sandbox has no network to begin with.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: bellglass-default-deny
+  namespace: "agents"
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  podSelector: {}
+  policyTypes: [Ingress, Egress]

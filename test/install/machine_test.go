@@ -1,0 +1,150 @@
+//go:build e2e
+
+// Package install tests `bellglass install` and `uninstall`. Each test has a
+// mount namespace of its own, with a private /etc, /run and /var/lib.
+package install
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bellglass/bellglass/test/cluster"
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+const (
+	mainConfig = "/etc/containerd/config.toml"
+	ourConfig  = "/etc/bellglass/config.toml"
+	shimName   = "containerd-shim-bellglass-v1"
+	// A prefix that is private, and a folder of programs to install from.
+	prefix   = "/var/lib/prefix"
+	download = "/var/lib/download"
+)
+
+var cli = harness.Repo("bin/static/bellglass")
+
+// A machine is the namespaces, and the flags that every command there gets.
+type machine struct {
+	*harness.Daemon
+	t     *testing.T
+	flags []string
+}
+
+// standIns are for tests that copy the programs but never run them.
+var standIns = map[string]string{
+	download + "/" + shimName:         "#!/bin/sh\n",
+	download + "/runsc":               "#!/bin/sh\n",
+	download + "/gvisor-bin/a-helper": "#!/bin/sh\n",
+}
+
+// stoppedMachine has containerd installed, with no config, and not running.
+func stoppedMachine(t *testing.T, files map[string]string, path ...string) *machine {
+	t.Helper()
+	d := harness.New(t, harness.Options{NoContainerd: true, Files: standIns, Path: path})
+	m := &machine{Daemon: d, t: t, flags: []string{"--prefix", prefix}}
+	m.sh("rm -r /etc/containerd")
+	for path, content := range files {
+		m.write(path, content)
+	}
+	return m
+}
+
+// runningMachine has a containerd that serves CRI and can be restarted, and
+// the real programs to install from.
+func runningMachine(t *testing.T, options cluster.Options) (*machine, *cluster.Cluster) {
+	t.Helper()
+	options.CRIOnly = true
+	c, err := cluster.Start(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(c.Logs(10))
+		}
+		if err := c.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	m := &machine{Daemon: c.Daemon, t: t, flags: []string{"--restart-command", cluster.RestartCommand}}
+	m.sh(`mkdir "$0" && cp -r "$@" "$0"`, download,
+		harness.Repo("bin/"+shimName), harness.Repo("bin/bellglass-probe"), harness.Tool("bin/runsc"), harness.Tool("bin/gvisor-bin"))
+	return m, c
+}
+
+func (m *machine) install(flags ...string) harness.Result {
+	return m.Run(cli, slices.Concat([]string{"install", "--from", download}, m.flags, flags)...)
+}
+
+func (m *machine) uninstall(flags ...string) harness.Result {
+	return m.Run(cli, slices.Concat([]string{"uninstall"}, m.flags, flags)...)
+}
+
+func (m *machine) sh(script string, args ...string) string {
+	m.t.Helper()
+	return m.Run("sh", append([]string{"-ec", script}, args...)...).OK(m.t)
+}
+
+func (m *machine) write(path, content string) {
+	m.t.Helper()
+	if err := m.WriteFile(path, content); err != nil {
+		m.t.Fatal(err)
+	}
+}
+
+func (m *machine) read(path string) string {
+	m.t.Helper()
+	text, err := os.ReadFile(m.Path(path))
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	return string(text)
+}
+
+// snapshot describes every file that the installer could touch: name, kind,
+// mode, owner, link target and checksum.
+func (m *machine) snapshot() string {
+	m.t.Helper()
+	return m.sh(`for each in "$@"; do
+		[ -e "$each" ] || [ -L "$each" ] || continue
+		find "$each" -printf '%p %y %m %U:%G %l\n'
+		find "$each" -type f -exec cksum {} +
+	done | sort`, "sh", "/etc/containerd", "/etc/bellglass", "/etc/elsewhere", "/var/lib/bellglass", "/var/lib/rancher", prefix,
+		"/usr/local/lib/bellglass", "/usr/local/bin/"+shimName)
+}
+
+func (m *machine) expectSnapshot(want, when string) {
+	m.t.Helper()
+	if got := m.snapshot(); got != want {
+		m.t.Fatalf("%s the files are\n%s\nwant\n%s", when, got, want)
+	}
+}
+
+func expect(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Fatalf("%q is missing from:\n%s", phrase, text)
+		}
+	}
+}
+
+// eachContainerd runs a test on the pinned containerd, and on each other
+// release in .tools.
+func eachContainerd(t *testing.T, test func(t *testing.T, dir string)) {
+	dirs := map[string]string{"pinned": harness.Tool("bin")}
+	others, _ := filepath.Glob(harness.Tool("containerd-*/bin"))
+	for _, dir := range others {
+		dirs[filepath.Base(filepath.Dir(dir))] = dir
+	}
+	for _, name := range slices.Sorted(maps.Keys(dirs)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, dirs[name])
+		})
+	}
+}

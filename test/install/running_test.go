@@ -1,0 +1,121 @@
+//go:build e2e
+
+package install
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/bellglass/bellglass/internal/install/daemon"
+	"github.com/bellglass/bellglass/test/cluster"
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+const installedShim = "/usr/local/bin/" + shimName
+
+// expectLiveHandler asks the running containerd, as kubelet would.
+func (m *machine) expectLiveHandler(want bool) {
+	m.t.Helper()
+	handlers, err := (&daemon.Daemon{Address: m.Path(harness.Address)}).Handlers(m.t.Context())
+	if got := strings.Join(handlers, " "); err != nil || got != map[bool]string{true: "bellglass runc", false: "runc"}[want] {
+		m.t.Fatalf("containerd's handlers are %q (%v); want bellglass: %t", got, err, want)
+	}
+}
+
+func TestRestartsOnlyWhenNeeded(t *testing.T) {
+	t.Parallel()
+	eachContainerd(t, func(t *testing.T, dir string) {
+		m, c := runningMachine(t, cluster.Options{ContainerdDir: dir})
+		before := m.snapshot()
+
+		// As after a crash between the write and the restart.
+		expect(t, m.Run(cli, "install", "--from", download, "--no-restart").OK(t), "note: restart containerd")
+		m.expectLiveHandler(false)
+		m.install("--check", "--require-handler").OK(t)
+		m.expectLiveHandler(true)
+
+		pid := c.ContainerdPID()
+		m.install("--allow-mount", "/var/lib/download").OK(t)
+		if c.ContainerdPID() != pid {
+			t.Error("containerd was restarted though its config was the same")
+		}
+		m.uninstall().OK(t)
+		m.expectLiveHandler(false)
+		m.expectSnapshot(before, "after uninstall")
+	})
+}
+
+func TestFailuresAreUndone(t *testing.T) {
+	t.Parallel()
+	m, c := runningMachine(t, cluster.Options{})
+	before, pid := m.snapshot(), c.ContainerdPID()
+
+	m.sh("cd $0 && mv runsc runsc.good && cp /bin/false runsc", download)
+	m.install("--check").Fails(t, "a sandbox does not start", "every change was undone")
+	m.sh("cd $0 && mv runsc.good runsc", download)
+	// The probe tells a sandbox from a plain container.
+	m.sh("cd $0 && mv $1 shim.good && cp $2 $1", download, shimName, harness.Tool("bin/containerd-shim-runc-v2"))
+	m.install("--check").Fails(t, "BROKEN", "every change was undone")
+	m.sh("cd $0 && mv shim.good $1", download, shimName)
+	m.expectSnapshot(before, "after failed checks")
+	m.Ctr("-n", "default", "containers", "list", "--quiet").Prints(t, "")
+	if c.ContainerdPID() != pid {
+		t.Error("containerd was restarted though no sandbox worked")
+	}
+
+	for _, failure := range []struct {
+		says  string
+		flags []string
+	}{
+		{"no such unit", []string{"--restart-command", "if grep -q bellglass " + mainConfig + "; then echo no such unit; exit 5; fi; " + cluster.RestartCommand}},
+		// This containerd cannot start until the config has been put back.
+		{"did not come back", []string{"--restart-timeout", "10s", "--restart-command", "sed -i 's/runtime_path/= broken/' " + mainConfig + "; " + cluster.RestartCommand}},
+		{"has no handler", []string{"--containerd-config", "/etc/elsewhere/unused.toml"}},
+		{"interrupt", []string{"--restart-command", "if grep -q bellglass " + mainConfig + "; then kill -INT $PPID; exec sleep 60; fi; " + cluster.RestartCommand}},
+	} {
+		m.install(failure.flags...).Fails(t, failure.says, "every change was undone")
+		m.expectSnapshot(before, "after "+failure.says)
+		m.expectLiveHandler(false)
+	}
+}
+
+func TestSandboxOutlivesUpgradeAndUninstall(t *testing.T) {
+	t.Parallel()
+	m, _ := runningMachine(t, cluster.Options{})
+	before := m.snapshot()
+	m.install().OK(t)
+	old := m.sh("readlink " + installedShim)
+	m.Ctr("run", "-d", "--runtime", installedShim, harness.BusyboxImage, "old", "sleep", "999").OK(t)
+	stillWorks := func(id string) {
+		m.Ctr("task", "exec", "--exec-id", id, "old", "id", "-u").Prints(t, "1001")
+	}
+
+	m.sh("echo next >>$0/$1", download, shimName)
+	expect(t, m.install().OK(t), "stays while sandboxes run on it")
+	if m.sh("readlink "+installedShim) == old {
+		t.Error("the link still leads to the old release")
+	}
+	stillWorks("upgraded")
+	expect(t, m.uninstall().OK(t), "stays while sandboxes run on it")
+	stillWorks("uninstalled")
+
+	m.Ctr("task", "rm", "--force", "old").OK(t)
+	harness.Eventually(t, func() error { return m.Run("sh", "-c", cli+" uninstall && ! test -e "+old).Failure() })
+	m.expectSnapshot(before, "after the last sandbox has ended")
+}
+
+func TestNerdctlDefault(t *testing.T) {
+	t.Parallel()
+	// The real nerdctl must come after the wrapper on PATH.
+	m, _ := runningMachine(t, cluster.Options{ContainerdDir: prefix + "/sbin"})
+	m.flags = append(m.flags, "--prefix", prefix)
+	uid := func(flags string) harness.Result {
+		return m.Run("sh", "-c", "nerdctl run --rm --net none "+flags+" "+harness.BusyboxImage+" id -u")
+	}
+	uid("").Prints(t, "0")
+	m.install("--default").OK(t)
+	uid("").Prints(t, "1001")
+	uid("--runtime "+harness.Runc).Prints(t, "0")
+	m.uninstall().OK(t)
+	uid("").Prints(t, "0")
+}
