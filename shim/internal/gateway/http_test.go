@@ -1,0 +1,216 @@
+package gateway
+
+import (
+	"bufio"
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/bellglass/bellglass/profiles"
+)
+
+func inspecting(t testing.TB, most profiles.Size, requests ...string) Settings {
+	t.Helper()
+	rules := profiles.HostRules{MaxRequest: most, Secrets: []profiles.Secret{{File: "/key", Header: "Authorization", Prefix: "Bearer "}}}
+	for _, text := range requests {
+		rule, err := profiles.ParseRequestRule(text)
+		must(t, err)
+		rules.Requests = append(rules.Requests, rule)
+	}
+	s := Settings{Policy: policy(t, testHost, testHost+":80")}
+	s.Policy.Hosts = map[string]profiles.HostRules{testHost: rules}
+	return s
+}
+
+// ask sends one request's text, and returns the status of the reply.
+func ask(t *testing.T, conn io.ReadWriter, request string) int {
+	t.Helper()
+	send(t, conn, request)
+	reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	must(t, err)
+	if reply.StatusCode != http.StatusSwitchingProtocols {
+		_, err = io.Copy(io.Discard, reply.Body)
+		must(t, err)
+	}
+	return reply.StatusCode
+}
+
+func (r *rig) dialTLS() *tls.Conn {
+	return tls.Client(r.dial(testHost, 443), &tls.Config{ServerName: testHost, RootCAs: r.roots})
+}
+
+func TestEveryRequestOnAConnectionIsChecked(t *testing.T) {
+	r := newRig(t, Settings{Policy: policy(t, testHost+":8080")})
+	r.serveHTTP(false, nil)
+	conn := r.dial(testHost, 8080)
+	expect(t, "its own host", ask(t, conn, "GET /a//b?c=%zz;d HTTP/1.1\r\nHost: API.example.test.:8080\r\n\r\n"), 200)
+	expect(t, "another", ask(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"), 403)
+	expect(t, "an upgrade", ask(t, conn, "GET / HTTP/1.1\r\nHost: "+testHost+"\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n"), 200)
+	const hidden = "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"
+	expect(t, "two lengths", ask(t, conn, "POST / HTTP/1.1\r\nHost: "+testHost+"\r\nContent-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n24\r\n"+hidden+"\r\n0\r\n\r\n"), 200)
+	served := r.served()
+	expect(t, "requests served", len(served), 3)
+	expect(t, "the target", served[0].RequestURI, "/a//b?c=%zz;d")
+	expect(t, "headers added", len(served[0].Header), 0)
+	expect(t, "the upgrade", served[1].Header.Get("Upgrade"), "")
+	expect(t, "the second length", served[2].Header.Get("Content-Length"), "")
+}
+
+func TestCleartextHTTP2IsCheckedToo(t *testing.T) {
+	r := newRig(t, Settings{Policy: policy(t, testHost+":8080")})
+	r.serveHTTP(false, nil)
+	client, protocols := r.client(8080), new(http.Protocols)
+	protocols.SetUnencryptedHTTP2(true)
+	client.Transport.(*http.Transport).Protocols = protocols
+	for host, want := range map[string]int{testHost: 200, "other.test": 403} {
+		reply, err := client.Get("http://" + host + ":8080/")
+		must(t, err)
+		expect(t, host, reply.StatusCode, want)
+	}
+	expect(t, "requests served", len(r.served()), 1)
+	expect(t, "their protocol", r.served()[0].ProtoMajor, 2)
+}
+
+func TestRequestRules(t *testing.T) {
+	r := newRig(t, inspecting(t, 10, "GET /v1/models/*", "* /open/**"))
+	r.serveHTTP(true, nil)
+	for request, want := range map[string]struct {
+		status int
+		path   string
+	}{
+		"GET /v1/models/a?x=1":          {200, "/v1/models/a?x=1"},
+		"GET /admin/..//v1/./models/a":  {200, "/v1/models/a"},
+		"PUT /open/@scope%2fname/":      {200, "/open/@scope%2fname/"},
+		"GET https://" + testHost + "/": {403, ""},
+		"DELETE /v1/models/a":           {403, ""},
+		"get /v1/models/a":              {403, ""},
+		"GET /v1/models/a%2Fb":          {403, ""},
+		"GET /open/%2e%2E/admin":        {403, ""},
+		"GET /open/..;/admin":           {403, ""},
+		"GET /open/..%2fadmin":          {403, ""},
+		"GET /open/..\\admin":           {403, ""},
+		"GET /open/%252e%252e/admin":    {403, ""},
+		"OPTIONS *":                     {403, ""},
+		"TRACE /open":                   {403, ""},
+	} {
+		before := len(r.served())
+		expect(t, request, ask(t, r.dialTLS(), request+" HTTP/1.1\r\nHost: "+testHost+"\r\n\r\n"), want.status)
+		path := ""
+		for _, served := range r.served()[before:] {
+			path += served.RequestURI
+		}
+		expect(t, "what the server got of "+request, path, want.path)
+	}
+	expect(t, "the record", r.await(Allowed, "* /open/**").Detail, "PUT /open/@scope%2fname/")
+
+	before, start := len(r.served()), "POST /open HTTP/1.1\r\nHost: "+testHost+"\r\n"
+	expect(t, "an override", ask(t, r.dialTLS(), start+"X_HTTP-Method-Override: DELETE\r\n\r\n"), 403)
+	expect(t, "a large body", ask(t, r.dialTLS(), start+"Content-Length: 11\r\n\r\n12345678901"), 413)
+	expect(t, "a WebSocket", ask(t, r.dialTLS(), start+"Connection: upgrade\r\nUpgrade: WebSocket\r\n\r\n"), 413)
+	expect(t, "requests served", len(r.served()), before)
+	expect(t, "a body that fits", ask(t, r.dialTLS(), start+"Content-Length: 10\r\n\r\n1234567890"), 200)
+	expect(t, "a large stream", ask(t, r.dialTLS(), start+"Transfer-Encoding: chunked\r\n\r\nb\r\n12345678901\r\n0\r\n\r\n"), 413)
+}
+
+func TestSecretGoesOverVerifiedTLSToItsHostAlone(t *testing.T) {
+	const request = "GET / HTTP/1.1\r\nHost: " + testHost + "\r\nAuthorization: Bearer placeholder\r\nConnection: Authorization\r\n\r\n"
+	t.Run("TLS", func(t *testing.T) {
+		r := newRig(t, inspecting(t, 0))
+		r.serveHTTP(true, nil)
+		conn := r.dialTLS()
+		expect(t, "the status", ask(t, conn, request), 200)
+		expect(t, "another host", ask(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"), 403)
+		expect(t, "a plain URL", ask(t, conn, "GET http://"+testHost+"/ HTTP/1.1\r\nHost: other.test\r\n\r\n"), 200)
+		expect(t, "requests served", len(r.served()), 2)
+		for _, served := range r.served() {
+			expect(t, "the header", strings.Join(served.Header["Authorization"], ","), "Bearer "+testSecret)
+			expect(t, "the host", served.Host, testHost)
+		}
+	})
+	for _, port := range []uint16{80, 443} {
+		t.Run("plain HTTP", func(t *testing.T) {
+			r := newRig(t, inspecting(t, 0))
+			r.serveHTTP(false, nil)
+			expect(t, "the status", ask(t, r.dial(testHost, port), strings.Replace(request, "/", "https://"+testHost+"/", 1)), 200)
+			expect(t, "the header", r.served()[0].Header.Get("Authorization"), "")
+		})
+	}
+	t.Run("an impostor", func(t *testing.T) {
+		r := newRig(t, inspecting(t, 0))
+		r.dialer.roots = x509.NewCertPool()
+		r.serveHTTP(true, nil)
+		expect(t, "the status", ask(t, r.dialTLS(), request), 502)
+		expect(t, "the cause", r.await(Failed, testHost).Detail, "the server's certificate is not valid")
+		expect(t, "requests served", len(r.served()), 0)
+	})
+	t.Run("a server that babbles it", func(t *testing.T) {
+		r := newRig(t, inspecting(t, 0))
+		r.serverTLS.NextProtos = nil
+		r.serveHTTP(true, func(w http.ResponseWriter, request *http.Request) {
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			_, _ = io.WriteString(conn, request.Header.Get("Authorization")+"\r\n\r\n")
+		})
+		reply, err := r.client(443).Get("https://" + testHost)
+		must(t, err)
+		text, _ := io.ReadAll(reply.Body)
+		expect(t, "the reply", string(text), "bellglass could not reach "+testHost+": the exchange with the server broke off\n")
+		r.await(Failed, testHost)
+	})
+}
+
+func TestStreamsFlowBothWaysUnbuffered(t *testing.T) {
+	for _, major := range []int{1, 2} {
+		t.Run("", func(t *testing.T) {
+			r := newRig(t, inspecting(t, 0))
+			if major == 1 {
+				r.serverTLS.NextProtos, r.front.NextProtos = nil, nil
+			}
+			r.serveHTTP(true, func(w http.ResponseWriter, request *http.Request) {
+				control := http.NewResponseController(w)
+				_ = control.EnableFullDuplex()
+				for lines := bufio.NewScanner(request.Body); lines.Scan(); _ = control.Flush() {
+					_, _ = w.Write(lines.Bytes())
+				}
+				w.Header().Set(http.TrailerPrefix+"Outcome", "done")
+			})
+			body, upload := io.Pipe()
+			go func() { _, _ = io.WriteString(upload, "one\n") }()
+			reply, err := r.client(443).Post("https://"+testHost, "text/plain", body)
+			must(t, err)
+			receive(t, reply.Body, "one")
+			send(t, upload, "two\n")
+			receive(t, reply.Body, "two")
+			must(t, upload.Close())
+			_, err = io.ReadAll(reply.Body)
+			must(t, err)
+			expect(t, "the trailer", reply.Trailer.Get("Outcome"), "done")
+			expect(t, "the protocols", [2]int{reply.ProtoMajor, r.served()[0].ProtoMajor}, [2]int{major, major})
+		})
+	}
+}
+
+func TestWebSocket(t *testing.T) {
+	r := newRig(t, inspecting(t, 0, "GET /socket"))
+	r.serveHTTP(true, func(w http.ResponseWriter, request *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			_, _ = io.WriteString(conn, "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: "+request.Header.Get("Upgrade")+"\r\n\r\n")
+			echo(conn)
+		}
+	})
+	conn := r.dialTLS()
+	expect(t, "the status", ask(t, conn, "GET /socket HTTP/1.1\r\nHost: "+testHost+"\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"), 101)
+	send(t, conn, "frame")
+	receive(t, conn, "frame")
+}
+
+func TestInspectedHostTakesNoOtherProtocol(t *testing.T) {
+	r := newRig(t, inspecting(t, 0))
+	conn := r.dial(testHost, 443)
+	send(t, conn, "\x00opaque")
+	awaitEnd(t, conn)
+	r.await(Blocked, ruleProtocol)
+	expect(t, "dials", r.dials.Load(), 0)
+}

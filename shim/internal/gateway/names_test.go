@@ -1,0 +1,50 @@
+package gateway
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+func query(t testing.TB, name string, kind dnsmessage.Type) []byte {
+	t.Helper()
+	packed, err := (&dnsmessage.Message{
+		Questions: []dnsmessage.Question{{Name: dnsmessage.MustNewName(name), Type: kind, Class: dnsmessage.ClassINET}},
+	}).Pack()
+	must(t, err)
+	return packed
+}
+
+func TestOnlyAllowedNamesResolve(t *testing.T) {
+	g, err := newGateway(Settings{Policy: policy(t, testHost, "*.files.test:80")}, nil)
+	must(t, err)
+	lookUp := func(name string, kind dnsmessage.Type) string {
+		packed, _, refused := g.answer(query(t, name, kind))
+		var reply dnsmessage.Message
+		must(t, reply.Unpack(packed))
+		text := reply.RCode.String()
+		for _, answer := range reply.Answers {
+			text += " " + netip.AddrFrom4(answer.Body.(*dnsmessage.AResource).A).String()
+		}
+		if refused != nil {
+			text += " " + refused.rule
+		}
+		return text
+	}
+	expect(t, "a name", lookUp(testHost+".", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
+	expect(t, "in capitals", lookUp("API.Example.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
+	expect(t, "below a domain", lookUp("a.b.files.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.0.2")
+	for _, kind := range []dnsmessage.Type{dnsmessage.TypeAAAA, dnsmessage.TypeTXT, dnsmessage.TypeALL} {
+		expect(t, kind.String(), lookUp(testHost+".", kind), "RCodeSuccess")
+	}
+	for _, name := range []string{"files.test.", "xfiles.test.", "x." + testHost + ".", testHost + ".x.", "*.files.test.", "a\x00.files.test.", "."} {
+		expect(t, name, lookUp(name, dnsmessage.TypeA), "RCodeNameError not-allowed")
+	}
+	for i := range maxNames {
+		g.names.standIn(fmt.Sprint(i, ".files.test"))
+	}
+	expect(t, "one too many", lookUp("last.files.test.", dnsmessage.TypeA), "RCodeServerFailure limit")
+	expect(t, "an earlier one", lookUp(testHost+".", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
+}

@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+const (
+	firstRead = 4 << 10
+	// maxOpening has room for the largest TLS hello.
+	maxOpening = 96 << 10
+)
+
+// protocol is what a client's first bytes look like.
+type protocol int
+
+const (
+	// undecided may yet become an HTTP request line.
+	undecided protocol = iota
+	plainHTTP
+	helloTLS
+	brokenTLS
+	other
+)
+
+type opening struct {
+	kind       protocol
+	serverName string
+	// bytes is all that was read.
+	bytes []byte
+}
+
+// readOpening fails only if the client says nothing at all.
+func readOpening(client io.Reader, port uint16) (opening, error) {
+	first := make([]byte, firstRead)
+	n, err := io.ReadAtLeast(client, first, 1)
+	if err != nil {
+		return opening{}, err
+	}
+	// Any type of record counts, since some servers skip those before the hello.
+	// Its version tells TLS from other protocols, but servers do not all check it.
+	const firstType, lastType, version = 20, 24, 3
+	if firstType <= first[0] && first[0] <= lastType {
+		if n == 1 {
+			more, _ := io.ReadAtLeast(client, first[1:], 1) // the next read meets the error again
+			n += more
+		}
+		if first[1] == version || port == httpsPort {
+			return readHello(first[:n], client), nil
+		}
+	}
+	var line firstLine
+	return opening{kind: line.scan(first[:n]), bytes: first[:n]}, nil
+}
+
+// readHello has crypto/tls parse the hello, however it is split, and stops there.
+func readHello(first []byte, client io.Reader) opening {
+	var rest bytes.Buffer
+	found := opening{kind: brokenTLS}
+	stream := io.MultiReader(bytes.NewReader(first), io.TeeReader(io.LimitReader(client, maxOpening-int64(len(first))), &rest))
+	_ = tls.Server(muted{stream: stream}, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		found = opening{kind: helloTLS, serverName: hello.ServerName}
+		return nil, errors.ErrUnsupported
+	}}).Handshake()
+	found.bytes = append(first, rest.Bytes()...)
+	return found
+}
+
+// muted is as much of a connection as it takes to read a hello.
+type muted struct {
+	net.Conn
+	stream io.Reader
+}
+
+func (m muted) Read(p []byte) (int, error) { return m.stream.Read(p) }
+func (muted) Write(p []byte) (int, error)  { return len(p), nil }
+
+// firstLine recognises whatever a lenient server could take for an HTTP request
+// line, wherever the stream is split: after any blank space, a line that begins
+// with a token, and has a path as its second word, a URL, or "HTTP/".
+type firstLine struct {
+	kind  protocol
+	place place
+	// recent holds the last bytes, letters in lower case.
+	recent [5]byte
+}
+
+type place int
+
+const (
+	beforeLine place = iota
+	inMethod
+	afterMethod
+	inRest
+)
+
+func (l *firstLine) scan(chunk []byte) protocol {
+	for i := 0; i < len(chunk) && l.kind == undecided; i++ {
+		l.kind = l.step(chunk[i])
+	}
+	return l.kind
+}
+
+func (l *firstLine) step(b byte) protocol {
+	if 'A' <= b && b <= 'Z' {
+		b += 'a' - 'A'
+	}
+	blank := b == ' ' || '\t' <= b && b <= '\r'
+	if l.place == beforeLine {
+		if blank {
+			return undecided
+		}
+		if !httpguts.IsTokenRune(rune(b)) {
+			return other
+		}
+		l.place = inMethod
+	}
+	copy(l.recent[:], l.recent[1:])
+	l.recent[len(l.recent)-1] = b
+	switch {
+	case b == '\n' || b == 0:
+		return other
+	case l.place == afterMethod && b == '/', string(l.recent[:]) == "http/", string(l.recent[2:]) == "://":
+		return plainHTTP
+	case l.place != inRest && blank:
+		l.place = afterMethod
+	case l.place != inMethod || b < 'a' || b > 'z':
+		l.place = inRest
+	}
+	return undecided
+}
+
+// notHTTP cuts a stream that turns into HTTP after it has passed for something
+// else, before the server has a whole request line.
+type notHTTP struct {
+	io.Reader
+	line firstLine
+}
+
+func (r *notHTTP) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if r.line.scan(p[:n]) == plainHTTP {
+		return 0, block(ruleProtocol, "an HTTP request that did not begin as one")
+	}
+	return n, err
+}
