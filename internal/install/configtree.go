@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -109,10 +110,24 @@ func (d draft) effective(ctx context.Context, containerd *daemon.Daemon) (tomlte
 	return dump(ctx, containerd, copyOf(0))
 }
 
+// currentConfig is the effective config of the files as they are.
+func currentConfig(ctx context.Context, containerd *daemon.Daemon) (tomltext.Table, error) {
+	config, err := draft{}.effective(ctx, containerd)
+	if errors.Is(err, errRejected) {
+		// The copies have other line numbers than the files that the user can open.
+		if _, inPlace := dump(ctx, containerd, containerd.Config); inPlace != nil {
+			err = inPlace
+		}
+	}
+	return config, err
+}
+
+var errRejected = errors.New("rejects")
+
 func dump(ctx context.Context, containerd *daemon.Daemon, config string) (tomltext.Table, error) {
 	text, err := containerd.Dump(ctx, config)
 	if err != nil {
-		return nil, fmt.Errorf("containerd %s rejects %s: %w", containerd.Version, containerd.Config, err)
+		return nil, fmt.Errorf("containerd %s %w %s: %w", containerd.Version, errRejected, containerd.Config, err)
 	}
 	return tomltext.Decode(text)
 }

@@ -74,7 +74,7 @@ func (p *plan) planHandler(ctx context.Context, shim string) (registered bool, e
 	if p.rootless {
 		return false, nil
 	}
-	config, err := draft{}.effective(ctx, p.daemon)
+	config, err := currentConfig(ctx, p.daemon)
 	if err != nil {
 		return false, err
 	}

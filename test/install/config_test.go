@@ -162,6 +162,7 @@ func TestConfigsThatAreLeftAlone(t *testing.T) {
 		"own handler":      {config: version + runtimes + ".bellglass]\nruntime_type = 'io.containerd.bellglass.v1'\n", says: "pod_annotations"},
 		"name taken":       {config: version + runtimes + ".bellglass]\nruntime_type = 'other'\n", says: "rename or remove", fails: true},
 		"broken":           {config: version + "[plugins\n", says: mainConfig + " is not valid TOML: line 3", fails: true},
+		"wrong type":       {config: version + "\n\noom_score = 'low'\n", says: "row 5", fails: true},
 		"too new":          {config: "version = 99\n", says: "rejects " + mainConfig, fails: true},
 		"missing import":   {config: version + "imports = ['gone.toml']\n", says: "/etc/containerd/gone.toml, which does not exist", fails: true},
 		"all inline table": {config: version + "plugins = {}\n", says: "add these settings by hand", fails: true},

@@ -67,11 +67,11 @@ func TestFailuresAreUndone(t *testing.T) {
 		says  string
 		flags []string
 	}{
-		{"no such unit", []string{"--restart-command", "if grep -q bellglass " + mainConfig + "; then echo no such unit; exit 5; fi; " + cluster.RestartCommand}},
+		{"no such unit", []string{"--restart-command", "if grep -q runtimes.bellglass " + mainConfig + "; then echo no such unit; exit 5; fi; " + cluster.RestartCommand}},
 		// This containerd cannot start until the config has been put back.
 		{"did not come back", []string{"--restart-timeout", "10s", "--restart-command", "sed -i 's/runtime_path/= broken/' " + mainConfig + "; " + cluster.RestartCommand}},
 		{"has no handler", []string{"--containerd-config", "/etc/elsewhere/unused.toml"}},
-		{"interrupt", []string{"--restart-command", "if grep -q bellglass " + mainConfig + "; then kill -INT $PPID; exec sleep 60; fi; " + cluster.RestartCommand}},
+		{"interrupt", []string{"--restart-command", "if grep -q runtimes.bellglass " + mainConfig + "; then kill -INT $PPID; exec sleep 60; fi; " + cluster.RestartCommand}},
 	} {
 		m.install(failure.flags...).Fails(t, failure.says, "every change was undone")
 		m.expectSnapshot(before, "after "+failure.says)
