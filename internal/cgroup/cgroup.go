@@ -13,14 +13,17 @@ import (
 	"github.com/containerd/cgroups/v3/cgroup2"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/bellglass/bellglass/internal/userns"
 )
 
 // Cgroup is a cgroup that holds one sandbox and nothing else.
 type Cgroup struct {
-	path   string
-	v1     cgroup1.Cgroup
-	v2     *cgroup2.Manager
-	holder *holder // under the systemd driver
+	path     string
+	v1       cgroup1.Cgroup
+	v2       *cgroup2.Manager
+	holder   *holder  // under the systemd driver
+	entrance *os.File // under rootless containerd
 }
 
 // Create makes a new cgroup at a spec's cgroupsPath, or below it if that
@@ -37,7 +40,10 @@ func Create(ctx context.Context, cgroupsPath string, limits *specs.LinuxResource
 		}
 	}()
 	path := filepath.Join("/", cgroupsPath)
-	if s, ok := parseScope(cgroupsPath); ok {
+	if userns.Inside() && !unified() {
+		return nil, errors.New("this machine has cgroup v1, which is not delegated to users")
+	}
+	if s, ok := scopeFor(cgroupsPath); ok {
 		if c.holder, err = startScope(ctx, s); err != nil {
 			return nil, fmt.Errorf("start the systemd unit %s: %w", s.unit, err)
 		}
@@ -56,6 +62,11 @@ func Create(ctx context.Context, cgroupsPath string, limits *specs.LinuxResource
 		// One at a time, since any may be missing. Update finds those that matter.
 		for _, controller := range []string{"memory", "pids", "cpu", "cpuset", "io"} {
 			_ = c.v2.ToggleControllers([]string{controller}, cgroup2.Enable)
+		}
+		if userns.Inside() {
+			if c.entrance, err = c.openEntrance(); err != nil {
+				return nil, err
+			}
 		}
 	} else if c.v1, err = cgroup1.New(cgroup1.StaticPath(c.path), &specs.LinuxResources{CPU: &specs.LinuxCPU{}}); err != nil {
 		return nil, err
@@ -97,6 +108,9 @@ func (c *Cgroup) Update(limits *specs.LinuxResources) error {
 	}
 	var err error
 	if unified() {
+		if err := c.checkControllers(&r); err != nil {
+			return err
+		}
 		v2 := cgroup2.ToResources(&r)
 		if r.CPU != nil && r.CPU.Quota != nil && *r.CPU.Quota < 0 {
 			v2.CPU.Max = cgroup2.NewCPUMax(nil, r.CPU.Period)
@@ -111,8 +125,16 @@ func (c *Cgroup) Update(limits *specs.LinuxResources) error {
 	return c.verify(&r)
 }
 
-// updateV1 keeps the CPU quota within the parent's, which version 1 insists on.
+// updateV1 keeps the memory limit within that on memory and swap, and the CPU
+// quota within the parent's. Version 1 insists on both at every step.
 func (c *Cgroup) updateV1(r specs.LinuxResources) error {
+	if r.Memory != nil && r.Memory.Swap != nil {
+		if current, err := readNumber(c.file("memory", "memory.limit_in_bytes", "")); err == nil && *r.Memory.Swap > current {
+			if err := c.v1.Update(&specs.LinuxResources{Memory: &specs.LinuxMemory{Swap: r.Memory.Swap}}); err != nil {
+				return err
+			}
+		}
+	}
 	if r.CPU != nil && r.CPU.Quota != nil && r.CPU.Period != nil && *r.CPU.Quota > 0 {
 		cpu := *r.CPU
 		for path := filepath.Dir(c.path); path != "/"; path = filepath.Dir(path) {
@@ -164,6 +186,9 @@ func (c *Cgroup) Close() error {
 	var err error
 	if c.path != "" {
 		err = Destroy(c.path)
+	}
+	if c.entrance != nil {
+		_ = c.entrance.Close() // a second Close finds it closed
 	}
 	if c.holder != nil {
 		c.holder.release()

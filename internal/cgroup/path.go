@@ -4,13 +4,17 @@ package cgroup
 
 import (
 	"cmp"
+	"crypto/rand"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/containerd/cgroups/v3"
+	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/userns"
 )
@@ -38,6 +42,28 @@ func parseScope(cgroupsPath string) (scope, bool) {
 	return scope{cmp.Or(parts[0], "system.slice"), parts[1] + "-" + parts[2] + ".scope"}, true
 }
 
+// scopeFor returns the scope that a sandbox at cgroupsPath needs, if any. Only
+// systemd can give an ordinary user a cgroup, so a rootless one gets a scope
+// even from a client that asked for a plain path.
+func scopeFor(cgroupsPath string) (scope, bool) {
+	if s, ok := parseScope(cgroupsPath); ok {
+		return s, true
+	}
+	if !userns.Inside() || !unified() || canMake(dir("", filepath.Join("/", cgroupsPath))) {
+		return scope{}, false
+	}
+	return scope{"user.slice", "bellglass-" + rand.Text() + ".scope"}, true
+}
+
+// canMake reports whether the nearest folder that exists at or above dir is writable.
+func canMake(dir string) bool {
+	err := unix.Access(dir, unix.W_OK)
+	if errors.Is(err, fs.ErrNotExist) {
+		return canMake(filepath.Dir(dir))
+	}
+	return err == nil
+}
+
 // parent is where systemd keeps the slice: a-b.slice lies in a.slice.
 func (s scope) parent() string {
 	path := "/"
@@ -57,7 +83,7 @@ func (s scope) parent() string {
 // PidsCeiling is the smallest pids.max at or above a spec's cgroupsPath, or 0.
 func PidsCeiling(cgroupsPath string) int64 {
 	path := filepath.Join("/", cgroupsPath)
-	if s, ok := parseScope(cgroupsPath); ok {
+	if s, ok := scopeFor(cgroupsPath); ok {
 		path = s.parent()
 	}
 	var ceiling int64
