@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	apievents "github.com/containerd/containerd/api/events"
+	containerd "github.com/containerd/containerd/v2/client"
+	"github.com/containerd/containerd/v2/core/runtime"
+	"github.com/containerd/typeurl/v2"
+
+	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/safetext"
+)
+
+// Exit statuses: those of a shell for a command that does not start, and those
+// with which the shim may have an outcome to tell.
+const (
+	statusCannotRun = 126
+	statusNotFound  = 127
+	statusCrashed   = 128 + int(syscall.SIGABRT)
+	statusKilled    = 128 + int(syscall.SIGKILL)
+)
+
+// eventTimeout is how long the shim's events may lag behind an exit.
+const eventTimeout = 10 * time.Second
+
+// End is how a process ended.
+type End struct {
+	Status int
+	Reason outcome.Reason
+	// Detail is a sentence, unless the process ran and simply exited.
+	Detail string
+	// Announced is set if the shim has ended the error output with Detail.
+	Announced bool
+	Took      time.Duration
+}
+
+// attend starts a process, carries its streams, and kills it if ctx ends or
+// its output cannot be delivered.
+func (box *Container) attend(ctx context.Context, process containerd.Process, streams *streams, watch *watch) (End, error) {
+	if ctx.Err() != nil {
+		return End{}, ctx.Err()
+	}
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	exited, err := process.Wait(lasting)
+	if err == nil {
+		err = process.Start(lasting)
+	}
+	if err != nil {
+		if end, ok := failedToLoad(err); ok {
+			return end, nil
+		}
+		return End{}, box.client.explain(ctx, err)
+	}
+	began := time.Now()
+	defer streams.handOver(lasting, process)()
+	streams.copy(func() { _ = process.CloseIO(lasting, containerd.WithStdinCloser) }) // it may have ended
+
+	var exit containerd.ExitStatus
+	select {
+	case exit = <-exited:
+	case <-ctx.Done():
+		err = ctx.Err()
+	case err = <-streams.broken:
+	}
+	end := End{Status: int(exit.ExitCode()), Reason: outcome.Exited, Took: time.Since(began)}
+	if err != nil {
+		step, cancel := uninterrupted(ctx)
+		defer cancel()
+		_ = process.Kill(step, syscall.SIGKILL) // removing it tries again, and reports
+	} else if exit.Error() != nil {
+		err = Failf("see containerd's log", "lost the sandbox, as containerd or its shim has stopped: %w", exit.Error())
+	}
+
+	// All that holds a task's streams has ended with it.
+	streams.lingering.Store(process.ID() != box.ID || err != nil)
+	select {
+	case <-streams.drained:
+	case <-ctx.Done():
+		select { // the caller's writer may be stuck
+		case <-streams.drained:
+		case <-time.After(2 * lingerTime):
+		}
+		return end, ctx.Err()
+	}
+	if err == nil && len(streams.broken) > 0 {
+		err = <-streams.broken
+	}
+	if err == nil && (end.Status == statusKilled || end.Status == statusCrashed) {
+		if event := watch.outcome(); event != nil {
+			end.Reason, end.Detail, end.Announced = event.Reason, event.Detail, true
+		}
+	}
+	return end, err
+}
+
+var (
+	missingProgram = regexp.MustCompile(`error finding executable "(.*?)" in PATH`)
+	unloadable     = regexp.MustCompile(`failed to load (.*?): ([a-z ]+)`)
+	missingDir     = regexp.MustCompile(`failed to (?:find initial|create process) working directory "(.*?)"`)
+)
+
+// failedToLoad tells a command that cannot run from a sandbox that cannot.
+func failedToLoad(err error) (End, bool) {
+	text := err.Error()
+	for strings.Contains(text, `\"`) { // quoted once for each program that passed it on
+		text = strings.ReplaceAll(text, `\"`, `"`)
+	}
+	end := End{Status: statusCannotRun, Reason: outcome.Exited}
+	if match := missingProgram.FindStringSubmatch(text); match != nil {
+		end.Status, end.Detail = statusNotFound, match[1]+": command not found (hint: use an image that has it, or give its full path)"
+	} else if match := unloadable.FindStringSubmatch(text); match != nil {
+		end.Detail = fmt.Sprintf("cannot run %s: %s (hint: check its path, its mode and its first line)", match[1], match[2])
+		if strings.HasPrefix(match[2], "no such file") {
+			end.Status = statusNotFound
+		}
+	} else if match := missingDir.FindStringSubmatch(text); match != nil {
+		end.Detail = fmt.Sprintf("cannot enter %s (hint: name a folder that exists inside)", match[1])
+	}
+	end.Detail = safetext.Line(end.Detail)
+	return end, end.Detail != ""
+}
+
+// A watch listens for the shim's word on why one process ended. Neither the
+// status nor the output can tell, since the workload chooses both.
+type watch struct {
+	stop context.CancelFunc
+	// verdict gets the outcome, or is closed if there is none.
+	verdict chan *outcome.Event
+}
+
+func (box *Container) watch(ctx context.Context, processID string) *watch {
+	ctx, stop := context.WithCancel(ctx)
+	w := &watch{stop: stop, verdict: make(chan *outcome.Event, 1)}
+	filter := func(topic string) string { return fmt.Sprintf("namespace==%q,topic==%q", box.client.Namespace, topic) }
+	envelopes, failed := box.client.api.Subscribe(ctx, filter(outcome.Topic), filter(runtime.TaskExitEventTopic))
+	go func() {
+		defer close(w.verdict)
+		for {
+			select {
+			case <-failed:
+				return
+			case envelope := <-envelopes:
+				switch event, _ := typeurl.UnmarshalAny(envelope.Event); event := event.(type) {
+				case *outcome.Event:
+					if event.ContainerID == box.ID && event.ID == processID {
+						w.verdict <- event
+						return
+					}
+				case *apievents.TaskExit:
+					if event.ContainerID == box.ID && event.ID == processID {
+						return
+					}
+				}
+			}
+		}
+	}()
+	return w
+}
+
+func (w *watch) outcome() *outcome.Event {
+	select {
+	case event := <-w.verdict:
+		return event
+	case <-time.After(eventTimeout):
+		return nil
+	}
+}

@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"golang.org/x/sys/unix"
+)
+
+// A claim marks a container or an exec as being in a caller's hands. It is a
+// locked folder, named ID@TOKEN, that also holds the fifos. A killed caller
+// leaves it unlocked, which tells the next one to clean up.
+type claim struct {
+	token string
+	dir   *os.File
+}
+
+func newToken() string {
+	token := make([]byte, 6)
+	_, _ = rand.Read(token) // it never fails
+	return hex.EncodeToString(token)
+}
+
+// claimsDir has the same path for containerd, rootless or not.
+func (c *Client) claimsDir() (string, error) {
+	uid, runtimeDir := os.Geteuid(), os.Getenv("XDG_RUNTIME_DIR")
+	if uid == 0 && !c.Rootless {
+		runtimeDir = "/run"
+	} else if !filepath.IsAbs(runtimeDir) {
+		runtimeDir = "/run/user/" + strconv.Itoa(uid)
+	}
+	// The address of a rootless containerd has a PID in it, which a restart changes.
+	address := c.Address
+	if strings.HasPrefix(address, "/proc/") {
+		_, address, _ = strings.Cut(address, "/root/")
+	}
+	daemon := sha256.Sum256([]byte(address))
+	dir := filepath.Join(runtimeDir, "bellglass/calls", fmt.Sprintf("%s-%x", c.Namespace, daemon[:4]))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", Failf("set XDG_RUNTIME_DIR to a folder of your own that containerd can see", "cannot make a folder for the sandbox's streams: %w", err)
+	}
+	return dir, nil
+}
+
+func lock(dir string, how int) (*os.File, error) {
+	file, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+		err = unix.Flock(int(file.Fd()), how)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func (c *Client) newClaim(id, token string) (*claim, error) {
+	parent, err := c.claimsDir()
+	if err != nil {
+		return nil, err
+	}
+	// This keeps sweep from seeing the folder before it is locked.
+	guard, err := lock(parent, unix.LOCK_SH)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = guard.Close() }()
+	path := filepath.Join(parent, id+"@"+token)
+	if err := os.Mkdir(path, 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := lock(path, unix.LOCK_EX)
+	return &claim{token, dir}, err
+}
+
+// release gives the claim up. After a failed cleanup the folder stays, for sweep.
+func (c *claim) release(cleanupErr error) {
+	if cleanupErr == nil {
+		_ = os.RemoveAll(c.dir.Name()) // or sweep does
+	}
+	_ = c.dir.Close()
+}
+
+func (c *Client) abandonedClaims() map[*claim]string {
+	parent, err := c.claimsDir()
+	if err != nil {
+		return nil
+	}
+	guard, err := lock(parent, unix.LOCK_EX)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = guard.Close() }()
+	names, _ := guard.Readdirnames(0)
+	containers := map[*claim]string{}
+	for _, name := range names {
+		if dir, err := lock(filepath.Join(parent, name), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			id, token, _ := strings.Cut(name, "@")
+			containers[&claim{token, dir}] = id
+		}
+	}
+	return containers
+}
+
+// sweep ends and removes what killed callers have left. What it cannot remove
+// stays for the next time, and does not concern this caller.
+func (c *Client) sweep(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	for abandoned, id := range c.abandonedClaims() {
+		box, err := c.load(ctx, id)
+		switch {
+		case errdefs.IsNotFound(err):
+			err = nil
+		case err != nil:
+		case box.labels[labelClaim] == abandoned.token:
+			err = box.Remove(ctx)
+		default:
+			err = box.removeExec(ctx, abandoned.token)
+		}
+		abandoned.release(err)
+	}
+}

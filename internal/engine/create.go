@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/containerd/cgroups/v3"
+	runtimeoptions "github.com/containerd/containerd/api/types/runtimeoptions/v1"
+	containerd "github.com/containerd/containerd/v2/client"
+	"github.com/containerd/containerd/v2/core/containers"
+	"github.com/containerd/containerd/v2/core/leases"
+	"github.com/containerd/containerd/v2/core/mount"
+	"github.com/containerd/containerd/v2/defaults"
+	"github.com/containerd/containerd/v2/pkg/identifiers"
+	"github.com/containerd/containerd/v2/pkg/oci"
+	"github.com/containerd/errdefs"
+	"github.com/opencontainers/image-spec/identity"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
+
+// Request describes a container.
+type Request struct {
+	// Name becomes the ID. If empty, one is made up.
+	Name string
+	// Image may be empty, for a root that holds only Program.
+	Image    string
+	Progress Progress
+	// Program, if any, is put at Program.Inside().
+	Program Program
+	// Runtime is ours if empty. Another gets no Settings.
+	Runtime  string
+	Settings []byte
+	// Kept marks a sandbox that outlives the call.
+	Kept bool
+	// These add to the image's own, or replace them.
+	Args, Env []string
+	Dir, User string
+	Terminal  bool
+	Mounts    []specs.Mount
+}
+
+// Create makes a container, with no task yet. The caller must end with Remove,
+// or with a Launch that succeeds.
+func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error) {
+	ctx, token := c.scope(ctx), newToken()
+	id := cmp.Or(r.Name, token)
+	if identifiers.Validate(id) != nil {
+		return nil, Refusef(nameHint, "%q is not a valid name", id)
+	}
+	c.sweep(ctx)
+	snapshotter, err := c.snapshotter(ctx)
+	if err != nil {
+		return nil, c.explain(ctx, err)
+	}
+	record := containers.Container{Snapshotter: snapshotter, SnapshotKey: "bellglass-" + token}
+	var config ocispec.Image
+	if r.Image != "" {
+		image, err := c.image(ctx, r.Image, snapshotter, r.Progress)
+		if err != nil {
+			return nil, err
+		}
+		if config, err = image.Spec(ctx); err != nil {
+			return nil, c.explain(ctx, err)
+		}
+		record.Image = image.Name()
+	}
+
+	box := &Container{ID: id, client: c, labels: map[string]string{labelKind: kindOf(r.Kept), labelClaim: token}}
+	if box.claim, err = c.newClaim(id, token); err != nil {
+		return nil, err
+	}
+	// From here on each step is short, and one cut short might leave its work behind.
+	ctx, cancel := uninterrupted(ctx)
+	defer cancel()
+	if err := box.create(ctx, r, record, config); err != nil {
+		box.claim.release(nil)
+		return nil, err
+	}
+	return box, nil
+}
+
+func (c *Client) snapshotter(ctx context.Context) (string, error) {
+	if name := os.Getenv("CONTAINERD_SNAPSHOTTER"); name != "" {
+		return name, nil
+	}
+	name, err := c.api.GetLabel(ctx, defaults.DefaultSnapshotterNSLabel)
+	return cmp.Or(name, defaults.DefaultSnapshotter), err
+}
+
+func (box *Container) create(ctx context.Context, r Request, record containers.Container, image ocispec.Image) error {
+	c := box.client
+	// Until a container holds them, only the lease keeps the snapshot and the program.
+	ctx, endLease, err := c.api.WithLease(ctx, leases.WithRandomID(), leases.WithExpiration(time.Hour))
+	if err != nil {
+		return c.explain(ctx, err)
+	}
+	defer func() { _ = endLease(ctx) }() // or it expires
+	snapshot, err := c.api.SnapshotService(record.Snapshotter).Prepare(ctx, record.SnapshotKey, identity.ChainID(image.RootFS.DiffIDs).String())
+	if err != nil {
+		return c.explain(ctx, err)
+	}
+	if r.Program != "" {
+		if err := c.addProgram(ctx, r.Program, snapshot); err != nil {
+			return err
+		}
+	}
+	spec, err := c.newSpec(ctx, box.ID, r, image.Config, snapshot)
+	if err != nil {
+		return err
+	}
+	runtime := containerd.WithRuntime(r.Runtime, nil)
+	if r.isOurs() {
+		options := &runtimeoptions.Options{ConfigBody: r.Settings}
+		if options.ConfigPath, err = ownConfigPath(); err != nil {
+			return err
+		}
+		runtime = containerd.WithRuntime(Runtime, options)
+	}
+	box.api, err = c.api.NewContainer(ctx, box.ID, runtime, containerd.WithSpec(spec), containerd.WithContainerLabels(box.labels),
+		containerd.WithImageName(record.Image), containerd.WithSnapshotter(record.Snapshotter), containerd.WithSnapshot(record.SnapshotKey))
+	if errdefs.IsAlreadyExists(err) {
+		return Refusef("pick another name, or run 'bellglass rm "+box.ID+"'", "the name %q is taken", box.ID)
+	} else if err != nil {
+		return c.explain(ctx, err)
+	}
+	return nil
+}
+
+func (r Request) isOurs() bool { return r.Runtime == "" || r.Runtime == Runtime }
+
+// newSpec is what ctr would ask for. Hardening it is the shim's job.
+func (c *Client) newSpec(ctx context.Context, id string, r Request, image ocispec.ImageConfig, snapshot []mount.Mount) (*specs.Spec, error) {
+	spec, err := oci.GenerateSpec(ctx, c.api, &containers.Container{ID: id},
+		oci.WithDefaultPathEnv, oci.WithEnv(image.Env), oci.WithEnv(r.Env), oci.WithMounts(r.Mounts))
+	if err != nil {
+		return nil, err
+	}
+	process := spec.Process
+	if process.Args = r.Args; len(r.Args) == 0 {
+		process.Args = slices.Concat(image.Entrypoint, image.Cmd)
+	}
+	if len(process.Args) == 0 {
+		return nil, Refusef("give one after the image's name", "the image %s has no command of its own", r.Image)
+	}
+	process.Cwd, process.Terminal = cmp.Or(r.Dir, image.WorkingDir, "/"), r.Terminal
+	if process.User, err = c.resolveUser(cmp.Or(r.User, image.User), snapshot); err != nil {
+		return nil, err
+	}
+	switch {
+	case r.isOurs():
+		process.Rlimits = nil // the profile's
+		if UsesSystemd() {
+			spec.Linux.CgroupsPath = c.slice() + ":bellglass:" + c.Namespace + "-" + id
+		}
+	case c.Rootless:
+		spec.Linux.CgroupsPath, spec.Linux.Resources = "", nil
+	}
+	return spec, nil
+}
+
+// UsesSystemd reports whether sandboxes get their cgroups from systemd, as
+// nerdctl's containers do.
+func UsesSystemd() bool {
+	_, err := os.Stat("/run/systemd/system")
+	return !errors.Is(err, os.ErrNotExist) && cgroups.Mode() == cgroups.Unified
+}
+
+func (c *Client) slice() string {
+	if c.Rootless {
+		return "user.slice"
+	}
+	return "system.slice"
+}

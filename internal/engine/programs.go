@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+
+	"github.com/containerd/containerd/v2/core/content"
+	"github.com/containerd/containerd/v2/core/mount"
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+// Program is one of the static programs that are shipped beside the CLI, to be
+// run inside sandboxes.
+type Program string
+
+// The programs.
+const (
+	Probe Program = "bellglass-probe"
+	Init  Program = "bellglass-init"
+)
+
+const shimName = "containerd-shim-bellglass-v1"
+
+// Inside is the program's path in a container that carries it.
+func (p Program) Inside() string { return path.Join("/.bellglass", string(p)) }
+
+// FindProgram looks beside this program, then beside the shim, which is all
+// that a user of the Go package has.
+func (c *Client) FindProgram(p Program) (string, error) {
+	self, _ := os.Executable()
+	shim, _ := c.FindShim()
+	for _, neighbour := range []string{self, shim} {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(neighbour), string(p))); neighbour != "" && err == nil {
+			return path, nil
+		}
+	}
+	return "", Failf("run '"+c.InstallCommand()+"' from a complete release", "%s is neither beside this program nor beside the shim", p)
+}
+
+// SearchPath lists the folders in which containerd and its shims look for programs.
+func (c *Client) SearchPath() []string {
+	search, readable := c.DaemonEnv("PATH")
+	if !readable {
+		search = os.Getenv("PATH")
+	}
+	return filepath.SplitList(search)
+}
+
+// FindShim returns the file that containerd runs for Runtime.
+func (c *Client) FindShim() (string, error) {
+	folders := c.SearchPath()
+	if daemon, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", c.pid)); err == nil {
+		folders = append(folders, filepath.Dir(daemon))
+	}
+	for _, folder := range folders {
+		if path, err := exec.LookPath(filepath.Join(folder, shimName)); err == nil && filepath.IsAbs(path) {
+			return filepath.EvalSymlinks(path)
+		}
+	}
+	return "", fmt.Errorf("%s is not on containerd's PATH", shimName)
+}
+
+// addProgram has containerd copy a program into a container's snapshot. Unlike
+// a mount, that needs no entry in mounts.allow, and shows nothing of the host.
+func (c *Client) addProgram(ctx context.Context, p Program, snapshot []mount.Mount) error {
+	source, err := c.FindProgram(p)
+	if err != nil {
+		return err
+	}
+	program, err := os.ReadFile(source)
+	if err != nil {
+		return err
+	}
+	var layer bytes.Buffer
+	archive := tar.NewWriter(&layer)
+	// Close reports an earlier failure.
+	_ = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: path.Dir(p.Inside())[1:], Mode: 0o755})
+	_ = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: p.Inside()[1:], Mode: 0o755, Size: int64(len(program))})
+	_, _ = archive.Write(program)
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	blob := ocispec.Descriptor{MediaType: ocispec.MediaTypeImageLayer, Digest: digest.FromBytes(layer.Bytes()), Size: int64(layer.Len())}
+	if err = content.WriteBlob(ctx, c.api.ContentStore(), "bellglass-"+newToken(), &layer, blob); err == nil {
+		_, err = c.api.DiffService().Apply(ctx, blob, snapshot)
+	}
+	if err != nil {
+		return c.explain(ctx, fmt.Errorf("copy %s into the sandbox: %w", p, err))
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/containerd/containerd/v2/pkg/cio"
+	"golang.org/x/sys/unix"
+)
+
+// An exec's background child can hold its streams open for ever. So once the
+// exec has ended, a stream is read until its end, until the waits for more add
+// up to lingerTime, or until more has come than the pipes on the way can hold.
+const (
+	lingerTime  = time.Second
+	lingerBytes = 1 << 20
+	lingerStep  = 50 * time.Millisecond
+)
+
+// Stdio is where a process's streams lead. Without Stdin it reads nothing.
+type Stdio struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Terminal gives it a terminal, whose output all goes to Stdout.
+	Terminal bool
+}
+
+// streams are the fifos of one process. Unlike those of containerd's client,
+// they pass on the end of input, and report a writer that fails.
+type streams struct {
+	Stdio
+	config         cio.Config
+	in, out, fault *os.File
+	// lingering is set when an exec has ended; heldOpen, when a stream outlasted it.
+	lingering, heldOpen atomic.Bool
+	// broken gets the error of a writer, and drained closes after the last output.
+	broken  chan error
+	drained chan struct{}
+}
+
+func openStreams(dir string, stdio Stdio) (*streams, error) {
+	s := &streams{Stdio: stdio, config: cio.Config{Terminal: stdio.Terminal}, broken: make(chan error, 2), drained: make(chan struct{})}
+	var failure error
+	open := func(name string, access int) (string, *os.File) {
+		path := filepath.Join(dir, name)
+		made := unix.Mkfifo(path, 0o600)
+		file, err := os.OpenFile(path, access|unix.O_NONBLOCK, 0)
+		failure = errors.Join(failure, made, err)
+		return path, file
+	}
+	if stdio.Stdin != nil {
+		s.config.Stdin, s.in = open("stdin", os.O_RDWR) // which needs no reader yet
+	}
+	s.config.Stdout, s.out = open("stdout", os.O_RDONLY)
+	if !stdio.Terminal {
+		s.config.Stderr, s.fault = open("stderr", os.O_RDONLY)
+	}
+	if failure != nil {
+		s.close()
+	}
+	return s, failure
+}
+
+// creator names the fifos to containerd's client, and leaves it nothing to do.
+func (s *streams) creator(string) (cio.IO, error) { return namedIO(s.config), nil }
+
+type namedIO cio.Config
+
+func (n namedIO) Config() cio.Config { return cio.Config(n) }
+func (namedIO) Cancel()              {}
+func (namedIO) Wait()                {}
+func (namedIO) Close() error         { return nil }
+
+// copy must follow the start: until the shim has opened a fifo, it reads as ended.
+func (s *streams) copy(endInput func()) {
+	if s.in != nil {
+		go func() {
+			_, _ = io.Copy(struct{ io.Writer }{s.in}, s.Stdin) // a process need not read all
+			_ = s.in.Close()
+			endInput()
+		}()
+	}
+	var copying sync.WaitGroup
+	copying.Go(func() { s.forward(s.Stdout, s.out) })
+	if s.fault != nil {
+		copying.Go(func() { s.forward(s.Stderr, s.fault) })
+	}
+	go func() {
+		copying.Wait()
+		close(s.drained)
+	}()
+}
+
+func (s *streams) forward(to io.Writer, from *os.File) {
+	buffer := make([]byte, 32<<10)
+	for waited, late := time.Duration(0), 0; waited < lingerTime && late < lingerBytes; {
+		lingering, began := s.lingering.Load(), time.Now()
+		_ = from.SetReadDeadline(began.Add(lingerStep)) // if it is closed, Read says so
+		n, err := from.Read(buffer)
+		if lingering {
+			// A step that took longer shows a stalled machine, not a quiet stream.
+			waited, late = waited+min(time.Since(began), lingerStep), late+n
+		}
+		if n > 0 {
+			if _, err := to.Write(buffer[:n]); err != nil {
+				s.broken <- err
+				to = io.Discard
+			}
+		}
+		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+	}
+	s.heldOpen.Store(true)
+}
+
+func (s *streams) close() {
+	for _, file := range []*os.File{s.in, s.out, s.fault} {
+		_ = file.Close() // it may be nil, or closed already
+	}
+}

@@ -1,0 +1,187 @@
+package filetree
+
+import (
+	"archive/tar"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// The most that one copy carries. A sandbox can make a sparse file of any size.
+const (
+	MaxBytes   = 4 << 30
+	MaxEntries = 200_000
+	maxName    = 4096
+	// maxSkipped bounds the names that Unpack keeps.
+	maxSkipped = 100
+)
+
+// Destination says where a tree goes.
+type Destination struct {
+	// Path is where the tree lands, unless it is a folder already. Then the tree
+	// lands in it as Name, and with the Name "." its contents do.
+	Path, Name string
+	// KeepLinks makes symbolic links. Without it they are skipped: on the host,
+	// the next program to open one would follow it.
+	KeepLinks bool
+}
+
+// NameOf is the Destination.Name for a tree that was packed from source.
+func NameOf(source string) string {
+	if name := path.Base(source); name != "/" && name != ".." {
+		return name
+	}
+	return "."
+}
+
+// Unpack writes the tree from a stream that may be hostile, and returns the
+// first of the links and special files that it skipped. It writes only at the
+// destination, through no link, and replaces a file only once the new one is
+// whole. Root gives what it makes to the owner of the folder that it writes in.
+func Unpack(r io.Reader, to Destination) (skipped []string, err error) {
+	archive := tar.NewReader(r)
+	header, err := archive.Next()
+	if err != nil {
+		return nil, fmt.Errorf("no files came: %w", err)
+	}
+	if header.Typeflag != tar.TypeDir && header.Typeflag != tar.TypeReg && !(to.KeepLinks && header.Typeflag == tar.TypeSymlink) {
+		return nil, errors.New("it is a link or a special file")
+	}
+	u, err := open(to, header.Typeflag == tar.TypeDir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = u.root.Close() }()
+	for entries := 0; err == nil; entries++ {
+		// Each entry lies in a folder that this very stream has brought.
+		name := header.Name
+		if entries == 0 && name != "." || entries > 0 && (name == "." || !isPlain(name) || !u.folders[path.Dir(name)]) {
+			return u.skipped, fmt.Errorf("the entry %.200q is out of place", name)
+		}
+		if u.names += len(name); entries == MaxEntries || header.Size > MaxBytes-u.bytes || u.names > MaxEntries*256 {
+			return u.skipped, fmt.Errorf("one copy carries at most %d GiB and %d files", MaxBytes>>30, MaxEntries)
+		}
+		if err := u.add(header, archive); err != nil {
+			return u.skipped, err
+		}
+		if header, err = archive.Next(); errors.Is(err, io.EOF) {
+			return u.skipped, nil
+		}
+	}
+	return u.skipped, err
+}
+
+func isPlain(name string) bool {
+	return len(name) < maxName && filepath.IsLocal(name) && path.Clean(name) == name
+}
+
+type unpacker struct {
+	root *os.Root
+	// top is the tree's own name in root.
+	top       string
+	keepLinks bool
+	// owner is set when we are root.
+	owner *syscall.Stat_t
+
+	folders map[string]bool
+	bytes   int64
+	names   int
+	skipped []string
+}
+
+func open(to Destination, isFolder bool) (*unpacker, error) {
+	dir, top := to.Path, to.Name
+	switch info, err := os.Lstat(to.Path); {
+	case err == nil && info.IsDir():
+	case err == nil && info.Mode()&fs.ModeSymlink != 0:
+		return nil, fmt.Errorf("%s is a link", to.Path)
+	case strings.HasSuffix(to.Path, "/") && !isFolder:
+		return nil, fmt.Errorf("there is no folder %s", to.Path)
+	default:
+		dir, top = filepath.Split(filepath.Clean(to.Path))
+	}
+	root, err := os.OpenRoot(cmp.Or(dir, "."))
+	if err != nil {
+		return nil, err
+	}
+	u := &unpacker{root: root, top: top, keepLinks: to.KeepLinks, folders: map[string]bool{}}
+	if info, err := root.Stat("."); err == nil && os.Geteuid() == 0 {
+		u.owner = info.Sys().(*syscall.Stat_t)
+	}
+	return u, nil
+}
+
+func (u *unpacker) add(header *tar.Header, content io.Reader) (err error) {
+	name, mode := path.Join(u.top, header.Name), fs.FileMode(header.Mode)&0o755
+	switch {
+	case header.Typeflag == tar.TypeDir:
+		u.folders[header.Name] = true
+		err = u.addFolder(name, mode|0o700)
+	case header.Typeflag == tar.TypeReg:
+		u.bytes += header.Size
+		err = u.replace(name, func(temp string) error {
+			file, err := u.root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+			if err != nil {
+				return err
+			}
+			_, err = io.Copy(file, content)
+			return cmp.Or(err, file.Close(), u.root.Chtimes(temp, header.ModTime, header.ModTime))
+		})
+	case header.Typeflag == tar.TypeSymlink && u.keepLinks:
+		err = u.replace(name, func(temp string) error { return u.root.Symlink(header.Linkname, temp) })
+	case len(u.skipped) < maxSkipped:
+		u.skipped = append(u.skipped, name)
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return &fs.PathError{Op: "write", Path: filepath.Join(u.root.Name(), name), Err: errno}
+	}
+	return err
+}
+
+func (u *unpacker) addFolder(name string, mode fs.FileMode) error {
+	if info, err := u.root.Lstat(name); err == nil && info.IsDir() {
+		return nil
+	} else if err == nil {
+		return syscall.ENOTDIR
+	}
+	if err := u.root.Mkdir(name, mode); err != nil {
+		return err
+	}
+	return u.giveAway(name)
+}
+
+// replace has create make a file beside name, and moves it there.
+func (u *unpacker) replace(name string, create func(temp string) error) error {
+	if info, err := u.root.Lstat(name); err == nil && info.IsDir() {
+		return syscall.EISDIR
+	} else if err == nil && !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0 {
+		return syscall.EEXIST // /dev/null, for one, must stay what it is
+	}
+	temp := path.Join(path.Dir(name), ".bellglass-"+rand.Text())
+	err := create(temp)
+	if err == nil {
+		err = u.giveAway(temp)
+	}
+	if err == nil {
+		err = u.root.Rename(temp, name)
+	}
+	if err != nil {
+		_ = u.root.Remove(temp) // if it was made
+	}
+	return err
+}
+
+func (u *unpacker) giveAway(name string) error {
+	if u.owner == nil {
+		return nil
+	}
+	return u.root.Lchown(name, int(u.owner.Uid), int(u.owner.Gid))
+}

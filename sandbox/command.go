@@ -1,0 +1,78 @@
+package sandbox
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/spec"
+)
+
+// Command is one program to run in a sandbox.
+type Command struct {
+	// Args are the program and its arguments; no shell reads them. They replace
+	// both the image's entrypoint and its command, which [Client.Run] uses if
+	// Args is empty.
+	Args []string
+	// Env holds NAME=VALUE entries, which add to the sandbox's.
+	Env []string
+	// Dir is the working folder. If empty, it is the workspace, or else the image's.
+	Dir string
+	// Timeout ends the command and every process that it has started. It cannot
+	// outlast the sandbox's own.
+	Timeout time.Duration
+
+	// Stdin, if not nil, is the command's input.
+	Stdin io.Reader
+	// Stdout and Stderr get the output as it comes, without limit, and may be
+	// the same writer. A stream whose writer is nil is kept in the [Result].
+	Stdout, Stderr io.Writer
+	// MaxOutput is how many bytes of each stream the Result keeps: half from the
+	// start, and half from the end. Zero means 1 MiB, and the least is 1 KiB.
+	MaxOutput int
+	// Terminal gives the command a terminal, whose output counts as Stdout. If
+	// Stdin and Stdout are the caller's terminal, it is handed over meanwhile.
+	Terminal bool
+}
+
+const (
+	defaultMaxOutput = 1 << 20
+	minMaxOutput     = 1 << 10
+	// maxCommand is what gVisor allows for arguments and environment together.
+	maxCommand = 2 << 20
+)
+
+func (cmd Command) check() error {
+	all := strings.Join(slices.Concat(cmd.Args, cmd.Env), "")
+	switch {
+	case len(all) >= maxCommand:
+		return engine.Refusef("pass large input on stdin", "the command is larger than %d MiB", maxCommand>>20)
+	case strings.ContainsRune(all, 0):
+		return engine.Refusef("pass binary input on stdin", "the command holds a NUL byte")
+	case len(cmd.Args) > 0 && cmd.Args[0] == "":
+		return engine.Refusef("name a program", "the command is empty")
+	case cmd.Timeout < 0:
+		return engine.Refusef("leave it out to set none", "the timeout is below zero")
+	case cmd.MaxOutput != 0 && cmd.MaxOutput < minMaxOutput:
+		return engine.Refusef("allow at least 1KiB", "a limit of %d bytes on the output is too small", cmd.MaxOutput)
+	case cmd.Dir != "":
+		if err := checkInside("the working folder", cmd.Dir); err != nil {
+			return err
+		}
+	}
+	return checkEnv(cmd.Env)
+}
+
+// environment also carries what the shim takes out of it.
+func (cmd Command) environment() []string {
+	env := slices.Clone(cmd.Env)
+	if cmd.Terminal {
+		env = slices.Insert(env, 0, "TERM=xterm")
+	}
+	if cmd.Timeout > 0 {
+		env = append(env, spec.EnvTimeout+"="+cmd.Timeout.String())
+	}
+	return env
+}

@@ -1,0 +1,75 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/filetree"
+	"github.com/bellglass/bellglass/internal/safetext"
+)
+
+// copyTimeout bounds a copy, whose inside half the workload could stall.
+const copyTimeout = 10 * time.Minute
+
+// CopyIn copies a host file or folder into a sandbox from [Client.Start].
+//
+// As with cp -r, it lands at target, or in it if that is a folder; a source
+// that ends in "/." stands for the folder's contents. A relative path inside
+// starts at the working folder. Links are copied as links.
+func (c *Client) CopyIn(ctx context.Context, id, source, target string) error {
+	stream, feed := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		err := filetree.Pack(feed, source)
+		_ = feed.CloseWithError(err)
+		packed <- err
+	}()
+	err := c.runCopier(ctx, id, Command{Args: []string{"unpack", target, filetree.NameOf(source)}, Stdin: stream})
+	_ = stream.Close()
+	if hostErr := <-packed; hostErr != nil && !errors.Is(hostErr, io.ErrClosedPipe) {
+		return engine.Failf("check the path and its permissions", "cannot copy: %w", hostErr)
+	}
+	return err
+}
+
+// CopyOut copies a file or folder out of a sandbox, with paths as for
+// [Client.CopyIn], up to 4 GiB and 200,000 files.
+//
+// Only files and folders come out, and never a setuid or setgid bit. No link is
+// followed or made: skipped names the first 100 links and special files.
+func (c *Client) CopyOut(ctx context.Context, id, source, target string) (skipped []string, err error) {
+	stream, feed := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		err := c.runCopier(ctx, id, Command{Args: []string{"pack", source}, Stdout: feed})
+		_ = feed.CloseWithError(errCopier)
+		packed <- err
+	}()
+	skipped, hostErr := filetree.Unpack(stream, filetree.Destination{Path: target, Name: filetree.NameOf(source)})
+	_ = stream.Close()
+	if err = <-packed; hostErr != nil && (err == nil || !errors.Is(hostErr, errCopier)) {
+		return skipped, engine.Failf("copy plain files and folders, to a place that you can write", "cannot copy %s: %s", source, safetext.Line(hostErr.Error()))
+	}
+	return skipped, err
+}
+
+var errCopier = errors.New("the sandbox stopped sending")
+
+// runCopier runs the inside half of a copy.
+func (c *Client) runCopier(ctx context.Context, id string, cmd Command) error {
+	cmd.Args, cmd.Timeout, cmd.MaxOutput = append([]string{engine.Init.Inside()}, cmd.Args...), copyTimeout, minMaxOutput
+	result, err := c.Exec(ctx, id, cmd)
+	switch complaint := safetext.Line(strings.TrimSpace(result.Stderr)); {
+	case err != nil || result.ExitCode == 0:
+		return err
+	case result.Error != "":
+		return fmt.Errorf("cannot copy: %s", result.Error)
+	default:
+		return engine.Failf("check the path; only scratch, such as /tmp, and writable mounts take files", "cannot copy: in the sandbox, %s", complaint)
+	}
+}

@@ -1,0 +1,86 @@
+package sandbox
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/profiles"
+)
+
+// binds returns the spec's mounts, and the entries of mounts.allow for them.
+func binds(mounts []Mount) (binds []specs.Mount, allowed []profiles.HostPath, err error) {
+	for _, m := range mounts {
+		if err := checkInside("the mount's target", m.Target); err != nil {
+			return nil, nil, err
+		}
+		source, err := hostPath(m.Source)
+		if err != nil {
+			return nil, nil, err
+		}
+		access := "ro"
+		if m.Writable {
+			access = "rw"
+		}
+		binds = append(binds, specs.Mount{Type: "bind", Source: source, Destination: m.Target, Options: []string{"rbind", access}})
+		if i := slices.IndexFunc(allowed, func(p profiles.HostPath) bool { return p.Path == source }); i >= 0 {
+			allowed[i].Writable = allowed[i].Writable || m.Writable
+		} else if !isSweeping(source) {
+			allowed = append(allowed, profiles.HostPath{Path: source, Writable: m.Writable})
+		}
+	}
+	return binds, allowed, nil
+}
+
+// isSweeping reports whether a folder is a whole home or more, with its keys.
+// To mount one is mostly a slip, so it takes an entry in the config as well.
+func isSweeping(dir string) bool {
+	home, _ := os.UserHomeDir()
+	home, _ = filepath.EvalSymlinks(home)
+	return dir == home || slices.Contains([]string{"/", "/home", "/Users"}, filepath.Dir(dir))
+}
+
+// hostPath makes a path absolute. It follows no link but root's: an earlier
+// sandbox may have left one in a shared folder, and can never write as root.
+func hostPath(given string) (string, error) {
+	if given == "" {
+		return "", engine.Refusef("name a file or a folder", "a mount has no source")
+	}
+	resolved := "/"
+	if !filepath.IsAbs(given) {
+		var err error
+		if resolved, err = syscall.Getwd(); err != nil { // unlike $PWD, it holds no link
+			return "", engine.Failf("give an absolute path", "cannot find the current folder: %w", err)
+		}
+	}
+	for name := range strings.SplitSeq(given, "/") {
+		next := filepath.Join(resolved, name)
+		info, err := os.Lstat(next)
+		if err == nil {
+			resolved, err = filepath.EvalSymlinks(next)
+		}
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		switch {
+		case err != nil:
+			return "", engine.Refusef("check the path and its permissions", "cannot mount %s: %w", given, err)
+		case info.Mode()&fs.ModeSymlink != 0 && info.Sys().(*syscall.Stat_t).Uid != 0:
+			return "", engine.Refusef("if you mean that place, name it without the link",
+				"%s is a link to %s, and a sandbox could have made it", next, resolved)
+		}
+	}
+	return resolved, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,105 @@
+package sandbox
+
+import (
+	"math"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/bellglass/bellglass/internal/engine"
+)
+
+// Options describe a sandbox. Only Image is required.
+//
+// They are as trusted as containerd's socket: a limit here replaces the
+// profile's, even if it is looser, and a folder here needs no mounts.allow. So
+// let a model choose a [Command], and never the Options.
+type Options struct {
+	// Image is pulled if containerd lacks it.
+	Image string
+	// Name becomes the sandbox's ID. If it is empty, an ID is made up.
+	Name string
+	// Profile is a profile's name or, if it has a dot or a slash, a file's path.
+	Profile string
+	// Timeout ends the sandbox that long after its start.
+	Timeout time.Duration
+	// IdleTimeout ends a sandbox from [Client.Start] when no command has run in
+	// it for that long. Zero means 30 minutes.
+	IdleTimeout time.Duration
+	// Memory is the limit in bytes, files in scratch included.
+	Memory int64
+	// CPUs is the limit on CPU time: 0.5 is half a core.
+	CPUs float64
+	// User replaces the image's, as USER or USER:GROUP. Root becomes 1001.
+	User string
+	// Env holds NAME=VALUE entries for every command. Nothing of the caller's
+	// own environment gets in.
+	Env []string
+	// Workspace is a host folder to mount, writable, as the working folder
+	// /workspace. New files in it belong to the folder's owner.
+	Workspace string
+	// Mounts are more host files and folders.
+	Mounts []Mount
+	// Progress, if not nil, is called during a pull with counts of bytes, and
+	// with two zeros when the pull is over.
+	Progress func(done, total int64)
+}
+
+// Mount shows a host file or folder inside a sandbox.
+type Mount struct {
+	// Source is the host's path, and Target an absolute path inside.
+	Source, Target string
+	Writable       bool
+}
+
+const (
+	workspaceDir = "/workspace"
+	minMemory    = 32 << 20
+)
+
+// request checks the options, and puts them in containerd's terms.
+func (c *Client) request(o Options) (engine.Request, error) {
+	r := engine.Request{Name: o.Name, Image: o.Image, Progress: o.Progress, User: o.User, Env: o.Env}
+	switch {
+	case o.Image == "":
+		return r, engine.Refusef("name one, such as python:3", "there is no image to run")
+	case o.Timeout < 0 || o.IdleTimeout < 0 || o.Memory < 0 || o.CPUs < 0 || math.IsNaN(o.CPUs):
+		return r, engine.Refusef("leave it out to get the profile's", "a limit is below zero")
+	case o.Memory != 0 && o.Memory < minMemory:
+		return r, engine.Refusef("allow at least 32MiB, and give a unit, as in 512m", "%d bytes of memory are too few for gVisor", o.Memory)
+	}
+	if err := checkEnv(o.Env); err != nil {
+		return r, err
+	}
+	mounts := o.Mounts
+	if o.Workspace != "" {
+		r.Dir, mounts = workspaceDir, append([]Mount{{Source: o.Workspace, Target: workspaceDir, Writable: true}}, mounts...)
+	}
+	settings := engine.Settings{Profile: o.Profile, Timeout: o.Timeout, Memory: o.Memory, CPUs: o.CPUs}
+	var err error
+	if r.Mounts, settings.Mounts, err = binds(mounts); err != nil {
+		return r, err
+	}
+	if o.Workspace != "" && !isFolder(r.Mounts[0].Source) {
+		return r, engine.Refusef("name its folder, or use --mount", "the workspace %s is not a folder", o.Workspace)
+	}
+	r.Settings, err = c.engine.Render(settings)
+	return r, err
+}
+
+// checkEnv quotes no entry, since one may be a secret.
+func checkEnv(env []string) error {
+	for i, entry := range env {
+		if name, _, found := strings.Cut(entry, "="); !found || name == "" || strings.ContainsRune(entry, 0) {
+			return engine.Refusef("write NAME=VALUE, with no NUL byte", "entry %d of the environment is not valid", i+1)
+		}
+	}
+	return nil
+}
+
+func checkInside(what, name string) error {
+	if !path.IsAbs(name) {
+		return engine.Refusef("begin it with a slash", "%s %q is not an absolute path", what, name)
+	}
+	return nil
+}
