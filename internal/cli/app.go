@@ -9,8 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/bellglass/bellglass/internal/cli/checkcmd"
 	"github.com/bellglass/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/internal/cli/installcmd"
+	"github.com/bellglass/bellglass/internal/cli/sandboxcmd"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/version"
 )
@@ -19,30 +21,37 @@ import (
 func commands() []*cli.Command {
 	var all []*cli.Command
 	all = append(all, installcmd.Commands()...)
+	all = append(all, checkcmd.Commands()...)
+	all = append(all, sandboxcmd.Commands()...)
 	all = append(all, explainCommand(), profileCommand())
 	return all
 }
 
-// Run runs a command line and returns its exit status.
-func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	app := &cli.App{
+// App describes the command, for Run and for the man pages and completions.
+func App() *cli.App {
+	return &cli.App{
 		Name:     "bellglass",
 		HelpName: "bellglass",
 		Usage:    "run untrusted code in hardened gVisor sandboxes, under containerd",
-		Description: "Example:\n" +
+		Description: "Examples:\n" +
+			"  bellglass run --timeout 30s python:3 python3 -c 'print(6 * 7)'\n" +
 			"  nerdctl run --rm --runtime io.containerd.bellglass.v1 alpine id\n\n" +
-			"Exit status: 0 for success, 1 for a negative verdict, 125 for bad usage or a failure.",
+			"Exit status: 0 for success, 1 for a negative verdict, 125 for bad usage or a failure.\n" +
+			"run and exec return their command's.",
 		Version:        version.Version,
 		Commands:       commands(),
 		Action:         chooseSubcommand,
 		OnUsageError:   flagError,
-		Reader:         stdin,
-		Writer:         stdout,
-		ErrWriter:      stderr,
 		ExitErrHandler: func(*cli.Context, error) {}, // the default one calls os.Exit
 
 		DisableSliceFlagSeparator: true,
 	}
+}
+
+// Run runs a command line and returns its exit status.
+func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	app := App()
+	app.Reader, app.Writer, app.ErrWriter = stdin, stdout, stderr
 	status := 0
 	app.CommandNotFound = func(c *cli.Context, name string) { // reached through "help NAME"
 		status = report(stderr, unknownCommand(c, name))

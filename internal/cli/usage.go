@@ -76,7 +76,7 @@ func nearest(word string, candidates []string) (string, bool) {
 
 // takeFlagsAnywhere lists the commands whose arguments are never another
 // program's command line.
-var takeFlagsAnywhere = []string{"explain", "profile"}
+var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "rm"}
 
 // flagsFirst lets "explain config.json --json" work: the library stops reading
 // flags at the first argument.
