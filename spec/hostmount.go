@@ -21,10 +21,28 @@ func (h *hardening) allowHostPath(m specs.Mount, b Bind, kind sourceKind) bool {
 			"add it to mounts.allow in a profile, or use "+h.hint("a named volume", "an emptyDir or a persistent volume that is no hostPath"))
 	case b.Writable && !writable:
 		h.refuse(RuleHostMount, name+" is allowed read-only", h.readOnlyHint()+", or set writable = true in mounts.allow")
+	case b.Writable:
+		return h.holdsNothingReadOnly(b.Source.Path)
 	default:
 		return true
 	}
 	return false
+}
+
+// holdsNothingReadOnly refuses a writable mount of dir that would take a
+// read-only entry of mounts.allow with it.
+func (h *hardening) holdsNothingReadOnly(dir string) bool {
+	for _, entry := range h.Profile.Mounts.Allow {
+		inner, err := h.Host.Stat(entry.Path)
+		if err != nil || !within(dir, inner.Path) {
+			continue
+		}
+		if _, writable := h.allowance(inner.Path, within); !writable {
+			h.refuse(RuleHostMount, dir+" holds "+inner.Path+", which is allowed read-only", h.readOnlyHint()+", or mount only the folders beside that one")
+			return false
+		}
+	}
+	return true
 }
 
 // allowance finds the entry of mounts.allow nearest to path, so that a

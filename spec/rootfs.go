@@ -38,6 +38,10 @@ func sealRoot(h *hardening) {
 		h.refuse(RuleRootFilesystem, "cannot read the root filesystem: "+err.Error(), "run an image")
 		return
 	}
+	if !source.Mode.IsDir() {
+		h.refuse(RuleRootFilesystem, "the root filesystem "+source.Path+" is not a folder", "run an image")
+		return
+	}
 	allowed, writable := h.allowance(source.Path, within)
 	if !allowed {
 		h.refuse(RuleHostMount, "the root filesystem "+source.Path+" is not under an allowed folder",
