@@ -1,0 +1,122 @@
+// Package audit is the audit log: its records, and the writing, reading and
+// retention of its files. docs/audit.md describes the format.
+package audit
+
+import (
+	"time"
+
+	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/spec"
+)
+
+// FormatVersion is the version of the records that this package writes.
+const FormatVersion = 1
+
+// Event says what a record is about.
+type Event string
+
+// The events.
+const (
+	Create  Event = "create"
+	Refusal Event = "refusal"
+	Exec    Event = "exec"
+	Timeout Event = "timeout"
+	OOM     Event = "oom"
+	Exit    Event = "exit"
+
+	Program Event = "program"
+	Denied  Event = "denied"
+	Used    Event = "used"
+	Egress  Event = "egress"
+	Dropped Event = "dropped"
+)
+
+// NotStarted is the reason of an exit whose program never ran. It adds to the
+// reasons of package outcome.
+const NotStarted outcome.Reason = "not-started"
+
+// Origin is the call that a record belongs to: a container's first process or
+// an exec, with all that it starts.
+type Origin struct {
+	// Namespace is containerd's.
+	Namespace string `json:"namespace"`
+	Sandbox   string `json:"sandbox"`
+	// Container is empty where only the sandbox is known.
+	Container string `json:"container,omitempty"`
+	// Name is the container's name in nerdctl or in its pod.
+	Name  string `json:"name,omitempty"`
+	Pod   Pod    `json:"pod,omitzero"`
+	Exec  string `json:"exec,omitempty"`
+	Trace string `json:"trace,omitempty"`
+}
+
+// Pod names a Kubernetes pod.
+type Pod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	UID       string `json:"uid"`
+}
+
+// Peak is the most that a sandbox has used so far.
+type Peak struct {
+	MemoryBytes int64 `json:"memory_bytes,omitempty"`
+	CPUMillis   int64 `json:"cpu_ms"`
+}
+
+// Record is one line of the log. Its text may come from the sandbox.
+type Record struct {
+	Version int `json:"version"`
+	// Seq rises within a file. Gaps are records that the size cap removed.
+	Seq   uint64    `json:"seq"`
+	Time  time.Time `json:"time"`
+	Event Event     `json:"event"`
+	Origin
+
+	// Of create, exec and refusal.
+	Profile string        `json:"profile,omitempty"`
+	Digest  string        `json:"profile_digest,omitempty"`
+	Changes []spec.Change `json:"changes,omitempty"`
+	Reasons []spec.Reason `json:"reasons,omitempty"`
+	// Syscalls, of a create, says which the profile has recorded: none, denied or all.
+	Syscalls string `json:"syscalls,omitempty"`
+
+	// PID is a program's, in the sandbox's outermost PID namespace. Parent is
+	// that of the program which started it, or zero for a call's first.
+	PID    int      `json:"pid,omitempty"`
+	Parent int      `json:"parent,omitempty"`
+	Path   string   `json:"path,omitempty"`
+	Args   []string `json:"args,omitempty"`
+	// Truncated is set when text or a list was cut to fit.
+	Truncated bool `json:"truncated,omitempty"`
+
+	// Syscall is a name, or a number where it has none.
+	Syscall string `json:"syscall,omitempty"`
+	// Count is of calls since the last such record, of dropped events, or of
+	// all OOM kills so far.
+	Count uint64 `json:"count,omitempty"`
+
+	// Of exit. Detail also serves the other events.
+	Status *int           `json:"status,omitempty"`
+	Reason outcome.Reason `json:"reason,omitempty"`
+	Detail string         `json:"detail,omitempty"`
+	Peak   *Peak          `json:"peak,omitempty"`
+
+	// Of egress.
+	Host     string  `json:"host,omitempty"`
+	Port     uint16  `json:"port,omitempty"`
+	Verdict  Verdict `json:"verdict,omitempty"`
+	Rule     string  `json:"rule,omitempty"`
+	Sent     int64   `json:"bytes_sent,omitempty"`
+	Received int64   `json:"bytes_received,omitempty"`
+}
+
+// Verdict is the gateway's decision.
+type Verdict string
+
+// The verdicts.
+const (
+	Allowed Verdict = "allowed"
+	Blocked Verdict = "blocked"
+	// Failed is a connection that was allowed, but could not be made.
+	Failed Verdict = "failed"
+)
