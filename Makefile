@@ -66,6 +66,7 @@ test-unit: cgo-packages ## Run the unit tests
 	$(GO) test ./...
 
 test-e2e: root build tools ## Run the end-to-end tests (root); RUN=regexp picks some
+	@$(PROVIDE) opa
 	$(SUITE) test/harness
 	$(SUITE) test/e2e -test.parallel 3 -test.run '$(RUN)'
 

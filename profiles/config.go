@@ -30,7 +30,9 @@ type Config struct {
 	// them, as under rootless containerd without cgroup v2 delegation.
 	AcceptUnenforcedLimits bool
 	// Mounts.Allow is added to every profile.
-	Mounts Mounts
+	Mounts    Mounts
+	Audit     AuditLog
+	Validator Validator
 }
 
 // Choice says which profile applies, and which an annotation may pick instead.
@@ -41,7 +43,7 @@ type Choice struct {
 
 // DefaultConfig returns the config of a machine that has no config file.
 func DefaultConfig() *Config {
-	config := &Config{KubeletRoot: "/var/lib/kubelet"}
+	config := &Config{KubeletRoot: "/var/lib/kubelet", Audit: AuditLog{Required: true, MaxSize: 16 * MiB, MaxTotal: 512 * MiB}}
 	config.Runsc.Platform = "systrap"
 	return config
 }
@@ -117,6 +119,9 @@ func parseConfig(path string, data []byte) (*Config, error) {
 		"kubelet_root":             absolutePath(&c.KubeletRoot),
 		"allowed_hooks":            listOf(&c.AllowedHooks, absolutePath),
 		"accept_unenforced_limits": boolean(&c.AcceptUnenforcedLimits),
+		"audit_dir":                c.Audit.readDir,
+		"audit":                    c.Audit.read,
+		"validator":                c.Validator.read,
 		"runsc":                    keys{"path": absolutePath(&c.Runsc.Path), "platform": c.readPlatform}.table,
 		"mounts":                   keys{"allow": allowedPaths(&c.Mounts)}.table,
 	}.table(file)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -19,6 +20,16 @@ profile_dir = "mine"
 kubelet_root = "/data/kubelet/"
 allowed_hooks = ["/usr/bin/hook"]
 accept_unenforced_limits = true
+audit_dir = "/srv/audit"
+
+[audit]
+required = false
+max_size = "8MiB"
+max_total = "1GiB"
+
+[validator]
+url = "http://LocalHost:8181/v1/data/a"
+timeout = "1s"
 
 [runsc]
 path = "/opt/runsc"
@@ -43,6 +54,8 @@ func TestLoadConfig(t *testing.T) {
 		Runsc:                  struct{ Path, Platform string }{"/opt/runsc", "kvm"},
 		AllowedHooks:           []string{"/usr/bin/hook"},
 		AcceptUnenforcedLimits: true,
+		Audit:                  AuditLog{Dir: "/srv/audit", MaxSize: 8 * MiB, MaxTotal: GiB},
+		Validator:              Validator{URL: "http://127.0.0.1:8181/v1/data/a", Timeout: time.Second},
 		Mounts:                 Mounts{Allow: []HostPath{{"/home/me/src", true}}},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -52,20 +65,27 @@ func TestLoadConfig(t *testing.T) {
 
 func TestConfigErrors(t *testing.T) {
 	for text, want := range map[string][]string{
-		"audit_dir = '/var/log/b'":                  {"config.toml:2:", "does not support an audit log"},
-		"default_profle = 'strict'":                 {`did you mean "default_profile"?`},
-		"default_profile = 'biuld'":                 {"config.toml:2: default_profile: unknown profile", `did you mean "build"?`},
-		"allowed_profiles = ['strict',\n'missing']": {"config.toml:3:", "profiles/missing.toml"},
-		"default_profile = 'upper'":                 {"rename", "Upper.toml"},
-		"[namespaces.a]\ndefault_profile = ''":      {"config.toml:3: namespaces.a.default_profile:"},
-		"[namespaces.'team-*']":                     {"not a Kubernetes namespace"},
-		"[namespaces]\na = 'strict'":                {"[namespaces.NAME]"},
-		"[namespaces.a]\n[namespaces.A]":            {"also set"},
-		"[runsc]\nplatform = 'ptrace'":              {"unknown platform", "systrap"},
-		"[runsc]\nkubelet_root = '/k'":              {"above the first [table]"},
-		"allowed_hooks = ['hook']":                  {"not an absolute path"},
-		"[limits]\nmemory = '1g'":                   {"in a profile file"},
-		"[mounts]\nkeep_tokens = true":              {"in a profile file"},
+		"audit_dir = 'logs'":                         {"config.toml:2:", "not an absolute path"},
+		"[audit]\nmax_size = '1g'":                   {"raise max_total"},
+		"[audit]\nmax_size = '1m'":                   {"the least is 4MiB"},
+		"[validator]":                                {"the url is missing"},
+		"[validator]\nurl = 'http://opa.example/v1'": {"config.toml:3:", "not a loopback address"},
+		"[validator]\nurl = 'http://192.0.2.1/v1'":   {"not a loopback address"},
+		"[validator]\nurl = 'https://127.0.0.1/v1'":  {"http://"},
+		"[validator]\ntimeout = 'none'":              {"config.toml:3:", "at most 1m"},
+		"default_profle = 'strict'":                  {`did you mean "default_profile"?`},
+		"default_profile = 'biuld'":                  {"config.toml:2: default_profile: unknown profile", `did you mean "build"?`},
+		"allowed_profiles = ['strict',\n'missing']":  {"config.toml:3:", "profiles/missing.toml"},
+		"default_profile = 'upper'":                  {"rename", "Upper.toml"},
+		"[namespaces.a]\ndefault_profile = ''":       {"config.toml:3: namespaces.a.default_profile:"},
+		"[namespaces.'team-*']":                      {"not a Kubernetes namespace"},
+		"[namespaces]\na = 'strict'":                 {"[namespaces.NAME]"},
+		"[namespaces.a]\n[namespaces.A]":             {"also set"},
+		"[runsc]\nplatform = 'ptrace'":               {"unknown platform", "systrap"},
+		"[runsc]\nkubelet_root = '/k'":               {"above the first [table]"},
+		"allowed_hooks = ['hook']":                   {"not an absolute path"},
+		"[limits]\nmemory = '1g'":                    {"in a profile file"},
+		"[mounts]\nkeep_tokens = true":               {"in a profile file"},
 	} {
 		t.Run(text, func(t *testing.T) {
 			_, err := LoadConfig(install(t, map[string]string{"config.toml": header + text, "profiles/build.toml": header, "profiles/Upper.toml": header}))

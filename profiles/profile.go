@@ -16,6 +16,8 @@ type Profile struct {
 	Scratch           Scratch
 	Syscalls          seccomp.Policy
 	Mounts            Mounts
+	Commands          Commands
+	Audit             Audit
 }
 
 // Limits bound a sandbox's resources; zero means none.

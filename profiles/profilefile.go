@@ -19,6 +19,8 @@ func (p *Profile) apply(file value) error {
 		"description": p.readDescription,
 		"limits":      p.Limits.read,
 		"scratch":     p.Scratch.read,
+		"commands":    p.Commands.read,
+		"audit":       p.Audit.read,
 		"syscalls":    func(v value) error { return readSyscalls(&p.Syscalls, v) },
 		"mounts":      keys{"allow": allowedPaths(&p.Mounts), "keep_tokens": boolean(&p.Mounts.KeepTokens)}.table,
 	}.table(file)

@@ -52,6 +52,12 @@ func (p *Profile) TOML() []byte {
 	}
 	set("allow", tomlList(paths, 1))
 	set("keep_tokens", strconv.FormatBool(p.Mounts.KeepTokens))
+
+	section("commands")
+	set("allow", p.Commands.toml())
+
+	section("audit")
+	set("syscalls", tomlString(string(p.Audit.Syscalls)))
 	return out.Bytes()
 }
 

@@ -108,9 +108,7 @@ func (known keys) table(v value) error {
 
 // unsupportedKeys would each promise a control, so none may pass in silence.
 var unsupportedKeys = map[string]string{
-	"audit_dir": "an audit log",
-	"egress":    "egress rules: sandboxes have loopback only",
-	"commands":  "command rules",
+	"egress": "egress rules: sandboxes have loopback only",
 }
 
 const (
@@ -119,6 +117,7 @@ const (
 	underLimits    = "under [limits] in a profile file"
 	underScratch   = "under [scratch] in a profile file"
 	underSyscalls  = "under [syscalls] in a profile file"
+	underAudit     = "under [audit] in config.toml"
 	inProfile      = "in a profile file, as a table of its own"
 )
 
@@ -126,7 +125,7 @@ const (
 // line added at the end of a file lands in its last table.
 var homeOfKey = map[string]string{
 	"extends": atTopOfProfile, "description": atTopOfProfile,
-	"limits": inProfile, "scratch": inProfile, "syscalls": inProfile,
+	"limits": inProfile, "scratch": inProfile, "syscalls": inProfile, "commands": inProfile,
 	"memory": underLimits, "default_memory": underLimits, "processes": underLimits, "default_processes": underLimits,
 	"cpus": underLimits, "open_files": underLimits, "timeout": underLimits,
 	"exec": underScratch, "tmp": underScratch, "home": underScratch, "var_tmp": underScratch,
@@ -134,6 +133,8 @@ var homeOfKey = map[string]string{
 	"groups": underSyscalls, "deny": underSyscalls, "keep_tokens": "under [mounts] in a profile file",
 	"default_profile": atTopOfConfig, "allowed_profiles": atTopOfConfig, "profile_dir": atTopOfConfig,
 	"kubelet_root": atTopOfConfig, "allowed_hooks": atTopOfConfig, "accept_unenforced_limits": atTopOfConfig,
+	"audit_dir": atTopOfConfig, "max_size": underAudit, "max_total": underAudit, "required": underAudit,
+	"validator": "in config.toml, as a table of its own",
 }
 
 // listOf reads a list into target, which is then never nil.

@@ -2,6 +2,8 @@ package shim
 
 import (
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/bellglass/bellglass/shim/internal/binds"
 	"github.com/bellglass/bellglass/spec"
@@ -12,13 +14,21 @@ type container struct {
 	id, bundle string
 	sandbox    *sandbox
 	events     *eventQueue
-	hardened   *spec.Result
-	binds      *binds.Set
-	init       *process
+	trail      *trail
+	// image is known only in a pod.
+	image    string
+	hardened *spec.Result
+	binds    *binds.Set
+	init     *process
+	// approved is set once the create is in the audit log.
+	approved bool
 	// knownToRunsc is set once runsc may hold state for the container.
 	knownToRunsc bool
 	// record changes only during the create and when init stops.
 	record *record
+
+	// lastUse is when a process last started or stopped.
+	lastUse atomic.Pointer[time.Time]
 
 	// asking admits one stats call to runsc at a time, and guards cpuNanos.
 	asking   chan struct{}

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -11,13 +12,14 @@ import (
 	endpoints "github.com/containerd/containerd/v2/pkg/stdio"
 	runc "github.com/containerd/go-runc"
 	"github.com/containerd/log"
+	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/internal/userns"
-	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/internal/outcome"
 	"github.com/bellglass/bellglass/shim/internal/binds"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
 	"github.com/bellglass/bellglass/shim/internal/stdio"
+	"github.com/bellglass/bellglass/shim/internal/trace"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -26,24 +28,26 @@ func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.
 	s.creating.Lock()
 	defer s.creating.Unlock()
 	if _, err := s.container(r.ID); err == nil {
-		return nil, alreadyExists("container %q exists already", r.ID)
+		return nil, alreadyExists("container %q already exists", r.ID)
 	}
-	request, box, err := s.place(r)
+	asked, err := readSpec(r.Bundle)
 	if err != nil {
 		return nil, err
 	}
 	c := &container{
-		id: r.ID, bundle: r.Bundle, sandbox: box, events: s.events,
+		id: r.ID, bundle: r.Bundle, events: s.events,
 		init:   newProcess(r.ID, endpoints.Stdio{Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Terminal: r.Terminal}),
 		record: &record{bundle: r.Bundle}, asking: make(chan struct{}, 1), execs: map[string]*process{},
 	}
-	if err := c.create(ctx, r, request); err != nil {
-		// release undoes whichever steps were taken.
-		if err := c.release(context.WithoutCancel(ctx)); err != nil {
-			log.G(ctx).WithError(err).Warn("cannot undo a failed create")
-		}
+	request := spec.Request{ID: r.ID, Bundle: r.Bundle, Spec: asked, Host: spec.LocalHost(spec.RootPath(r.Bundle, asked))}
+	if err = s.place(ctx, c, r, &request); err == nil {
+		err = c.create(ctx, r, request)
+	}
+	if err != nil {
+		c.undoCreate(ctx, asked.Process, err)
 		return nil, err
 	}
+	box := c.sandbox
 	s.sandbox = box
 	s.mu.Lock()
 	s.containers[c.id] = c
@@ -58,39 +62,19 @@ func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.
 	return &task.CreateTaskResponse{Pid: pid}, nil
 }
 
-// place decides which sandbox a container runs in, and so under which profile.
-func (s *service) place(r *task.CreateTaskRequest) (spec.Request, *sandbox, error) {
-	request := spec.Request{ID: r.ID, Bundle: r.Bundle}
-	if r.Checkpoint != "" || r.ParentCheckpoint != "" {
-		return request, nil, refusal(r.ID, "a restore from a checkpoint was requested", "start the container afresh")
+// undoCreate records why a create failed, and undoes whichever steps it took.
+func (c *container) undoCreate(ctx context.Context, asked *specs.Process, cause error) {
+	if _, refused := errors.AsType[*spec.Refusal](cause); refused || !c.approved {
+		c.trail.recordRefusal(c.init.origin, asked, cause)
+	} else {
+		c.recordEnd(c.init, false, statusNotStarted, outcome.Event{})
 	}
-	var err error
-	if request.Spec, err = readSpec(r.Bundle); err != nil {
-		return request, nil, err
+	if c.sandbox == nil {
+		return
 	}
-	request.Host = spec.LocalHost(spec.RootPath(r.Bundle, request.Spec))
-
-	if box := s.sandbox; box != nil || spec.RoleOf(request.Spec) == spec.PodMember {
-		if box == nil || !box.isPod || !box.isAlive() || spec.RoleOf(request.Spec) != spec.PodMember || spec.SandboxID(request.Spec) != box.id {
-			return request, nil, refusal(r.ID, "its pod's sandbox is not running under this shim", "start the pod again")
-		}
-		request.Config, request.Profile = box.config, box.profile
-		request.Sandbox = &spec.Sandbox{Pid: box.process.Pid, Hostname: box.hostname, Limits: box.currentLimits()}
-		return request, box, nil
+	if err := c.release(context.WithoutCancel(ctx)); err != nil {
+		log.G(ctx).WithError(err).Warn("cannot undo a failed create")
 	}
-
-	options, err := readOptions(r.ID, r.Options)
-	if err != nil {
-		return request, nil, err
-	}
-	if request.Config, err = profiles.FindConfig(options.ConfigPath, userns.Inside()); err != nil {
-		return request, nil, err
-	}
-	if request.Profile, err = spec.SelectProfile(request, options.ConfigBody); err != nil {
-		return request, nil, err
-	}
-	box, err := newSandbox(request)
-	return request, box, err
 }
 
 func (c *container) create(ctx context.Context, r *task.CreateTaskRequest, request spec.Request) (err error) {
@@ -107,9 +91,10 @@ func (c *container) create(ctx context.Context, r *task.CreateTaskRequest, reque
 	if c.hardened, err = spec.Harden(request); err != nil {
 		return err
 	}
-	for _, change := range c.hardened.Changes {
-		log.G(ctx).WithFields(log.Fields{"id": c.id, "rule": change.Rule}).Debug(change.Detail)
+	if err := c.approve(ctx, c.init, c.hardened.Spec.Process, c.hardened.Changes); err != nil {
+		return err
 	}
+	c.approved = true
 	if err := c.prepareHost(ctx); err != nil {
 		return err
 	}
@@ -142,9 +127,15 @@ func (c *container) prepareHost(ctx context.Context) (err error) {
 	if c.isRoot() {
 		runtime := c.sandbox.runtime
 		c.record.Runsc = &recordedRunsc{Path: runtime.Path, Platform: runtime.Platform}
+		if err := c.sandbox.observe(c); err != nil {
+			return err
+		}
 		if err := c.sandbox.confine(ctx, c); err != nil {
 			return err
 		}
+	}
+	if c.trail != nil {
+		c.record.Audit = &recordedAudit{c.trail.log.Path(), c.trail.limits, c.init.origin}
 	}
 	if c.hardened.Role != spec.Pause {
 		if err := c.sandbox.admit(hardened.Process.User.UID); err != nil {
@@ -170,6 +161,9 @@ func (c *container) prepareHost(ctx context.Context) (err error) {
 func (c *container) launch(ctx context.Context, streams *stdio.Streams) (err error) {
 	box := c.sandbox
 	options := runsc.CreateOptions{Bundle: c.bundle, Stdio: streams.Child(), Crash: box.crashLog}
+	if c.isRoot() && box.watcher != nil {
+		options.TraceSession, options.DebugLog = trace.Session, box.watcher.DebugLog()
+	}
 	if c.init.endpoints.Terminal {
 		if options.Console, err = runc.NewTempConsoleSocket(); err != nil {
 			return err

@@ -15,10 +15,11 @@ import (
 
 	"github.com/bellglass/bellglass/shim/internal/runsc"
 	"github.com/bellglass/bellglass/shim/internal/stdio"
+	"github.com/bellglass/bellglass/spec"
 )
 
 // Exec hardens a process for a running container. Start runs it.
-func (s *service) Exec(_ context.Context, r *task.ExecProcessRequest) (*emptypb.Empty, error) {
+func (s *service) Exec(ctx context.Context, r *task.ExecProcessRequest) (*emptypb.Empty, error) {
 	c, err := s.container(r.ID)
 	if err != nil {
 		return nil, err
@@ -32,7 +33,22 @@ func (s *service) Exec(_ context.Context, r *task.ExecProcessRequest) (*emptypb.
 	}
 	asked.Terminal = r.Terminal
 	p := newProcess(r.ExecID, endpoints.Stdio{Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Terminal: r.Terminal})
-	if p.exec, err = c.hardened.HardenExec(&asked); err != nil {
+	taken := alreadyExists("exec %q already exists", r.ExecID)
+	if _, _, err := s.process(r.ID, r.ExecID); err == nil {
+		return nil, taken
+	}
+	p.origin = c.init.origin
+	p.origin.Exec = r.ExecID
+	// Engines copy the container's environment into an exec's. That must not
+	// override the container's annotation.
+	if own := spec.ProcessTrace(&asked); own != "" && own != spec.ProcessTrace(c.hardened.Spec.Process) {
+		p.origin.Trace = own
+	}
+	if p.exec, err = c.hardened.HardenExec(&asked); err == nil {
+		err = c.approve(ctx, p, p.exec.Process, p.exec.Changes)
+	}
+	if err != nil {
+		c.trail.recordRefusal(p.origin, &asked, err)
 		return nil, err
 	}
 	if size := asked.ConsoleSize; size != nil {
@@ -41,8 +57,8 @@ func (s *service) Exec(_ context.Context, r *task.ExecProcessRequest) (*emptypb.
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r.ExecID == "" || c.execs[r.ExecID] != nil {
-		return nil, alreadyExists("exec %q exists already", r.ExecID)
+	if c.execs[r.ExecID] != nil {
+		return nil, taken
 	}
 	c.execs[r.ExecID] = p
 	c.events.publish(runtime.TaskExecAddedEventTopic, &events.TaskExecAdded{ContainerID: c.id, ExecID: p.id})
@@ -95,7 +111,8 @@ func (c *container) startExec(ctx context.Context, p *process) error {
 	if err != nil {
 		return err
 	}
-	p.update(func(s *processState) { s.pid, s.guestPid = running.HostPid, running.GuestPid })
+	call := box.watcher.Exec(p.origin, p.exec.Process.Args, running.GuestPid)
+	p.update(func(s *processState) { s.pid, s.guestPid, s.call = running.HostPid, running.GuestPid, call })
 	go func() {
 		exit := <-running.Exited
 		status := exit.Code()

@@ -82,6 +82,7 @@ func (c *container) stop(p *process, status int) {
 	if state.startFailed {
 		status = statusNotStarted
 	}
+	c.noteUse()
 	at := time.Now()
 	if p == c.init {
 		awaitAll(execGrace, c.runningExecs()...)
@@ -93,16 +94,18 @@ func (c *container) stop(p *process, status int) {
 		}
 	}
 
-	end := outcome.Event{ContainerID: c.id, ID: p.id}
+	end := outcome.Event{ContainerID: c.id, ID: p.id, Denied: c.sandbox.watcher.Settle(state.call)}
 	end.Reason, end.Detail = c.explain(p, state, status)
-	if !c.sandbox.isPod {
-		c.reportOOM()
-	} else if end.Reason == outcome.OutOfMemory && p == c.init {
+	c.reportOOM()
+	c.recordEnd(p, state.running(), status, end)
+	if c.sandbox.isPod && end.Reason == outcome.OutOfMemory && p == c.init {
 		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
 	}
 	notice := ""
 	if end.Reason != outcome.Exited {
 		notice = end.Notice()
+	}
+	if end.Reason != outcome.Exited || len(end.Denied) > 0 {
 		c.events.publish(outcome.Topic, &end)
 	}
 	if state.streams != nil {
@@ -138,22 +141,30 @@ func (c *container) explain(p *process, state processState, status int) (outcome
 	return outcome.Exited, ""
 }
 
-// reportOOM publishes an event if the kernel has killed since the last one.
-// The victim may be any process of the sandbox.
+// reportOOM tells of the kernel's kills since the last call. The victim may be
+// any process of the sandbox, so in a pod only its exit names a container.
 func (c *container) reportOOM() {
 	box := c.sandbox
 	kills := box.oomKills()
 	box.mu.Lock()
 	defer box.mu.Unlock()
-	if kills > box.oomReported {
-		box.oomReported = kills
+	if kills <= box.oomReported {
+		return
+	}
+	c.recordOOM(box.oomReported, kills)
+	if box.oomReported = kills; !box.isPod {
 		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
 	}
 }
 
-// timeOut ends a process whose time is up, at the cost of the sandbox if need be.
+// timeOut ends a process whose time is up.
 func (c *container) timeOut(p *process) {
 	p.update(func(s *processState) { s.timedOut = true })
+	c.end(p)
+}
+
+// end kills a process, at the cost of the sandbox if need be.
+func (c *container) end(p *process) {
 	if err := c.kill(context.Background(), p); err != nil && !awaitAll(execGrace, p) {
 		log.L.WithError(err).Error("cannot enforce a timeout; ending the whole sandbox")
 		c.sandbox.kill()

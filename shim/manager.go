@@ -43,7 +43,11 @@ func (manager) Stop(ctx context.Context, id string) (containerd.StopStatus, erro
 		if r.Exit != nil {
 			status.ExitStatus, status.ExitedAt = r.Exit.Status, r.Exit.At
 		}
-		err = r.destroy(ctx, id)
+		if r.Exit == nil && r.Audit != nil {
+			// First, since the cleanup can outlast containerd's patience.
+			err = r.Audit.recordShimDeath()
+		}
+		err = errors.Join(err, r.destroy(ctx, id))
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		log.G(ctx).WithError(err).Warn("cannot clean up the sandbox")

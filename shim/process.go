@@ -7,7 +7,9 @@ import (
 	tasktypes "github.com/containerd/containerd/api/types/task"
 	endpoints "github.com/containerd/containerd/v2/pkg/stdio"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/shim/internal/stdio"
+	"github.com/bellglass/bellglass/shim/internal/trace"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -24,6 +26,7 @@ type process struct {
 	// id is the exec's, or the container's.
 	id        string
 	endpoints endpoints.Stdio
+	origin    audit.Origin
 	// exec is what to run. It is nil for a container's first process.
 	exec *spec.Exec
 	// exited is closed when the process has stopped.
@@ -49,6 +52,8 @@ type processState struct {
 	inputClosed   bool
 	width, height uint16
 
+	// call gathers what the process and its descendants do.
+	call  *trace.Call
 	timer *time.Timer
 	// What is known of why the process ends.
 	startFailed, killed, timedOut bool

@@ -28,6 +28,7 @@ type record struct {
 	StartTime string          `json:"start_time,omitempty"`
 	Runsc     *recordedRunsc  `json:"runsc,omitempty"`
 	Exit      *recordedResult `json:"exit,omitempty"`
+	Audit     *recordedAudit  `json:"audit,omitempty"`
 
 	bundle string
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/containerd/log"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/cgroup"
 	"github.com/bellglass/bellglass/internal/gvisor"
 	"github.com/bellglass/bellglass/internal/safetext"
@@ -23,6 +24,7 @@ import (
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
+	"github.com/bellglass/bellglass/shim/internal/trace"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -38,7 +40,11 @@ type sandbox struct {
 	config   *profiles.Config
 	profile  *profiles.Profile
 	hostname string
-	runtime  *runsc.Runtime
+	// origin names the sandbox in records that belong to no one call.
+	origin audit.Origin
+	// watcher is nil where there is no audit log.
+	watcher *trace.Watcher
+	runtime *runsc.Runtime
 	// cgroup is nil where the config accepts unenforced limits.
 	cgroup   *cgroup.Cgroup
 	oomWatch io.Closer
@@ -66,7 +72,7 @@ type sandbox struct {
 }
 
 // newSandbox finds runsc. Nothing runs yet; close undoes all later steps.
-func newSandbox(r spec.Request) (*sandbox, error) {
+func newSandbox(r spec.Request, root audit.Origin) (*sandbox, error) {
 	config := r.Config
 	self, err := os.Executable()
 	if err != nil {
@@ -81,9 +87,29 @@ func newSandbox(r spec.Request) (*sandbox, error) {
 		uids: map[uint32]bool{}, deferred: make(chan func(context.Context) error, maxDeferred),
 		runtime: &runsc.Runtime{Path: path, Dir: workDir(r.Bundle), Platform: string(config.Runsc.Platform)},
 	}
+	if s.origin = root; s.isPod {
+		s.origin.Container = ""
+	}
 	s.alive, s.end = context.WithCancel(context.Background())
 	s.crashLog, err = runsc.NewMemoryFile()
 	return s, err
+}
+
+// observe gets ready to record what happens inside.
+func (s *sandbox) observe(root *container) (err error) {
+	if root.trail != nil {
+		s.watcher, err = trace.Watch(s.runtime.Dir, s.origin, s.profile.Audit.Syscalls != profiles.RecordNone, root.trail.write)
+	}
+	return err
+}
+
+// peak is what the sandbox has used so far, if a cgroup counts that.
+func (s *sandbox) peak() *audit.Peak {
+	if s.cgroup == nil {
+		return nil
+	}
+	memory, cpu := s.cgroup.Peak()
+	return &audit.Peak{MemoryBytes: memory, CPUMillis: cpu.Milliseconds()}
 }
 
 // confine makes the sandbox's cgroup, and points the root's spec at it.
@@ -207,6 +233,7 @@ func (s *sandbox) close() error {
 	if s.oomWatch != nil {
 		s.oomWatch.Close()
 	}
+	s.watcher.Close()
 	s.crashLog.Close()
 	if s.cgroup == nil {
 		return nil

@@ -21,9 +21,10 @@ type service struct {
 	// socket is removed when the shim exits. By then the bundle, which names it, may be gone.
 	socket string
 
-	// creating is held by a create, and guards sandbox.
+	// creating is held by a create, and guards sandbox and trail.
 	creating sync.Mutex
 	sandbox  *sandbox
+	trail    *trail
 
 	mu         sync.Mutex // guards containers
 	containers map[string]*container
@@ -94,6 +95,7 @@ func (s *service) Shutdown(ctx context.Context, _ *task.ShutdownRequest) (*empty
 	s.creating.Lock()
 	defer s.creating.Unlock()
 	if idle() {
+		s.trail.close()
 		s.events.flush(ctx)
 		_ = os.Remove(s.socket) // a repeated call finds it gone
 		s.exit.Shutdown()

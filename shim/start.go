@@ -36,6 +36,7 @@ func (c *container) start(ctx context.Context, p *process) error {
 	if state := p.state(); !state.created() || state.startFailed {
 		return wrongState("%q has been started or stopped already", p.id)
 	}
+	c.noteUse()
 	oomKills := c.sandbox.oomKills()
 	launch, timeout := c.startInit, c.hardened.Timeout
 	if p != c.init {
@@ -54,6 +55,9 @@ func (c *container) start(ctx context.Context, p *process) error {
 	})
 	state.streams.ReleaseChild()
 	if p == c.init {
+		if c.hardened.IdleTimeout > 0 {
+			go c.endWhenIdle()
+		}
 		c.events.publish(runtime.TaskStartEventTopic, &events.TaskStart{ContainerID: c.id, Pid: uint32(state.pid)})
 	} else {
 		c.events.publish(runtime.TaskExecStartedEventTopic, &events.TaskExecStarted{ContainerID: c.id, ExecID: p.id, Pid: uint32(state.pid)})
@@ -62,6 +66,8 @@ func (c *container) start(ctx context.Context, p *process) error {
 }
 
 func (c *container) startInit(ctx context.Context, p *process) error {
+	call := c.sandbox.watcher.Container(p.origin, c.hardened.Spec.Process.Args)
+	p.update(func(s *processState) { s.call = call })
 	start := func() error { return c.sandbox.runtime.Start(ctx, c.id, p.state().streams.Child()) }
 	if c.isRoot() {
 		return start()

@@ -27,8 +27,12 @@ func filterAnnotations(h *hardening) {
 				h.refuse(RuleProfile, fmt.Sprintf("the container asks for profile %q, but its pod runs under %q", value, h.Profile.Name),
 					"all containers of a pod share one profile; set the annotation when the pod is made")
 			}
+		case key == AnnotationTrace:
+			if _, ok := TraceID(value); !ok && value != "" {
+				h.refuse(RuleAnnotations, "the annotation "+key+" holds no trace ID", traceForm)
+			}
 		case strings.HasPrefix(strings.ToLower(key), "io.bellglass."):
-			h.refuse(RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+AnnotationProfile)
+			h.refuse(RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+AnnotationProfile+" or "+AnnotationTrace)
 		case strings.HasPrefix(key, "dev.gvisor."):
 			h.refuse(RuleRunsc, "the annotation "+key+" would steer runsc", "remove it; runsc's settings come from the bellglass config alone")
 		case h.inPod() && (key == criContainerType || key == criSandboxID),

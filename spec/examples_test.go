@@ -7,6 +7,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -61,6 +62,8 @@ var examples = map[spec.RuleID][]example{
 		{leftAlone, "dropped", nerdctl, unchanged},
 		{rewritten, "dropped 1 ", ctr, func(c *container) { c.annotate("io.kubernetes.cri-o.SandboxID", "other") }},
 		{refused, "io.bellglass.profil is unknown", ctr, func(c *container) { c.annotate("io.bellglass.profil", "strict") }},
+		{leftAlone, "dropped", ctr, func(c *container) { c.annotate(spec.AnnotationTrace, "call-17") }},
+		{refused, "holds no trace ID", ctr, func(c *container) { c.annotate(spec.AnnotationTrace, "a\nb") }},
 		{refused, "is unknown", pause, func(c *container) { c.annotate("IO.Bellglass.Profile", "strict") }},
 	},
 	spec.RuleProfile: {
@@ -234,6 +237,14 @@ var examples = map[spec.RuleID][]example{
 			c.bind(c.host.dir(nerdctlStore+"/volumes/default/data/_data", 0))
 		}},
 		{refused, "not under", nerdctl, func(c *container) { c.bind(c.host.dir(nerdctlStore+"/volumes/other/data/_data", 0)) }},
+	},
+	spec.RuleCommands: {
+		{leftAlone, "", ctr, func(c *container) {
+			c.allowCommands(profiles.Command{Path: "sh"})
+			c.Spec.Process.Args = []string{"sh"}
+		}},
+		{leftAlone, "", pause, func(c *container) { c.allowCommands() }},
+		{refused, "does not allow the program sh", ctr, func(c *container) { c.allowCommands(); c.Spec.Process.Args = []string{"sh"} }},
 	},
 	spec.RuleProcess: {
 		{leftAlone, "", ctr, unchanged},

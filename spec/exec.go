@@ -25,8 +25,9 @@ func (r *Result) HardenExec(in *specs.Process) (*Exec, error) {
 	out := &specs.Process{User: v.nonRoot(in.User)}
 	v.unprivilege(in, out)
 	timeout := v.copyCommand(in, out, r)
+	v.checkCommand(out, r)
 	if len(v.reasons) > 0 {
-		return nil, v.refusal("an exec in "+r.subject, r.profile)
+		return nil, r.RefuseExec(v.reasons)
 	}
 	return &Exec{Process: out, Changes: v.changes, Timeout: timeout}, nil
 }

@@ -112,6 +112,20 @@ func (f *fakeHost) ResolveInImage(name string) (string, error) {
 	return follow(f.imageLinks, name), nil
 }
 
+// LstatInImage takes every file for a program.
+func (f *fakeHost) LstatInImage(name string) (fs.FileMode, string, error) {
+	if target, isLink := f.imageLinks[name]; isLink {
+		return fs.ModeSymlink, target, nil
+	}
+	if _, isFile := f.image[name]; isFile {
+		return 0o755, "", nil
+	}
+	if f.ImageDirIsEmpty(name) {
+		return 0, "", fs.ErrNotExist
+	}
+	return fs.ModeDir | 0o755, "", nil
+}
+
 func (f *fakeHost) ReadFile(name string) ([]byte, error)      { return read(f.contents, name) }
 func (f *fakeHost) ReadImageFile(name string) ([]byte, error) { return read(f.image, name) }
 func (f *fakeHost) PidsCeiling(string) int64                  { return f.pidsCeiling }

@@ -43,13 +43,16 @@ type Result struct {
 	// Limits hold for the whole sandbox.
 	Limits Limits
 	// Timeout is the wall-clock time that this container may run. Zero: no limit.
-	Timeout   time.Duration
-	Files     []File
-	Binds     []Bind
-	EmptyDirs []EmptyDir
+	Timeout time.Duration
+	// IdleTimeout is how long it may run on without an exec. Zero: no limit.
+	IdleTimeout time.Duration
+	Files       []File
+	Binds       []Bind
+	EmptyDirs   []EmptyDir
 
 	subject  string
 	profile  *profiles.Profile
+	host     Host
 	asked    Limits
 	home     string
 	writable []string
@@ -75,6 +78,7 @@ var rules = []func(*hardening){
 	addIdentityFiles,
 	orderMounts,
 	copyProcess,
+	limitCommand,
 }
 
 // hardening is the state that the rules share.
@@ -101,7 +105,7 @@ func Harden(r Request) (*Result, error) {
 		return nil, h.refusal(subjectOf(r), r.Profile)
 	}
 	h.out = &specs.Spec{Version: specs.Version, Process: &specs.Process{}, Linux: &specs.Linux{}}
-	h.result = &Result{Spec: h.out, Role: RoleOf(r.Spec), subject: subjectOf(r), profile: r.Profile}
+	h.result = &Result{Spec: h.out, Role: RoleOf(r.Spec), subject: subjectOf(r), profile: r.Profile, host: r.Host}
 	h.readPod()
 	h.readNerdctl()
 	for _, rule := range rules {

@@ -23,6 +23,8 @@ type Host interface {
 	// ResolveInImage follows links as a process inside the image would. The
 	// path need not exist.
 	ResolveInImage(path string) (string, error)
+	// LstatInImage describes a path whose folder is resolved. target is a link's.
+	LstatInImage(path string) (mode fs.FileMode, target string, err error)
 	// ReadImageFile reads a small regular file at a resolved path.
 	ReadImageFile(path string) ([]byte, error)
 	// ImageDirIsEmpty reports whether a resolved path is missing or an empty folder.

@@ -119,6 +119,22 @@ func (l *localHost) ResolveInImage(path string) (string, error) {
 	return filepath.Join("/", strings.TrimPrefix(joined, l.rootfs)), nil
 }
 
+func (l *localHost) LstatInImage(path string) (mode fs.FileMode, target string, err error) {
+	root, err := os.OpenRoot(l.rootfs)
+	if err != nil {
+		return 0, "", err
+	}
+	defer root.Close()
+	info, err := root.Lstat("." + path)
+	if err != nil {
+		return 0, "", err
+	}
+	if info.Mode()&fs.ModeSymlink != 0 {
+		target, err = root.Readlink("." + path)
+	}
+	return info.Mode(), target, err
+}
+
 func (l *localHost) ReadImageFile(path string) ([]byte, error) {
 	root, err := os.OpenRoot(l.rootfs)
 	if err != nil {

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -15,12 +14,19 @@ import (
 // that it may run: "30s", "5m", or a number of seconds. It never gets inside.
 const EnvTimeout = "BELLGLASS_TIMEOUT"
 
+// EnvIdleTimeout, in the environment of a container, ends it once no exec has
+// run for that long. It is written like EnvTimeout, and never gets inside.
+const EnvIdleTimeout = "BELLGLASS_IDLE_TIMEOUT"
+
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 func copyProcess(h *hardening) {
 	asked := h.copyCommand(h.in.Process, h.out.Process, h.result)
 	if h.result.Role == Pause {
 		return
+	}
+	if text := environment(h.in.Process.Env).get(EnvIdleTimeout); text != "" {
+		h.result.IdleTimeout = h.parseTimeout(EnvIdleTimeout, text)
 	}
 	h.result.Timeout = h.Profile.Limits.Timeout
 	if asked > 0 && (h.result.Timeout == 0 || asked < h.result.Timeout) {
@@ -44,9 +50,9 @@ func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Du
 	var timeout time.Duration
 	for _, entry := range in.Env {
 		switch name, value, ok := strings.Cut(entry, "="); {
-		case !ok || name == "":
+		case !ok || name == "" || name == EnvIdleTimeout:
 		case name == EnvTimeout:
-			timeout = v.parseTimeout(value)
+			timeout = v.parseTimeout(name, value)
 		default:
 			env = append(env, entry)
 		}
@@ -56,14 +62,15 @@ func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Du
 	return timeout
 }
 
-func (v *verdict) parseTimeout(text string) time.Duration {
+func (v *verdict) parseTimeout(name, text string) time.Duration {
 	value := strings.ToLower(strings.TrimSpace(text))
 	if _, err := strconv.ParseFloat(value, 64); err == nil {
 		value += "s"
 	}
 	timeout, err := time.ParseDuration(value)
 	if err != nil || timeout <= 0 {
-		v.refuse(RuleLimits, fmt.Sprintf("%s is %q, not a time above zero", EnvTimeout, text), "write it like 30s or 5m")
+		// Without the value: a refusal is logged, and the environment never is.
+		v.refuse(RuleLimits, name+" is not a time above zero", "write it like 30s or 5m")
 	}
 	return timeout
 }

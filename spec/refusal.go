@@ -30,6 +30,7 @@ const (
 	RuleMounts         RuleID = "mounts"
 	RuleHostMount      RuleID = "host-mount"
 	RuleProcess        RuleID = "process"
+	RuleCommands       RuleID = "commands"
 )
 
 // Change is one thing that a rule rewrote or dropped.
@@ -87,6 +88,15 @@ func (v *verdict) refusal(subject string, profile *profiles.Profile) *Refusal {
 
 // Refusal refuses the container for a reason that showed only on the host.
 func (r *Result) Refusal(rule RuleID, cause, hint string) *Refusal {
-	v := verdict{reasons: []Reason{{rule, cause, hint}}}
-	return v.refusal(r.subject, r.profile)
+	return r.Refuse([]Reason{{rule, cause, hint}})
+}
+
+// Refuse refuses the container for reasons that no rule of this package gave.
+func (r *Result) Refuse(reasons []Reason) *Refusal {
+	return (&verdict{reasons: reasons}).refusal(r.subject, r.profile)
+}
+
+// RefuseExec does the same for an exec in the container.
+func (r *Result) RefuseExec(reasons []Reason) *Refusal {
+	return (&verdict{reasons: reasons}).refusal("an exec in "+r.subject, r.profile)
 }

@@ -3,6 +3,9 @@ package spec
 import (
 	"strings"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 )
 
@@ -24,6 +27,12 @@ func filterSyscalls(h *hardening) {
 		if unapplied {
 			h.changed(RuleSeccomp, "the other conditions of the caller's filter are not applied")
 		}
+	}
+	if h.Profile.Audit.Syscalls == profiles.RecordAll {
+		for i := range filter.Syscalls {
+			filter.Syscalls[i].Action = specs.ActLog // allows, and tells the debug stream
+		}
+		h.changed(RuleSeccomp, "every syscall is counted for the audit log")
 	}
 	h.out.Linux.Seccomp = filter
 }

@@ -112,7 +112,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		{"there is no filter", func(s *specs.Spec) { s.Linux.Seccomp = nil }},
 		{"ENOSYS", func(s *specs.Spec) { s.Linux.Seccomp.DefaultAction = specs.ActAllow }},
 		{"ENOSYS", func(s *specs.Spec) { s.Linux.Seccomp.DefaultErrnoRet = nil }},
-		{"not an allow rule", func(s *specs.Spec) { s.Linux.Seccomp.Syscalls[0].Action = specs.ActLog }},
+		{"not an allow rule", func(s *specs.Spec) { s.Linux.Seccomp.Syscalls[0].Action = specs.ActTrace }},
 		{"unshare is allowed, which no profile", allow("unshare")},
 		{"ptrace is allowed, but not by the profile", allow("ptrace")},
 		{"clone may create", allow("clone")},

@@ -36,7 +36,7 @@ func checkSeccomp(r *reading) {
 	}
 	never := strings.Fields(neverAllowed)
 	for _, rule := range filter.Syscalls {
-		r.require(rule.Action == configs.Allow, "the rule for %s is not an allow rule", rule.Name)
+		r.require(rule.Action == configs.Allow || rule.Action == configs.Log, "the rule for %s is not an allow rule", rule.Name)
 		r.require(!slices.Contains(never, rule.Name), "%s is allowed, which no profile may do", rule.Name)
 		r.require(slices.Contains(granted, rule.Name) && !slices.Contains(policy.Deny, rule.Name), "%s is allowed, but not by the profile", rule.Name)
 		switch rule.Name {

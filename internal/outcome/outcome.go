@@ -5,7 +5,8 @@ package outcome
 import "github.com/containerd/typeurl/v2"
 
 // Topic is the containerd topic of the event. It is published just before the
-// /tasks/exit event of the same process, unless the process simply exited.
+// /tasks/exit event of the same process, unless the process simply exited and
+// was denied nothing.
 const Topic = "/tasks/bellglass/outcome"
 
 // Reason says why a process ended.
@@ -27,6 +28,9 @@ type Event struct {
 	Reason Reason `json:"reason"`
 	// Detail is one sentence, safe to print.
 	Detail string `json:"detail"`
+	// Denied counts, by name, the syscalls denied to the process and all that
+	// it started, where the profile records them.
+	Denied map[string]uint64 `json:"denied,omitempty"`
 }
 
 // Notice is the line that the shim adds to the process's standard error.

@@ -17,6 +17,7 @@ import (
 	"github.com/containerd/containerd/v2/pkg/oci"
 	"github.com/containerd/typeurl/v2"
 
+	"github.com/bellglass/bellglass/internal/outcome"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -53,6 +54,8 @@ func (a api) record(t *testing.T) func() []string {
 				switch event := event.(type) {
 				case *events.TaskExit:
 					name = fmt.Sprintf("exit %s %d", event.ID, event.ExitStatus)
+				case *outcome.Event:
+					name = string(event.Reason)
 				case *events.TaskDelete:
 					return append(seen, fmt.Sprint("delete ", event.ExitStatus))
 				}
@@ -100,6 +103,6 @@ func TestOOMComesBeforeTheExit(t *testing.T) {
 	for i := range 3 {
 		id := fmt.Sprint("hog", i)
 		a.finish(t, a.create(t, a.container(t, id, "exec guest allocate 400", oci.WithMemoryLimit(96<<20), oci.WithMemorySwap(96<<20)), cio.NullIO))
-		wantEvents(t, slices.Compact(recorded()), "create", "start", "oom", "exit "+id+" 137", "delete 137")
+		wantEvents(t, slices.Compact(recorded()), "create", "start", "oom", "out-of-memory", "exit "+id+" 137", "delete 137")
 	}
 }

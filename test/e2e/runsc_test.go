@@ -15,13 +15,13 @@ var namesARelease = regexp.MustCompile(`\b20[2-9]\d[01]\d[0-3]\d`)
 
 func TestUnusableRunscNamesTheReleaseNeeded(t *testing.T) {
 	b := newBed(t, files{
-		// It knows only its version, like a release from before `runsc features`.
+		// It lacks `runsc features`, as old releases do. A create runs no workload.
 		"/etc/runsc-old": `#!/bin/sh
 case "$*" in
-*--version*) printf 'runsc version release-20240101.0\nspec: 1.1.0\n' ;;
-*create* | *" run "*) touch /run/old-runsc-ran; exit 1 ;;
-*) exit 2 ;;
+features) exit 2 ;;
+*" start "* | *" run "*) touch /run/old-runsc-ran ;;
 esac
+exec runsc "$@"
 `,
 	})
 	for _, path := range []string{"/etc/runsc-missing", "/etc/runsc-old"} {

@@ -125,6 +125,9 @@ type CreateOptions struct {
 	Console *runc.Socket
 	// Crash gets the report if gVisor itself crashes.
 	Crash *MemoryFile
+	// TraceSession is the text of a seccheck config. DebugLog is where the
+	// sentry writes its debug stream. Either may be empty.
+	TraceSession, DebugLog string
 }
 
 // Create makes a container and returns the host pid of its sandbox.
@@ -133,9 +136,20 @@ func (r *Runtime) Create(ctx context.Context, id string, o CreateOptions) (pid i
 	if o.Console != nil {
 		options.ConsoleSocket = o.Console
 	}
+	flags := []string{"--panic-log=" + o.Crash.Path()}
+	if o.TraceSession != "" {
+		session := filepath.Join(r.Dir, "trace.json")
+		if err := os.WriteFile(session, []byte(o.TraceSession), 0o600); err != nil {
+			return 0, err
+		}
+		flags = append(flags, "--pod-init-config="+session)
+	}
+	if o.DebugLog != "" {
+		flags = append(flags, "--debug", "--debug-command=boot", "--debug-log-format=json", "--debug-log="+o.DebugLog)
+	}
 	err = call(ctx, "create", bootTimeout, func(ctx context.Context) error {
 		return withErrorLog(func(flag string) error {
-			return r.client(flag, "--panic-log="+o.Crash.Path()).Create(ctx, id, o.Bundle, options)
+			return r.client(append(flags, flag)...).Create(ctx, id, o.Bundle, options)
 		})
 	})
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 
 const usage = `usage:
   guest syscall NUMBER[,ARG...]...  make each call; print "ok" or the errno's name
+  guest repeat NUMBER COUNT         make one call that often
   guest spawn COUNT                 start up to COUNT processes; print how many, and why no more
   guest allocate MIB                fill that much memory
   guest spin SECONDS                keep one CPU busy
@@ -36,6 +37,8 @@ func run(args []string) error {
 		return work()
 	case len(args) > 1 && args[0] == "syscall":
 		return makeCalls(args[1:])
+	case len(args) == 3 && args[0] == "repeat":
+		return repeat(args[1], args[2])
 	case len(args) != 2:
 		return errors.New(usage)
 	}
@@ -64,6 +67,15 @@ func makeCalls(calls []string) error {
 		}
 	}
 	return nil
+}
+
+func repeat(call, times string) error {
+	number, badCall := strconv.Atoi(call)
+	count, badCount := strconv.Atoi(times)
+	for range count {
+		_, _, _ = unix.RawSyscall(uintptr(number), 0, 0, 0)
+	}
+	return errors.Join(badCall, badCount)
 }
 
 func spawn(count int) error {

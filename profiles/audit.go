@@ -1,0 +1,85 @@
+package profiles
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Recording says which syscalls the audit log counts.
+type Recording string
+
+// The recordings.
+const (
+	RecordNone   Recording = "none"
+	RecordDenied Recording = "denied"
+	// RecordAll counts the allowed calls too, which is slow.
+	RecordAll Recording = "all"
+)
+
+// Audit is a profile's say in the audit log.
+type Audit struct{ Syscalls Recording }
+
+func (a *Audit) read(v value) error {
+	return keys{"syscalls": func(v value) error {
+		text, err := v.text()
+		if err != nil {
+			return err
+		}
+		if known := []string{string(RecordNone), string(RecordDenied), string(RecordAll)}; !slices.Contains(known, fold(text)) {
+			return v.fail(suggestOneOf(fold(text), known), "unknown choice %s", v.shown())
+		}
+		a.Syscalls = Recording(fold(text))
+		return nil
+	}}.table(v)
+}
+
+// Digest identifies all that the profile says, whichever files said it.
+func (p *Profile) Digest() string { return fmt.Sprintf("sha256:%x", sha256.Sum256(p.TOML())) }
+
+// AuditLog is the config's part of the audit log.
+type AuditLog struct {
+	// Dir is empty for the default place. See Folder.
+	Dir string
+	Off bool
+	// Required refuses a create or an exec that cannot be recorded.
+	Required bool
+	// MaxSize caps one sandbox's file, and MaxTotal the folder.
+	MaxSize, MaxTotal Size
+}
+
+// Folder returns where the logs are.
+func (a AuditLog) Folder(rootless bool) (string, error) {
+	switch state := os.Getenv("XDG_STATE_HOME"); {
+	case a.Dir != "":
+		return a.Dir, nil
+	case !rootless:
+		return "/var/log/bellglass", nil
+	case filepath.IsAbs(state):
+		return filepath.Join(state, "bellglass"), nil
+	case filepath.IsAbs(os.Getenv("HOME")):
+		return filepath.Join(os.Getenv("HOME"), ".local", "state", "bellglass"), nil
+	}
+	return "", &Error{Cause: "cannot tell where the audit log belongs", Hint: "set HOME, or audit_dir in the config"}
+}
+
+func (a *AuditLog) readDir(v value) error {
+	if a.Off = v.is(none); a.Off {
+		return nil
+	}
+	return absolutePath(&a.Dir)(v)
+}
+
+func (a *AuditLog) read(v value) error {
+	err := keys{
+		"required":  boolean(&a.Required),
+		"max_size":  size(&a.MaxSize, minAuditSize, ""),
+		"max_total": size(&a.MaxTotal, minAuditSize, ""),
+	}.table(v)
+	if err == nil && a.MaxSize > a.MaxTotal {
+		return v.fail("lower max_size, or raise max_total", "one log may have %s, but all together only %s", a.MaxSize, a.MaxTotal)
+	}
+	return err
+}

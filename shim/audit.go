@@ -1,0 +1,148 @@
+package shim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/containerd/containerd/v2/pkg/namespaces"
+	"github.com/containerd/log"
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/userns"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/spec"
+)
+
+// ruleAudit refuses what cannot be recorded.
+const ruleAudit spec.RuleID = "audit"
+
+// trail is a sandbox's audit log. A nil one records nothing.
+type trail struct {
+	log      *audit.Log
+	limits   audit.Limits
+	required bool
+	warned   atomic.Bool
+}
+
+func openTrail(id string, config profiles.AuditLog) (*trail, error) {
+	if config.Off {
+		return nil, nil
+	}
+	t := &trail{required: config.Required, limits: audit.Limits{File: int64(config.MaxSize), Total: int64(config.MaxTotal)}}
+	dir, err := config.Folder(userns.Inside())
+	if err == nil {
+		t.log, err = audit.Open(dir, id, t.limits)
+	}
+	switch {
+	case err == nil:
+		return t, nil
+	case config.Required:
+		return nil, &spec.Refusal{Subject: fmt.Sprintf("container %q", id), Reasons: []spec.Reason{unrecordable(err)}}
+	}
+	log.L.WithError(err).Warn("running with no audit log")
+	return nil, nil
+}
+
+func unrecordable(err error) spec.Reason {
+	return spec.Reason{
+		Rule: ruleAudit, Cause: "the audit log cannot be written: " + err.Error(),
+		Hint: "make room there, point audit_dir in the config elsewhere, or set required = false under [audit]",
+	}
+}
+
+// write records what has happened already, and so cannot be refused.
+func (t *trail) write(r audit.Record) { _ = t.announce(r) }
+
+// announce records what is about to run, and says why it may not if that fails.
+func (t *trail) announce(r audit.Record) []spec.Reason {
+	if t == nil {
+		return nil
+	}
+	err := t.log.Write(r)
+	if err != nil && !t.warned.Swap(true) {
+		log.L.WithError(err).Warn("cannot write the audit log")
+	}
+	if err != nil && t.required {
+		return []spec.Reason{unrecordable(err)}
+	}
+	return nil
+}
+
+func (t *trail) close() {
+	if t == nil {
+		return
+	}
+	if err := t.log.Close(); err != nil {
+		log.L.WithError(err).Warn("cannot prune the audit logs")
+	}
+}
+
+// originOf names a container as its records do.
+func originOf(ctx context.Context, id string, s *specs.Spec) audit.Origin {
+	namespace, _ := namespaces.Namespace(ctx)
+	caller := spec.CallerOf(s)
+	return audit.Origin{
+		Namespace: namespace, Sandbox: id, Container: id, Name: caller.Name, Trace: spec.ContainerTrace(s),
+		Pod: audit.Pod{Namespace: caller.PodNamespace, Name: caller.PodName, UID: caller.PodUID},
+	}
+}
+
+// recordRefusal records why a create or an exec was not taken.
+func (t *trail) recordRefusal(origin audit.Origin, asked *specs.Process, err error) {
+	r := audit.Record{Event: audit.Refusal, Origin: origin}
+	if asked != nil {
+		r.Args = asked.Args
+	}
+	if refused, ok := errors.AsType[*spec.Refusal](err); ok {
+		r.Profile, r.Reasons = refused.Profile, refused.Reasons
+	} else {
+		r.Detail = err.Error()
+	}
+	t.write(r)
+}
+
+// recordEnd records a process's exit, after all that it did.
+func (c *container) recordEnd(p *process, ran bool, status int, end outcome.Event) {
+	if c.trail == nil {
+		return
+	}
+	if end.Reason == outcome.Timeout {
+		c.trail.write(audit.Record{Event: audit.Timeout, Origin: p.origin, Detail: end.Detail})
+	}
+	r := audit.Record{Event: audit.Exit, Origin: p.origin, Status: &status, Reason: end.Reason, Detail: end.Detail, Peak: c.sandbox.peak()}
+	if !ran {
+		// runsc's own words stay out: they quote the environment.
+		r.Reason = audit.NotStarted
+	}
+	c.trail.write(r)
+}
+
+// recordOOM records the kills so far, ever more rarely: the workload causes them.
+func (c *container) recordOOM(before, kills uint64) {
+	const eachUpTo = 16
+	if kills <= eachUpTo || bits.Len64(kills) > bits.Len64(before) {
+		c.trail.write(audit.Record{Event: audit.OOM, Origin: c.sandbox.origin, Count: kills})
+	}
+}
+
+// recordedAudit is what a cleanup needs to end a container's records.
+type recordedAudit struct {
+	Path   string       `json:"path"`
+	Limits audit.Limits `json:"limits"`
+	Origin audit.Origin `json:"origin"`
+}
+
+func (a *recordedAudit) recordShimDeath() error {
+	resumed, err := audit.Resume(a.Path, a.Limits)
+	if err != nil {
+		return err
+	}
+	return errors.Join(resumed.Write(audit.Record{
+		Event: audit.Exit, Origin: a.Origin, Status: new(statusKilled), Reason: outcome.SandboxFailed, Detail: "the shim died",
+	}), resumed.Close())
+}

@@ -1,0 +1,118 @@
+package trace
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/syscallname"
+)
+
+const (
+	// A call may log a burst of this many bytes, and then so many a second.
+	// Each has its own allowance, so that one flood hides no later call.
+	burstBytes     = 1 << 20
+	bytesPerSecond = 4 << 10
+	recordBytes    = 400 // a record with no text of the workload's
+
+	// maxTallies bounds the counts that are kept apart by program or by a
+	// number with no name. Past it they are summed by name.
+	maxTallies = 256
+	// Counts are written after a second, then ever less often while they come.
+	firstFlush, lastFlush = time.Second, time.Minute
+
+	unknownSyscall = "unknown"
+)
+
+// Call is a container's first process or an exec, with all that it starts.
+type Call struct {
+	origin audit.Origin
+	// held is what a call did before the shim learned which call it is.
+	claimed bool
+	held    []audit.Record
+
+	allowance float64
+	refilled  time.Time
+	// dropped counts what the rate limit refused, and lost what never arrived whole.
+	dropped, lost uint64
+
+	tallies   map[tally]uint64
+	denied    map[string]uint64
+	flushedAt time.Time
+	patience  time.Duration
+	due       time.Time
+}
+
+type tally struct {
+	event   audit.Event
+	syscall string
+	pid     int32
+}
+
+func newCall(origin audit.Origin, now time.Time) *Call {
+	return &Call{origin: origin, allowance: burstBytes, refilled: now, denied: map[string]uint64{}}
+}
+
+// admit spends the call's allowance on r, or counts r as dropped.
+func (c *Call) admit(r audit.Record, now time.Time) bool {
+	c.allowance = min(c.allowance+now.Sub(c.refilled).Seconds()*bytesPerSecond, burstBytes)
+	c.refilled = now
+	cost := recordBytes + len(r.Path) + len(r.Host) + len(r.Rule) + len(r.Detail)
+	for _, arg := range r.Args {
+		cost += len(arg) + len(`"",`)
+	}
+	if c.allowance < float64(cost) {
+		c.dropped++
+		return false
+	}
+	c.allowance -= float64(cost)
+	return true
+}
+
+func (c *Call) count(event audit.Event, number uint64, pid int32) {
+	if c.tallies == nil {
+		c.tallies = map[tally]uint64{}
+	}
+	key := tally{event, syscallname.Of(number), pid}
+	if c.tallies[key] == 0 && len(c.tallies) >= maxTallies {
+		if key.pid = 0; !syscallname.Known(number) {
+			key.syscall = unknownSyscall
+		}
+	}
+	c.tallies[key]++
+	if event != audit.Denied {
+		return
+	}
+	if !syscallname.Known(number) {
+		key.syscall = unknownSyscall
+	}
+	c.denied[key.syscall]++
+}
+
+// schedule sets when the counts that have just begun to gather are written.
+func (c *Call) schedule(now time.Time) {
+	if c.patience = min(2*c.patience, lastFlush); c.patience == 0 || now.Sub(c.flushedAt) > c.patience/2 {
+		c.patience = firstFlush
+	}
+	c.due = now.Add(c.patience)
+}
+
+// takeRecords empties what the call holds and has counted.
+func (c *Call) takeRecords(now time.Time) []audit.Record {
+	records := c.held
+	for _, key := range slices.SortedFunc(maps.Keys(c.tallies), func(a, b tally) int {
+		return cmp.Or(cmp.Compare(a.pid, b.pid), cmp.Compare(a.syscall, b.syscall))
+	}) {
+		records = append(records, audit.Record{Event: key.event, Syscall: key.syscall, PID: int(key.pid), Count: c.tallies[key]})
+	}
+	if c.dropped > 0 {
+		records = append(records, audit.Record{Event: audit.Dropped, Count: c.dropped, Detail: "they came faster than the rate limit"})
+	}
+	if c.lost > 0 {
+		records = append(records, audit.Record{Event: audit.Dropped, Count: c.lost, Detail: "gVisor could not deliver them"})
+	}
+	c.held, c.tallies, c.dropped, c.lost, c.flushedAt = nil, nil, 0, 0, now
+	return records
+}

@@ -1,0 +1,95 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// sinkName is the socket's name in the folder in which runsc runs. A relative
+// name, since a bundle's path is too long for a socket.
+const sinkName = "trace.sock"
+
+// Session is the file for runsc's --pod-init-config. With its retries a
+// sandbox that outruns the shim waits, and drops an event only after a second.
+const Session = `{"trace_session": {"name": "Default",
+"points": [
+	{"name": "container/start", "context_fields": ["group_id"]},
+	{"name": "sentry/clone", "context_fields": ["group_id"]},
+	{"name": "sentry/execve", "context_fields": ["group_id"]},
+	{"name": "sentry/exit_notify_parent", "context_fields": ["group_id"]}],
+"sinks": [{"name": "remote", "config": {"endpoint": "` + sinkName + `", "retries": 100}}]}}`
+
+// handshake is the protobuf that says "version 1".
+const handshake = "\x08\x01"
+
+const noFD = -1
+
+// sink is the socket to which gVisor sends its trace points.
+type sink struct {
+	// fd listens until runsc has connected, and is then the connection.
+	fd                 int
+	connected, greeted bool
+	// packet holds the start of a message, where the arguments are.
+	packet [16 << 10]byte
+}
+
+func (s *sink) listen(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if s.fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
+		return err
+	}
+	if err := unix.Bind(s.fd, &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), sinkName)}); err != nil {
+		return err
+	}
+	return unix.Listen(s.fd, 1)
+}
+
+// drain hands on the messages that wait, and returns their number. It stops
+// at more than the socket can hold, so that a flood cannot keep it for ever.
+func (s *sink) drain(t *tracker) (messages int) {
+	if !s.connected {
+		connection, _, err := unix.Accept4(s.fd, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
+		if err != nil {
+			return 0
+		}
+		s.close()
+		s.fd, s.connected = connection, true
+	}
+	for ; s.fd != noFD && messages < 4096; messages++ {
+		n, err := unix.Read(s.fd, s.packet[:])
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+			return messages
+		case errors.Is(err, unix.EINTR):
+		case n <= 0:
+			s.close()
+		case !s.greeted:
+			s.greeted = true
+			_, _ = unix.Write(s.fd, []byte(handshake)) // without it, the create fails
+		default:
+			if m, ok := parseMessage(s.packet[:n]); ok {
+				t.handle(m, time.Now())
+			} else {
+				t.lose(1, time.Now())
+			}
+		}
+	}
+	return messages
+}
+
+func (s *sink) close() { closeFD(&s.fd) }
+
+func closeFD(fd *int) {
+	if *fd != noFD {
+		_ = unix.Close(*fd) // nothing was written that could be lost
+		*fd = noFD
+	}
+}

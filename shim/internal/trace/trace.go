@@ -1,0 +1,177 @@
+// Package trace turns what gVisor reports of a sandbox into audit records:
+// the programs that it starts and the syscalls that it is denied, each tied to
+// the container or exec that caused it. All that it reads is hostile.
+package trace
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/audit"
+)
+
+// gather is how long events collect between two reads. To wake for each one
+// would cost a busy sandbox more than the reporting does.
+const gather = 20 * time.Millisecond
+
+// Watcher follows one sandbox. A nil one does nothing.
+type Watcher struct {
+	// wake ends the goroutine's poll, and done says that it has returned.
+	wake int
+	done chan struct{}
+
+	mu      sync.Mutex // guards the rest
+	tracker *tracker
+	sink    sink
+	debug   debugStream
+	closed  bool
+}
+
+// Watch gets ready for a runsc that runs in dir, with Session and, if syscalls
+// are wanted, with DebugLog.
+func Watch(dir string, sandbox audit.Origin, syscalls bool, write func(audit.Record)) (*Watcher, error) {
+	w := &Watcher{
+		wake: noFD, done: make(chan struct{}), tracker: newTracker(sandbox, write),
+		sink: sink{fd: noFD}, debug: debugStream{fd: noFD, writeFD: noFD},
+	}
+	err := w.sink.listen(dir)
+	if err == nil && syscalls {
+		err = w.debug.open()
+	}
+	if err == nil {
+		w.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	}
+	if err != nil {
+		w.sink.close()
+		w.debug.close()
+		return nil, fmt.Errorf("listen for the sandbox's events: %w", err)
+	}
+	go w.run()
+	return w, nil
+}
+
+// DebugLog is the path for runsc's --debug-log, or empty if it is not wanted.
+func (w *Watcher) DebugLog() string {
+	if w.debug.writeFD == noFD {
+		return ""
+	}
+	return w.debug.path()
+}
+
+func (w *Watcher) run() {
+	defer close(w.done)
+	for {
+		w.mu.Lock()
+		busy := w.drain()
+		w.tracker.flushDue(time.Now())
+		fds := []unix.PollFd{{Fd: int32(w.wake), Events: unix.POLLIN}, {Fd: int32(w.sink.fd), Events: unix.POLLIN}, {Fd: int32(w.debug.fd), Events: unix.POLLIN}}
+		closed, greeted, timeout := w.closed, w.sink.greeted, -1
+		if len(w.tracker.waiting) > 0 {
+			timeout = int(firstFlush.Milliseconds())
+		}
+		w.mu.Unlock()
+		if closed {
+			return
+		}
+		// An interrupted poll only goes round again.
+		if greeted && !busy {
+			_, _ = unix.Poll(fds[:1], int(gather.Milliseconds()))
+		}
+		_, _ = unix.Poll(fds, timeout)
+		_, _ = unix.Read(w.wake, make([]byte, 8))
+	}
+}
+
+func (w *Watcher) poke() { _, _ = unix.Write(w.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
+
+// drain takes in all that has been sent so far, and reports whether that was much.
+func (w *Watcher) drain() (busy bool) {
+	for size, messages := 0, 0; ; {
+		n := w.debug.fill()
+		// Between the two: a process's birth is sent before any line about it.
+		messages += w.sink.drain(w.tracker)
+		now := time.Now()
+		w.debug.parse(func(f filtered) { w.tracker.handleFiltered(f, now) })
+		if size += n; n == 0 || size > debugPipeSize {
+			return messages > 64 || size > debugPipeSize/4
+		}
+	}
+}
+
+// locked calls do on an open watcher.
+func (w *Watcher) locked(do func(now time.Time)) {
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return
+	}
+	idle := len(w.tracker.waiting) == 0
+	do(time.Now())
+	if idle && len(w.tracker.waiting) > 0 {
+		w.poke()
+	}
+}
+
+// Container is called before a container starts, whose first process runs args.
+func (w *Watcher) Container(origin audit.Origin, args []string) (call *Call) {
+	w.locked(func(now time.Time) {
+		call = newCall(origin, now)
+		call.claimed = true
+		w.tracker.starting[origin.Container] = start{call, args}
+	})
+	return call
+}
+
+// Exec is called once an exec runs. gVisor does not report an exec's program.
+func (w *Watcher) Exec(origin audit.Origin, args []string, pid int) (call *Call) {
+	w.locked(func(now time.Time) { call = w.tracker.claim(int32(pid), origin, args, now) })
+	return call
+}
+
+// Record writes r for the sandbox as a whole, within a rate limit.
+func (w *Watcher) Record(r audit.Record) {
+	w.locked(func(now time.Time) { w.tracker.record(w.tracker.sandbox, r, now) })
+}
+
+// Settle writes all that a call has done so far, and returns how often each
+// syscall was denied to it.
+func (w *Watcher) Settle(call *Call) (denied map[string]uint64) {
+	if call == nil {
+		return nil
+	}
+	w.locked(func(now time.Time) {
+		w.drain()
+		if w.tracker.starting[call.origin.Container].call == call {
+			delete(w.tracker.starting, call.origin.Container) // it failed to start
+		}
+		w.tracker.flush(w.tracker.sandbox, now)
+		w.tracker.flush(call, now)
+		denied = maps.Clone(call.denied)
+	})
+	return denied
+}
+
+// Close writes what is left, once the sandbox has ended.
+func (w *Watcher) Close() {
+	closing := false
+	w.locked(func(now time.Time) {
+		w.drain()
+		w.tracker.flushDue(now.Add(lastFlush))
+		w.closed, closing = true, true
+		w.poke()
+	})
+	if !closing {
+		return
+	}
+	<-w.done
+	w.sink.close()
+	w.debug.close()
+	closeFD(&w.wake)
+}

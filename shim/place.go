@@ -1,0 +1,53 @@
+package shim
+
+import (
+	"cmp"
+	"context"
+
+	task "github.com/containerd/containerd/api/runtime/task/v3"
+
+	"github.com/bellglass/bellglass/internal/userns"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/spec"
+)
+
+// place decides which sandbox a container runs in, and so under which profile
+// and with which audit log. It completes request.
+func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskRequest, request *spec.Request) (err error) {
+	c.init.origin, c.image = originOf(ctx, r.ID, request.Spec), spec.CallerOf(request.Spec).Image
+	options, unknownOptions := readOptions(r.ID, r.Options)
+	box := s.sandbox
+	if box != nil {
+		request.Config, c.init.origin.Sandbox = box.config, box.id
+		c.init.origin.Trace = cmp.Or(c.init.origin.Trace, box.origin.Trace)
+	} else {
+		if request.Config, err = profiles.FindConfig(options.GetConfigPath(), userns.Inside()); err != nil {
+			return cmp.Or(unknownOptions, err)
+		}
+		s.trail.close() // that of a refused create
+		if s.trail, err = openTrail(r.ID, request.Config.Audit); err != nil {
+			return err
+		}
+	}
+	c.trail = s.trail
+
+	isMember := spec.RoleOf(request.Spec) == spec.PodMember
+	switch {
+	case r.Checkpoint != "" || r.ParentCheckpoint != "":
+		return refusal(r.ID, "a restore from a checkpoint was requested", "start the container afresh")
+	case box == nil && !isMember:
+		if unknownOptions != nil {
+			return unknownOptions
+		}
+		if request.Profile, err = spec.SelectProfile(*request, options.ConfigBody); err != nil {
+			return err
+		}
+		c.sandbox, err = newSandbox(*request, c.init.origin)
+		return err
+	case box == nil || !box.isPod || !box.isAlive() || !isMember || spec.SandboxID(request.Spec) != box.id:
+		return refusal(r.ID, "its pod's sandbox is not running under this shim", "start the pod again")
+	}
+	c.sandbox, request.Profile = box, box.profile
+	request.Sandbox = &spec.Sandbox{Pid: box.process.Pid, Hostname: box.hostname, Limits: box.currentLimits()}
+	return nil
+}

@@ -1,0 +1,75 @@
+package spec_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/spec"
+)
+
+func (c *container) allowCommands(commands ...profiles.Command) {
+	c.Profile.Commands.Allow = append([]profiles.Command{}, commands...)
+}
+
+// realImage has links of every kind. An entry is a link's target, or empty for a program.
+func realImage(t *testing.T) string {
+	t.Helper()
+	root := t.TempDir()
+	for name, target := range map[string]string{
+		"usr/bin/box": "", "usr/bin/git": "", "usr/bin/rm": "", "opt/git": "", "tmp/git": "", "data/tool": "",
+		"bin": "usr/bin", "usr/bin/echo": "box", "usr/bin/sh": "/bin/box", "usr/bin/tool": "../../data/tool",
+		"usr/bin/loop": "loop", "usr/bin/out": "../../../../../../bin/true", "opt/deep/link": "/usr/bin", "srv/git": "/usr/bin/rm",
+	} {
+		path := filepath.Join(root, name)
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		if target == "" {
+			must(t, os.WriteFile(path, nil, 0o755))
+		} else {
+			must(t, os.Symlink(target, path))
+		}
+	}
+	return root
+}
+
+func TestCommandsAreJudgedByTheFileThatWouldRun(t *testing.T) {
+	c := newContainer(t, ctr, profiles.Default)
+	c.Host, c.Spec.Process.Args = spec.LocalHost(realImage(t)), []string{"echo"}
+	c.mount("/data", "tmpfs", "tmpfs")
+	c.allowCommands(profiles.Command{Path: "/bin/echo"}, profiles.Command{Path: "tool"}, profiles.Command{Path: "loop"}, profiles.Command{Path: "out"},
+		profiles.Command{Path: "git", Args: []string{"status|log"}, Rest: `-\d`}, profiles.Command{Path: "git", Args: []string{}})
+	r, err := spec.Harden(c.Request)
+	must(t, err)
+	const other, missing, arguments = "does not allow the program", "no program of the image", "these arguments"
+	for _, e := range []struct{ command, path, want string }{
+		{"echo a b", "", "/bin/echo"},
+		{"/usr/bin/../bin/echo", "", "/bin/echo"},
+		{"./echo", "", "/bin/echo"},
+		{"/opt/deep/link/../bin/git", "", "/usr/bin/git"},
+		{"git", "/tmp:/usr/bin", "/usr/bin/git"},
+		{"git log -1 -2", "", "/usr/bin/git"},
+		{"sh", "", other}, // the same file as echo
+		{"rm", "", other},
+		{"git", "/opt:/usr/bin", other},
+		{"/srv/git", "", other},
+		{"/tmp/git", "", missing},
+		{"/tmp/../usr/bin/git", "", missing},
+		{"/usr/bin/rm/../git", "", missing},
+		{"tool", "", missing}, // its link leads into a mount
+		{"loop", "", missing},
+		{"out", "", missing},
+		{"git push", "", arguments},
+		{"git logs", "", arguments},
+		{"git log -1 -12", "", arguments},
+		{"git log\n", "", arguments},
+	} {
+		exec, err := r.HardenExec(&specs.Process{Args: strings.Split(e.command, " "), Cwd: "/bin", Env: []string{"PATH=" + e.path}})
+		if err == nil && exec.Process.Args[0] != e.want || err != nil && (e.want[0] == '/' || !strings.Contains(err.Error(), e.want)) {
+			t.Errorf("%q: want %s, got %+v, %v", e.command, e.want, exec, err)
+		}
+	}
+}
