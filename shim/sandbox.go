@@ -134,7 +134,7 @@ func (s *sandbox) confine(ctx context.Context, root *container) error {
 		s.runtime.NoCgroup, linux.CgroupsPath = true, ""
 		return nil
 	}
-	linux.CgroupsPath = s.cgroup.Path()
+	linux.CgroupsPath, s.runtime.Entrance = s.cgroup.Path(), s.cgroup.Entrance()
 	if !s.isPod {
 		// Without the watch an OOM kill is still reported, at the next exit.
 		if s.oomWatch, err = s.cgroup.WatchOOM(root.reportOOM); err != nil {

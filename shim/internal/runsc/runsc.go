@@ -36,6 +36,8 @@ type Runtime struct {
 	Platform  string
 	// NoCgroup is set where the sandbox could not be given one.
 	NoCgroup bool
+	// Entrance, if set, is a cgroup that runsc cannot join, and is started in.
+	Entrance *os.File
 }
 
 func (r *Runtime) flags() []string {
@@ -51,7 +53,7 @@ func (r *Runtime) flags() []string {
 		"--host-fifo=none",
 		// The default leaves a mount in the state folder.
 		"--gofer-network-namespace=new",
-		"--ignore-cgroups=" + strconv.FormatBool(r.NoCgroup),
+		"--ignore-cgroups=" + strconv.FormatBool(r.NoCgroup || r.Entrance != nil),
 	}
 }
 
@@ -64,6 +66,13 @@ func (r *Runtime) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, r.Path, append(r.flags(), args...)...)
 	cmd.Dir = r.Dir
 	return cmd
+}
+
+// confine is for the calls that leave a part of the sandbox behind.
+func (r *Runtime) confine(cmd *exec.Cmd) {
+	if r.Entrance != nil {
+		cmd.SysProcAttr = &unix.SysProcAttr{UseCgroupFD: true, CgroupFD: int(r.Entrance.Fd())}
+	}
 }
 
 func run(cmd *exec.Cmd) error {
@@ -111,10 +120,14 @@ func (s Stdio) Set(cmd *exec.Cmd) { cmd.Stdin, cmd.Stdout, cmd.Stderr = s[0], s[
 // createIO has the one method of runc.IO that a create calls.
 type createIO struct {
 	runc.IO
-	files Stdio
+	runtime *Runtime
+	files   Stdio
 }
 
-func (c createIO) Set(cmd *exec.Cmd) { c.files.Set(cmd) }
+func (c createIO) Set(cmd *exec.Cmd) {
+	c.files.Set(cmd)
+	c.runtime.confine(cmd)
+}
 
 // CreateOptions describe a new container.
 type CreateOptions struct {
@@ -132,7 +145,7 @@ type CreateOptions struct {
 
 // Create makes a container and returns the host pid of its sandbox.
 func (r *Runtime) Create(ctx context.Context, id string, o CreateOptions) (pid int, err error) {
-	options := &runc.CreateOpts{IO: createIO{files: o.Stdio}, PidFile: filepath.Join(r.Dir, id+".pid")}
+	options := &runc.CreateOpts{IO: createIO{runtime: r, files: o.Stdio}, PidFile: filepath.Join(r.Dir, id+".pid")}
 	if o.Console != nil {
 		options.ConsoleSocket = o.Console
 	}
@@ -165,6 +178,7 @@ func (r *Runtime) Start(ctx context.Context, id string, stdio Stdio) error {
 		return withErrorLog(func(flag string) error {
 			cmd := r.command(ctx, flag, "start", id)
 			stdio.Set(cmd)
+			r.confine(cmd)
 			return run(cmd)
 		})
 	})
