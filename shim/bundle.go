@@ -79,6 +79,8 @@ func openBundle(bundle string, image []*types.Mount) error {
 	return nil
 }
 
+func unmountImage(bundle string) error { return mount.UnmountRecursive(rootfsDir(bundle), 0) }
+
 func clearBundle(bundle string) error {
-	return errors.Join(mount.UnmountRecursive(rootfsDir(bundle), 0), os.RemoveAll(workDir(bundle)))
+	return errors.Join(unmountImage(bundle), os.RemoveAll(workDir(bundle)))
 }

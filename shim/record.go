@@ -76,6 +76,8 @@ func (r *record) destroy(ctx context.Context, id string) error {
 	} else if r.StartTime != "" && r.StartTime == startTime(r.Pid) {
 		err = unix.Kill(r.Pid, unix.SIGKILL)
 	}
+	// Before the hooks, which may outlast containerd's patience with this call.
+	err = errors.Join(err, unmountImage(r.bundle))
 	if r.Runsc != nil { // for the poststop hooks
 		runtime := runsc.Runtime{Path: r.Runsc.Path, Dir: workDir(r.bundle), Platform: r.Runsc.Platform, NoCgroup: r.Cgroup == ""}
 		err = errors.Join(err, runtime.Delete(ctx, id))

@@ -66,13 +66,18 @@ func (r *Runtime) exec(ctx context.Context, logFlag, id string, o ExecOptions) (
 	defer pidReader.Close()
 
 	cmd := r.command(o.Lifetime, logFlag, "exec", "--process", description.Path(), "--internal-pid-file", "/proc/self/fd/3",
-		"--new-pidns="+strconv.FormatBool(o.OwnPIDNamespace), id)
+		"--new-pidns="+strconv.FormatBool(o.OwnPIDNamespace))
 	o.Stdio.Set(cmd)
 	cmd.ExtraFiles = []*os.File{pidWriter}
 	if o.Process.Terminal {
 		// runsc passes on the SIGWINCH that it gets as the terminal's owner.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	} else {
+		// runsc's own complaints would read as the command's.
+		cmd.Stderr, cmd.ExtraFiles = nil, append(cmd.ExtraFiles, o.Stdio[2])
+		cmd.Args = append(cmd.Args, "--pass-fd=4:2")
 	}
+	cmd.Args = append(cmd.Args, id)
 	ended, err := reaper.Start(cmd)
 	pidWriter.Close()
 	if err != nil {
