@@ -29,6 +29,7 @@ type Config struct {
 	// AcceptUnenforcedLimits lets sandboxes start where no cgroup can limit
 	// them, as under rootless containerd without cgroup v2 delegation.
 	AcceptUnenforcedLimits bool
+	Egress                 EgressConfig
 	// Mounts.Allow is added to every profile.
 	Mounts    Mounts
 	Audit     AuditLog
@@ -122,6 +123,7 @@ func parseConfig(path string, data []byte) (*Config, error) {
 		"audit_dir":                c.Audit.readDir,
 		"audit":                    c.Audit.read,
 		"validator":                c.Validator.read,
+		"egress":                   c.Egress.read,
 		"runsc":                    keys{"path": absolutePath(&c.Runsc.Path), "platform": c.readPlatform}.table,
 		"mounts":                   keys{"allow": allowedPaths(&c.Mounts)}.table,
 	}.table(file)

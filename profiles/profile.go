@@ -16,6 +16,7 @@ type Profile struct {
 	Scratch           Scratch
 	Syscalls          seccomp.Policy
 	Mounts            Mounts
+	Egress            Egress
 	Commands          Commands
 	Audit             Audit
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // apply lays a profile file over p, the profile that the file extends.
-func (p *Profile) apply(file value) error {
+func (p *Profile) apply(file value, config *Config) error {
 	p.Description = ""
 	return keys{
 		"version":     alreadyRead,
@@ -19,6 +19,7 @@ func (p *Profile) apply(file value) error {
 		"description": p.readDescription,
 		"limits":      p.Limits.read,
 		"scratch":     p.Scratch.read,
+		"egress":      p.Egress.read(&config.Egress),
 		"commands":    p.Commands.read,
 		"audit":       p.Audit.read,
 		"syscalls":    func(v value) error { return readSyscalls(&p.Syscalls, v) },

@@ -104,7 +104,6 @@ func TestProfileErrors(t *testing.T) {
 		"memory = \"1g\"":                                      {"p.toml:2:", "belongs under [limits]"},
 		"[limits]\nextends = \"strict\"":                       {"p.toml:3:", "above the first [table]"},
 		"default_profile = \"strict\"":                         {"in config.toml"},
-		"[egress]\nallow = []":                                 {"p.toml:2:", "does not support egress"},
 		"[commands]\nallow = ['git log']":                      {"p.toml:3:", "not a program"},
 		"[commands]\nallow = ['bin/git']":                      {"whole path"},
 		"[commands]\nallow = [{ args = [] }]":                  {"the path is missing"},

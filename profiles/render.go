@@ -58,6 +58,7 @@ func (p *Profile) TOML() []byte {
 
 	section("audit")
 	set("syscalls", tomlString(string(p.Audit.Syscalls)))
+	out.WriteString(p.Egress.toml())
 	return out.Bytes()
 }
 

@@ -73,7 +73,7 @@ func (c *Config) resolve(name string, chain []string) (*Profile, error) {
 	}
 	profile := &Profile{}
 	if name == Default {
-		err = profile.apply(file)
+		err = profile.apply(file, c)
 	} else {
 		profile, err = c.resolveFile(file, Default, append(chain, name))
 	}
@@ -101,7 +101,7 @@ func (c *Config) resolveFile(file value, parent string, chain []string) (*Profil
 	if err != nil {
 		return nil, err
 	}
-	if err := profile.apply(file); err != nil {
+	if err := profile.apply(file, c); err != nil {
 		return nil, err
 	}
 	return profile, nil

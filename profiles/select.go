@@ -51,7 +51,7 @@ func (c *Config) Select(selection Selection) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := profile.apply(settings); err != nil {
+	if err := profile.apply(settings, c); err != nil {
 		return nil, err
 	}
 	return c.withMounts(profile), nil

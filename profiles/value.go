@@ -95,9 +95,6 @@ func (known keys) table(v value) error {
 		}
 		spelling := field.path[len(field.path)-1]
 		field.key = v.key
-		if feature, planned := unsupportedKeys[name]; planned {
-			return field.fail("remove "+name, "this version of bellglass does not support %s", feature)
-		}
 		hint := suggestOneOf(name, slices.Sorted(maps.Keys(known)))
 		if home, misplaced := homeOfKey[name]; misplaced {
 			hint = name + " belongs " + home
@@ -106,17 +103,15 @@ func (known keys) table(v value) error {
 	})
 }
 
-// unsupportedKeys would each promise a control, so none may pass in silence.
-var unsupportedKeys = map[string]string{
-	"egress": "egress rules: sandboxes have loopback only",
-}
-
 const (
 	atTopOfProfile = "in a profile file, above the first [table]"
 	atTopOfConfig  = "in config.toml, above the first [table]"
 	underLimits    = "under [limits] in a profile file"
 	underScratch   = "under [scratch] in a profile file"
 	underSyscalls  = "under [syscalls] in a profile file"
+	underEgress    = "under [egress] in a profile file"
+	underHost      = `under [egress.hosts."NAME"] in a profile file`
+	underWayOut    = "under [egress] in config.toml"
 	underAudit     = "under [audit] in config.toml"
 	inProfile      = "in a profile file, as a table of its own"
 )
@@ -134,6 +129,9 @@ var homeOfKey = map[string]string{
 	"default_profile": atTopOfConfig, "allowed_profiles": atTopOfConfig, "profile_dir": atTopOfConfig,
 	"kubelet_root": atTopOfConfig, "allowed_hooks": atTopOfConfig, "accept_unenforced_limits": atTopOfConfig,
 	"audit_dir": atTopOfConfig, "max_size": underAudit, "max_total": underAudit, "required": underAudit,
+	"may_request": underEgress, "allow_private": underEgress, "max_connections": underEgress, "idle_timeout": underEgress,
+	"requests": underHost, "max_request": underHost, "secrets": underHost,
+	"nameservers": underWayOut, "ca_file": underWayOut, "proxy": underWayOut,
 	"validator": "in config.toml, as a table of its own",
 }
 
