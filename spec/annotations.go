@@ -31,8 +31,9 @@ func filterAnnotations(h *hardening) {
 			if _, ok := TraceID(value); !ok && value != "" {
 				h.refuse(RuleAnnotations, "the annotation "+key+" holds no trace ID", traceForm)
 			}
+		case key == AnnotationEgress: // grantEgress judges it
 		case strings.HasPrefix(strings.ToLower(key), "io.bellglass."):
-			h.refuse(RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+AnnotationProfile+" or "+AnnotationTrace)
+			h.refuse(RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+AnnotationProfile+", "+AnnotationEgress+" or "+AnnotationTrace)
 		case strings.HasPrefix(key, "dev.gvisor."):
 			h.refuse(RuleRunsc, "the annotation "+key+" would steer runsc", "remove it; runsc's settings come from the bellglass config alone")
 		case h.inPod() && (key == criContainerType || key == criSandboxID),

@@ -50,6 +50,7 @@ func subPathOf(c *container, volume, origin string) string {
 }
 
 var examples = map[spec.RuleID][]example{
+	spec.RuleEgress: egressExamples,
 	spec.RuleUnknownField: {
 		{leftAlone, "sysctl", ctr, unchanged},
 		{rewritten, "dropped linux.sysctl", nerdctl, unchanged},

@@ -33,6 +33,7 @@ type Sandbox struct {
 	Pid      int
 	Hostname string
 	Limits   Limits
+	Egress   profiles.Egress
 }
 
 // Result is a hardened spec, and what must exist on the host before it runs.
@@ -49,6 +50,8 @@ type Result struct {
 	Files       []File
 	Binds       []Bind
 	EmptyDirs   []EmptyDir
+	// Egress is nil for a sandbox with no network.
+	Egress *Egress
 
 	subject  string
 	profile  *profiles.Profile
@@ -76,6 +79,7 @@ var rules = []func(*hardening){
 	boundEmptyDirs,
 	addScratch,
 	addIdentityFiles,
+	grantEgress,
 	orderMounts,
 	copyProcess,
 	limitCommand,

@@ -10,7 +10,7 @@ import (
 // isolateNamespaces refuses the namespaces of the host and of other
 // containers. A spec asks for the host's by leaving the entry out.
 func isolateNamespaces(h *hardening) {
-	const noNetwork = "; a sandbox has loopback only"
+	const noNetwork = "; list the hosts you need in egress.allow"
 	for _, n := range []struct {
 		kind       specs.LinuxNamespaceType
 		name, hint string

@@ -32,7 +32,7 @@ func cutNetwork(h *hardening) {
 		case network == "none":
 		case network == "host" || strings.Contains(network, ":"): // isolateNamespaces refuses these
 		default:
-			h.refuse(RuleNetwork, "the network "+network+" was requested", "drop --net; a sandbox has loopback only")
+			h.refuse(RuleNetwork, "the network "+network+" was requested", "drop --net; list the hosts you need in egress.allow")
 		}
 	}
 	h.out.Annotations[nerdctlNetworks] = `["none"]`

@@ -58,6 +58,7 @@ func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Du
 		}
 	}
 	v.makeHabitable(&env, out.User, container)
+	container.Egress.prepare(&env)
 	out.Env = env
 	return timeout
 }
