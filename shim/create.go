@@ -112,6 +112,9 @@ func (c *container) create(ctx context.Context, r *task.CreateTaskRequest, reque
 	if err != nil {
 		return err
 	}
+	if err := c.awaitEgress(); err != nil {
+		return err
+	}
 	c.init.update(func(s *processState) { s.pid = box.process.Pid })
 	if c.record.Pid = box.process.Pid; c.isRoot() {
 		c.record.StartTime = startTime(box.process.Pid)
@@ -148,6 +151,9 @@ func (c *container) prepareHost(ctx context.Context) (err error) {
 		}
 	}
 	if c.binds, err = binds.Pin(c.hardened.Binds, hardened.Process.User); err != nil {
+		return err
+	}
+	if err := c.prepareEgress(); err != nil {
 		return err
 	}
 	if err := writeHardened(c.bundle, c.hardened); err != nil {

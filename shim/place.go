@@ -48,6 +48,6 @@ func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskReq
 		return refusal(r.ID, "its pod's sandbox is not running under this shim", "start the pod again")
 	}
 	c.sandbox, request.Profile = box, box.profile
-	request.Sandbox = &spec.Sandbox{Pid: box.process.Pid, Hostname: box.hostname, Limits: box.currentLimits()}
+	request.Sandbox = &spec.Sandbox{Pid: box.process.Pid, Hostname: box.hostname, Limits: box.currentLimits(), Egress: box.egress.policy}
 	return nil
 }

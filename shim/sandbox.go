@@ -50,6 +50,7 @@ type sandbox struct {
 	oomWatch io.Closer
 	crashLog *runsc.MemoryFile
 	process  *reaper.Child
+	egress   sandboxEgress
 
 	// alive ends with gVisor's process. status and failure are set by then.
 	alive   context.Context
@@ -230,6 +231,7 @@ func (s *sandbox) close() error {
 	if s.process != nil {
 		s.process.Kill()
 	}
+	s.egress.close()
 	if s.oomWatch != nil {
 		s.oomWatch.Close()
 	}

@@ -10,9 +10,13 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// drainTime lets through what a program sent just before its sandbox ended.
+const drainTime = 250 * time.Millisecond
 
 // Main is the gateway's process. It starts as root, in the folder that is to be
 // its whole filesystem, and reads nothing of the sandbox's until it is confined.
@@ -37,6 +41,9 @@ func Main() {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
 		_, _ = io.Copy(io.Discard, control) // until the shim is done with us, or dead
+		for end := time.Now().Add(drainTime); len(g.connections) > 0 && time.Now().Before(end); {
+			time.Sleep(time.Millisecond)
+		}
 		stop()
 	}()
 	g.serve(ctx, sockets)

@@ -36,17 +36,23 @@ type Runtime struct {
 	Platform  string
 	// NoCgroup is set where the sandbox could not be given one.
 	NoCgroup bool
+	// Networked is set where the spec names a network namespace made for the sandbox.
+	Networked bool
 	// Entrance, if set, is a cgroup that runsc cannot join, and is started in.
 	Entrance *os.File
 }
 
 func (r *Runtime) flags() []string {
+	network := "none"
+	if r.Networked {
+		network = "sandbox"
+	}
 	return []string{
 		// The control socket lies in the state folder, and under the bundle's
 		// long path runsc would silently move it to a shared place.
 		"--root=/proc/self/cwd/state",
 		"--platform=" + r.Platform,
-		"--network=none",
+		"--network=" + network,
 		"--oci-seccomp",
 		"--overlay2=none",
 		"--host-uds=none",

@@ -1,0 +1,250 @@
+// Package egress gives a sandbox its way out: it makes the network that leads
+// only to the gateway, and runs and watches the gateway's process.
+package egress
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
+
+	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/shim/internal/gateway"
+	"github.com/bellglass/bellglass/shim/internal/reaper"
+	"github.com/bellglass/bellglass/spec"
+)
+
+const (
+	// startTimeout allows for a start under the sandbox's CPU limit.
+	startTimeout = time.Minute
+	stopTimeout  = 2 * time.Second
+	// refreshEvery is how often the host's resolver settings are copied again: a
+	// laptop changes networks while a sandbox runs.
+	refreshEvery = 5 * time.Second
+	maxEvent     = 16 << 10
+	refusalRate  = 200 // a second
+	refusalBurst = 2000
+)
+
+// Options describe one sandbox's egress.
+type Options struct {
+	Egress *spec.Egress
+	Config *profiles.EgressConfig
+	// Root is a folder to make, which becomes the gateway's filesystem.
+	Root string
+	// Confine puts the gateway's process under the sandbox's limits.
+	Confine func(pid int) error
+	// Record gets every decision, and Died the reason if the gateway ends by
+	// itself. Both are called from one goroutine, and not after Close.
+	Record func(gateway.Decision)
+	Died   func(reason string)
+}
+
+// Gateway is a running gateway and its network.
+type Gateway struct {
+	// Authority is the certificate, in PEM, that the sandbox must trust, if any.
+	Authority []byte
+
+	options Options
+	network *network
+	control *net.UnixConn
+	process *reaper.Child
+	// ready gets the outcome of the start. ended is closed when the last
+	// decision has been recorded.
+	ready    chan error
+	ended    chan struct{}
+	closing  atomic.Bool
+	closed   sync.Once
+	watchers sync.WaitGroup
+}
+
+// Start makes the network and launches the gateway, which Ready waits for. On
+// an error nothing is left but Root.
+func Start(o Options) (_ *Gateway, err error) {
+	g := &Gateway{options: o, ready: make(chan error, 1), ended: make(chan struct{})}
+	var settings gateway.Settings
+	if settings, g.Authority, err = o.settings(); err != nil {
+		return nil, err
+	}
+	if err := o.writeRoot(); err != nil {
+		return nil, err
+	}
+	if g.network, err = newNetwork(o.ports()); err != nil {
+		return nil, err
+	}
+	if err := g.launch(); err != nil {
+		g.network.close()
+		return nil, fmt.Errorf("start the gateway: %w", err)
+	}
+	g.watchers.Go(func() { g.supervise(settings) })
+	if o.Egress.PodNetwork == "" {
+		g.watchers.Go(g.followResolver)
+	}
+	return g, nil
+}
+
+// Namespace is the path of the network namespace that the sandbox must join.
+func (g *Gateway) Namespace() string {
+	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), g.network.sandbox.Fd())
+}
+
+func (g *Gateway) launch() error {
+	defer g.network.closeSockets()
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	ours, theirs := os.NewFile(uintptr(pair[0]), "control"), os.NewFile(uintptr(pair[1]), "control")
+	defer func() { _, _ = ours.Close(), theirs.Close() }()
+	control, err := net.FileConn(ours)
+	if err != nil {
+		return err
+	}
+	g.control = control.(*net.UnixConn)
+
+	// This very program, even if an upgrade has replaced its file.
+	cmd := &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{gateway.ProcessName}, Dir: g.options.Root,
+		Env: []string{"GOMAXPROCS=2"}, ExtraFiles: append([]*os.File{theirs}, g.network.sockets...),
+	}
+	err = onOwnThread(func() error {
+		if err := enterPodNetwork(g.options.Egress.PodNetwork); err != nil {
+			return fmt.Errorf("enter the pod's network: %w", err)
+		}
+		exited, err := reaper.Start(cmd)
+		if err == nil {
+			g.process = &reaper.Child{Pid: cmd.Process.Pid, Exited: exited}
+			_ = cmd.Process.Release() // the reaper waits for it
+		}
+		return err
+	})
+	if err != nil {
+		_ = g.control.Close()
+	}
+	return err
+}
+
+func enterPodNetwork(path string) error {
+	if path == "" {
+		return nil
+	}
+	namespace, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = namespace.Close() }()
+	return unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
+}
+
+// supervise lasts as long as the process.
+func (g *Gateway) supervise(settings gateway.Settings) {
+	defer close(g.ended)
+	events := bufio.NewScanner(g.control)
+	events.Buffer(nil, maxEvent)
+	err := g.greet(settings, events)
+	if g.ready <- err; err == nil {
+		g.record(events, int(cmp.Or(settings.Policy.MaxConnections, profiles.DefaultMaxConnections)))
+	}
+	g.process.Kill()
+	if exit := <-g.process.Exited; err == nil && !g.closing.Load() {
+		g.options.Died(fmt.Sprintf("the gateway ended with status %d; the sandbox has no network any more", exit.Code()))
+	}
+}
+
+// greet tells the gateway its settings, without which it does nothing.
+func (g *Gateway) greet(settings gateway.Settings, events *bufio.Scanner) error {
+	if err := g.options.Confine(g.process.Pid); err != nil {
+		return fmt.Errorf("put it under the sandbox's limits: %w", err)
+	}
+	var first gateway.Event
+	if json.NewEncoder(g.control).Encode(settings) != nil || !events.Scan() || json.Unmarshal(events.Bytes(), &first) != nil {
+		return errors.New("it ended at once")
+	}
+	if first.Error != "" {
+		return errors.New(safetext.Line(strings.ReplaceAll(first.Error, "\n", "; ")))
+	}
+	return nil
+}
+
+// record passes decisions on until the gateway ends or talks nonsense. A
+// connection is recorded at its end, or else at the gateway's: a workload that
+// gets the gateway killed hides nothing by that but the counts.
+func (g *Gateway) record(events *bufio.Scanner, maxOpen int) {
+	// A flood of refusals is slowed, not dropped: the gateway waits for us.
+	refusals := rate.NewLimiter(refusalRate, refusalBurst)
+	open := map[uint64]gateway.Decision{}
+	for events.Scan() && len(open) <= maxOpen {
+		var event gateway.Event
+		if json.Unmarshal(events.Bytes(), &event) != nil {
+			break
+		}
+		if event.Open {
+			open[event.Connection] = event.Decision
+			continue
+		}
+		delete(open, event.Connection)
+		g.options.Record(event.Decision)
+		if event.Verdict != gateway.Allowed && !g.closing.Load() {
+			time.Sleep(refusals.Reserve().Delay())
+		}
+	}
+	for _, connection := range slices.Sorted(maps.Keys(open)) {
+		decision := open[connection]
+		decision.Detail += " (bytes not counted: the gateway ended first)"
+		g.options.Record(decision)
+	}
+}
+
+func (g *Gateway) followResolver() {
+	ticker := time.NewTicker(refreshEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-g.ended:
+			return
+		case <-ticker.C:
+			_ = g.options.writeRoot() // the last good copy stays
+		}
+	}
+}
+
+// Ready waits until the gateway is confined and serving. It can be called once.
+func (g *Gateway) Ready() (err error) {
+	select {
+	case err = <-g.ready:
+	case <-time.After(startTimeout):
+		err = errors.New("it did not answer")
+	}
+	if err != nil {
+		return fmt.Errorf("start the gateway: %w", err)
+	}
+	return nil
+}
+
+// Close ends the gateway, records its open connections, and lets go of the
+// network. It can be called again.
+func (g *Gateway) Close() {
+	g.closed.Do(func() {
+		g.closing.Store(true)
+		_ = g.control.CloseWrite()
+		stuck := time.AfterFunc(stopTimeout, g.process.Kill)
+		defer stuck.Stop()
+		g.watchers.Wait()
+		_ = g.control.Close()
+		g.network.close()
+	})
+}

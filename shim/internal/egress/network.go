@@ -1,0 +1,190 @@
+package egress
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"runtime"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/spec"
+)
+
+const (
+	sandboxAddress = "198.18.0.2"
+	linkBits       = 30
+	linkName       = "eth0"
+	// mtu is large, since no packet on this link meets a wire.
+	mtu     = 65520
+	dnsPort = 53
+)
+
+// network is two namespaces joined by a veth pair, and by nothing to anything
+// else. They have no name: with the last descriptor and process they are gone.
+type network struct {
+	sandbox, gateway *os.File
+	// sockets lie in the gateway's namespace, in the order that it expects.
+	sockets []*os.File
+}
+
+func newNetwork(ports []uint16) (*network, error) {
+	n := &network{}
+	// Each namespace's end of the pair is made in place: to move one is slow.
+	err := onOwnThread(func() (err error) {
+		if n.gateway, err = enterNewNamespace(); err != nil {
+			return err
+		}
+		if n.sandbox, err = enterNewNamespace(); err != nil {
+			return err
+		}
+		if err := n.wireSandbox(); err != nil {
+			return fmt.Errorf("make the sandbox's link, which needs the kernel's veth module: %w", err)
+		}
+		if err := unix.Setns(int(n.gateway.Fd()), unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		if err := wireGateway(); err != nil {
+			return fmt.Errorf("make the gateway's link: %w", err)
+		}
+		return n.listen(ports)
+	})
+	if err != nil {
+		n.close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// onOwnThread runs do on a thread that ends with it, and takes whatever
+// namespace it entered along.
+func onOwnThread(do func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() == unix.Getpid() { // the main thread never ends
+			defer runtime.UnlockOSThread()
+			done <- onOwnThread(do)
+			return
+		}
+		done <- do()
+	}()
+	return <-done
+}
+
+func enterNewNamespace() (*os.File, error) {
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		return nil, fmt.Errorf("make a network namespace: %w", err)
+	}
+	// Neither guards anything, so neither has to succeed: the link needs no IPv6,
+	// and a ping would seem to reach every address.
+	_ = os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0)
+	_ = os.WriteFile("/proc/sys/net/ipv4/icmp_echo_ignore_all", []byte("1"), 0)
+	return os.Open("/proc/thread-self/ns/net")
+}
+
+func (n *network) wireSandbox() error {
+	attributes := netlink.NewLinkAttrs()
+	attributes.Name, attributes.MTU = linkName, mtu
+	// One queue, not one for each CPU.
+	attributes.NumTxQueues, attributes.NumRxQueues = 1, 1
+	pair := netlink.NewVeth(attributes)
+	pair.PeerName, pair.PeerNamespace = linkName, netlink.NsFd(n.gateway.Fd())
+	if err := netlink.LinkAdd(pair); err != nil {
+		return err
+	}
+	index, err := bringUp(sandboxAddress)
+	if err != nil {
+		return err
+	}
+	return netlink.RouteAdd(&netlink.Route{LinkIndex: index, Gw: net.ParseIP(spec.GatewayAddress)})
+}
+
+// wireGateway makes every address but the sandbox's a local one. So no packet
+// can be forwarded, and an attempt on any address ends at once, and is seen.
+func wireGateway() error {
+	index, err := bringUp(spec.GatewayAddress)
+	if err != nil {
+		return err
+	}
+	const loopback = 1
+	return errors.Join(
+		netlink.RouteAdd(&netlink.Route{Table: unix.RT_TABLE_LOCAL, LinkIndex: index, Scope: netlink.SCOPE_LINK, Dst: ipNet(sandboxAddress, 32)}),
+		netlink.RouteAdd(&netlink.Route{
+			Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_LOCAL, LinkIndex: loopback, Scope: netlink.SCOPE_HOST, Dst: ipNet("0.0.0.0", 0),
+		}),
+	)
+}
+
+// bringUp starts loopback and the link, and returns the link's index.
+func bringUp(address string) (index int, err error) {
+	var link netlink.Link
+	for _, name := range []string{"lo", linkName} {
+		if link, err = netlink.LinkByName(name); err != nil {
+			return 0, err
+		}
+		if err := netlink.LinkSetUp(link); err != nil {
+			return 0, err
+		}
+	}
+	return link.Attrs().Index, netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(address, linkBits)})
+}
+
+func ipNet(address string, bits int) *net.IPNet {
+	return &net.IPNet{IP: net.ParseIP(address).To4(), Mask: net.CIDRMask(bits, 32)}
+}
+
+func (n *network) listen(ports []uint16) error {
+	open := func(kind, protocol int, prepare func(fd int) error) error {
+		fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, protocol)
+		if err == nil {
+			n.sockets = append(n.sockets, os.NewFile(uintptr(fd), "socket"))
+			err = prepare(fd)
+		}
+		if err != nil {
+			return fmt.Errorf("open the gateway's sockets: %w", err)
+		}
+		return nil
+	}
+	err := open(unix.SOCK_DGRAM, 0, func(fd int) error {
+		return unix.Bind(fd, &unix.SockaddrInet4{Addr: netip.MustParseAddr(spec.GatewayAddress).As4(), Port: dnsPort})
+	})
+	if err == nil {
+		err = open(unix.SOCK_RAW, unix.IPPROTO_TCP, keepOnlyFirstPackets)
+	}
+	for i := 0; i < len(ports) && err == nil; i++ {
+		err = open(unix.SOCK_STREAM, 0, func(fd int) error {
+			return errors.Join(unix.Bind(fd, &unix.SockaddrInet4{Port: int(ports[i])}), unix.Listen(fd, unix.SOMAXCONN))
+		})
+	}
+	return err
+}
+
+// keepOnlyFirstPackets filters a raw socket down to the headers of each SYN.
+func keepOnlyFirstPackets(fd int) error {
+	const flagsAt, syn, headers = 13, 0x02, 128
+	program := []unix.SockFilter{
+		{Code: unix.BPF_LDX | unix.BPF_B | unix.BPF_MSH}, // the length of the IP header
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_IND, K: flagsAt},
+		{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: syn, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: headers},
+		{Code: unix.BPF_RET | unix.BPF_K},
+	}
+	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
+}
+
+// closeSockets leaves them to the gateway alone, so that they end with it.
+func (n *network) closeSockets() {
+	for _, socket := range n.sockets {
+		_ = socket.Close()
+	}
+	n.sockets = nil
+}
+
+func (n *network) close() {
+	n.closeSockets()
+	_, _ = n.sandbox.Close(), n.gateway.Close() // either may be nil
+}
