@@ -27,6 +27,10 @@ func Decode(text []byte) (Table, error) {
 	err := toml.Unmarshal(TrimBOM(text), &table)
 	if positioned, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := positioned.Position()
+		// Text copied from a web page has them, and the parser names only one byte.
+		if rows := strings.Split(string(text), "\n"); line <= len(rows) && strings.ContainsAny(rows[line-1], "\u00a0\u200b") {
+			err = errors.New("it has an invisible character, such as a no-break space: type the line again")
+		}
 		return nil, fmt.Errorf("line %d: %w", line, err)
 	}
 	return table, err

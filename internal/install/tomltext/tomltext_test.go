@@ -49,3 +49,10 @@ func TestQuoteRoundTrips(t *testing.T) {
 		}
 	}
 }
+
+func TestDecodeNamesAnInvisibleCharacter(t *testing.T) {
+	_, err := Decode([]byte("# mine\nversion =\u00a02\n"))
+	if err == nil || !strings.HasPrefix(err.Error(), "line 2: it has an invisible character") {
+		t.Errorf("got %v", err)
+	}
+}
