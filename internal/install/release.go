@@ -19,6 +19,7 @@ import (
 const (
 	cliName   = "bellglass"
 	probeName = "bellglass-probe"
+	initName  = "bellglass-init"
 	runscName = "runsc"
 	helperDir = "gvisor-bin"
 )
@@ -34,7 +35,7 @@ func openRelease(dir string) (release, error) {
 		return nil, fmt.Errorf("%s is not in %s: name the folder that holds it with --from", shimName, dir)
 	}
 	paths := map[string]string{}
-	for _, name := range []string{shimName, cliName, probeName, runscName} {
+	for _, name := range []string{shimName, cliName, probeName, initName, runscName} {
 		for _, folder := range []string{dir, filepath.Dir(shim)} {
 			if path, err := filepath.EvalSymlinks(filepath.Join(folder, name)); err == nil {
 				paths[name] = path
@@ -115,7 +116,11 @@ func (p *plan) planRelease(r release, config *profiles.Config) (placement, error
 	dir := filepath.Join(p.libDir, id)
 	shim := placement{stable: filepath.Join(p.binDir, shimName), file: filepath.Join(dir, shimName), releaseDir: dir}
 	if !p.daemon.Searches(p.binDir) {
-		p.notef("%s is not on containerd's PATH: add it there, or name the runtime as %s", p.binDir, shim.stable)
+		edit := "systemctl edit containerd"
+		if p.rootless {
+			edit = "systemctl --user edit containerd"
+		}
+		p.notef("containerd cannot find the shim until %s is on its PATH: add it with `%s` and restart containerd, or choose another --prefix", p.binDir, edit)
 	}
 	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(r)), func(name string) bool { return exists(filepath.Join(dir, name)) })
 	if len(missing) > 0 {
