@@ -39,10 +39,10 @@ func startScope(ctx context.Context, s scope) (_ *holder, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
+	defer func() { _ = r.Close() }()
 	defer func() {
 		if err != nil {
-			w.Close()
+			_ = w.Close()
 		}
 	}()
 	cat := exec.Command("cat")
@@ -126,7 +126,7 @@ func connect(ctx context.Context) (*systemd.Conn, error) {
 			err = conn.Hello()
 		}
 		if err != nil {
-			conn.Close()
+			_ = conn.Close()
 			return nil, err
 		}
 		return conn, nil
@@ -136,7 +136,7 @@ func connect(ctx context.Context) (*systemd.Conn, error) {
 // release ends the scope, and gives systemd a moment to remove it: a restarted
 // container needs the same name.
 func (h *holder) release() {
-	h.pipe.Close()
+	_ = h.pipe.Close()
 	for deadline := time.Now().Add(2 * time.Second); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if _, err := os.Stat(dir("systemd", h.scopePath)); err != nil {
 			return
