@@ -1,6 +1,7 @@
 package cliutil
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
+
+	"github.com/bellglass/bellglass/internal/safetext"
 )
 
 // ContainerdFlags returns --address and --namespace.
@@ -29,11 +32,16 @@ func JSONFlag(usage string) cli.Flag {
 	return &cli.BoolFlag{Name: "json", Usage: usage, DisableDefaultText: true}
 }
 
-// PrintJSON prints one value on one line.
+// PrintJSON prints one value on one line, which is safe to show on a terminal.
 func PrintJSON[T any](c *cli.Context, value T) error {
-	encoder := json.NewEncoder(c.App.Writer)
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := c.App.Writer.Write(safetext.JSON(line.Bytes()))
+	return err
 }
 
 // IsTerminal reports whether a stream is a terminal.
