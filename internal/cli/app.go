@@ -41,7 +41,7 @@ func App() *cli.App {
 		Version:        version.Version,
 		Commands:       commands(),
 		Action:         chooseSubcommand,
-		OnUsageError:   flagError,
+		OnUsageError:   cliutil.FlagError,
 		ExitErrHandler: func(*cli.Context, error) {}, // the default one calls os.Exit
 
 		DisableSliceFlagSeparator: true,

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/internal/cli/cliutil"
@@ -16,7 +15,7 @@ import (
 func setUsageErrors(commands []*cli.Command) {
 	for _, command := range commands {
 		if command.OnUsageError == nil {
-			command.OnUsageError = flagError
+			command.OnUsageError = cliutil.FlagError
 		}
 		if len(command.Subcommands) == 0 {
 			command.HideHelpCommand = true // or an argument "h" would print the help
@@ -43,40 +42,15 @@ func unknownCommand(c *cli.Context, name string) error {
 	for _, command := range c.Command.VisibleCommands() {
 		names = append(names, command.Name)
 	}
-	if near, found := nearest(name, names); found {
+	if near, found := cliutil.Nearest(name, names); found {
 		return cliutil.WithHint(fmt.Errorf("unknown command %q", name), fmt.Sprintf("did you mean %q?", near))
 	}
 	return cliutil.UsageError(c, "unknown command %q", name)
 }
 
-func flagError(c *cli.Context, err error, _ bool) error {
-	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
-	if !unknown {
-		return cliutil.UsageError(c, "%w", err)
-	}
-	var names []string
-	for _, flag := range c.Command.VisibleFlags() {
-		names = append(names, flag.Names()[0])
-	}
-	if near, found := nearest(name, names); found {
-		return cliutil.WithHint(fmt.Errorf("unknown flag --%s", name), fmt.Sprintf("did you mean --%s?", near))
-	}
-	return cliutil.UsageError(c, "unknown flag --%s", name)
-}
-
-func nearest(word string, candidates []string) (string, bool) {
-	best, bestDistance := "", min(3, len(word))
-	for _, candidate := range candidates {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(word), candidate); distance < bestDistance {
-			best, bestDistance = candidate, distance
-		}
-	}
-	return best, best != ""
-}
-
 // takeFlagsAnywhere lists the commands whose arguments are never another
 // program's command line.
-var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "rm"}
+var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "rm", "audit", "why"}
 
 // flagsFirst lets "explain config.json --json" work: the library stops reading
 // flags at the first argument.

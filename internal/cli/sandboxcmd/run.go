@@ -1,6 +1,7 @@
 package sandboxcmd
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -23,7 +24,8 @@ func runCommand() *cli.Command {
 			"  bellglass run --timeout 30s python:3 python3 -c 'print(6 * 7)'\n" +
 			"  bellglass run --json --workspace . node:22 npm test\n" +
 			"  bellglass run -it alpine sh",
-		Flags: slices.Concat(optionFlags(), commandFlags()),
+		Flags:        slices.Concat(optionFlags(), commandFlags()),
+		OnUsageError: callFlagError,
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
 			options, cmd := flags.options(), flags.command()
@@ -46,6 +48,7 @@ func execCommand() *cli.Command {
 			&cli.StringFlag{Name: "timeout", Usage: "end the command after `TIME`, such as 30s or 5m"},
 			envFlag(),
 		}, commandFlags()...),
+		OnUsageError: callFlagError,
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
 			cmd := flags.command()
@@ -57,6 +60,16 @@ func execCommand() *cli.Command {
 			})
 		},
 	}
+}
+
+// callFlagError keeps the promise of --json when the flags cannot be read.
+func callFlagError(c *cli.Context, err error, _ bool) error {
+	err = cliutil.FlagError(c, err, false)
+	if !slices.Contains(c.Lineage()[1].Args().Slice(), "--json") {
+		return err
+	}
+	result := sandbox.Result{ExitCode: cliutil.StatusFailure, Reason: sandbox.Refused, Error: safetext.Line(err.Error())}
+	return cmp.Or(cliutil.PrintJSON(c, result), error(cli.Exit("", result.ExitCode)))
 }
 
 // call runs a command and reports on it. With --json, whatever goes wrong is
