@@ -59,7 +59,9 @@ func (c *Client) explain(ctx context.Context, err error) error {
 		return errors.New(safetext.Line(match[1]))
 	case match != nil:
 		text = match[1]
-	case strings.Contains(text, "binary not installed") && strings.Contains(text, Runtime):
+	case strings.Contains(text, "binary not installed") && strings.Contains(text, Runtime),
+		// It remembers where a shim was that has since been removed.
+		strings.Contains(text, "fork/exec") && strings.Contains(text, shimName):
 		return Failf("run '"+c.InstallCommand()+"'", "containerd does not find the bellglass shim")
 	case errdefs.IsUnavailable(err):
 		return Failf("check that it is running", "lost the connection to containerd at %s", c.Address)
