@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
+
 	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -23,6 +25,9 @@ type Command struct {
 	// Timeout ends the command and every process that it has started. It cannot
 	// outlast the sandbox's own.
 	Timeout time.Duration
+	// Trace, a W3C traceparent or any short ID, marks the audit records of the
+	// command and of all that it starts. The command sees it as $TRACEPARENT.
+	Trace string
 
 	// Stdin, if not nil, is the command's input.
 	Stdin io.Reader
@@ -46,6 +51,7 @@ const (
 
 func (cmd Command) check() error {
 	all := strings.Join(slices.Concat(cmd.Args, cmd.Env), "")
+	trace, validTrace := spec.TraceID(cmd.Trace)
 	switch {
 	case len(all) >= maxCommand:
 		return engine.Refusef("pass large input on stdin", "the command is larger than %d MiB", maxCommand>>20)
@@ -57,6 +63,10 @@ func (cmd Command) check() error {
 		return engine.Refusef("leave it out to set none", "the timeout is below zero")
 	case cmd.MaxOutput != 0 && cmd.MaxOutput < minMaxOutput:
 		return engine.Refusef("allow at least 1KiB", "a limit of %d bytes on the output is too small", cmd.MaxOutput)
+	case cmd.Trace != "" && !validTrace:
+		return engine.Refusef("use a W3C traceparent, or up to 128 letters, digits and . _ : / = + @ -", "%.200q is not a trace ID", cmd.Trace)
+	case cmd.Trace != "" && spec.ProcessTrace(&specs.Process{Args: cmd.Args, Env: cmd.environment()}) != trace:
+		return engine.Refusef("leave one of them out", "the command sets a %s of its own, which would replace the call's trace ID", spec.EnvTrace)
 	case cmd.Dir != "":
 		if err := checkInside("the working folder", cmd.Dir); err != nil {
 			return err
@@ -70,6 +80,10 @@ func (cmd Command) environment() []string {
 	env := slices.Clone(cmd.Env)
 	if cmd.Terminal {
 		env = slices.Insert(env, 0, "TERM=xterm")
+	}
+	if cmd.Trace != "" {
+		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, spec.EnvTrace+"=") })
+		env = append(env, spec.EnvTrace+"="+cmd.Trace)
 	}
 	if cmd.Timeout > 0 {
 		env = append(env, spec.EnvTimeout+"="+cmd.Timeout.String())

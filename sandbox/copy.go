@@ -63,7 +63,7 @@ var errCopier = errors.New("the sandbox stopped sending")
 // runCopier runs the inside half of a copy.
 func (c *Client) runCopier(ctx context.Context, id string, cmd Command) error {
 	cmd.Args, cmd.Timeout, cmd.MaxOutput = append([]string{engine.Init.Inside()}, cmd.Args...), copyTimeout, minMaxOutput
-	result, err := c.Exec(ctx, id, cmd)
+	result, err := c.exec(ctx, id, cmd)
 	switch complaint := safetext.Line(strings.TrimSpace(result.Stderr)); {
 	case err != nil || result.ExitCode == 0:
 		return err

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"time"
 
@@ -16,7 +17,7 @@ const defaultIdleTimeout = 30 * time.Minute
 // Start starts a sandbox for [Client.Exec], and returns its ID. The sandbox
 // outlives ctx, the Client and this process. It runs nothing of the image's.
 func (c *Client) Start(ctx context.Context, options Options) (id string, err error) {
-	request, err := c.request(options)
+	request, err := c.request(options, engine.Init)
 	if err != nil {
 		return "", err
 	}
@@ -25,7 +26,7 @@ func (c *Client) Start(ctx context.Context, options Options) (id string, err err
 	}
 	idle := "BELLGLASS_IDLE_TIMEOUT=" + cmp.Or(options.IdleTimeout, defaultIdleTimeout).String()
 	request.Kept, request.Env = true, slices.Concat(request.Env, []string{idle})
-	request.Program, request.Args = engine.Init, []string{engine.Init.Inside()}
+	request.Args = []string{engine.Init.Inside()}
 	box, err := c.engine.Create(ctx, request)
 	if err != nil {
 		return "", err
@@ -42,11 +43,21 @@ func (c *Client) Start(ctx context.Context, options Options) (id string, err err
 // With a Timeout, every process that the command has started ends with it.
 // Without one they run on, as a server should.
 func (c *Client) Exec(ctx context.Context, id string, cmd Command) (Result, error) {
-	err := cmd.check()
-	if len(cmd.Args) == 0 {
+	var err error
+	switch {
+	case len(cmd.Args) == 0:
 		err = engine.Refusef("name a program", "there is no command to run")
+	case path.Base(cmd.Args[0]) == string(engine.Init):
+		// It reads and writes any file, and is exempt from commands.allow.
+		err = engine.Refusef("use 'bellglass cp'", "%s is not a command", engine.Init)
+	default:
+		return c.exec(ctx, id, cmd)
 	}
-	if err != nil {
+	return newResult(id, nil, engine.End{}, err)
+}
+
+func (c *Client) exec(ctx context.Context, id string, cmd Command) (Result, error) {
+	if err := cmd.check(); err != nil {
 		return newResult(id, nil, engine.End{}, err)
 	}
 	box, err := c.engine.Load(ctx, id)

@@ -40,6 +40,10 @@ type Options struct {
 	Workspace string
 	// Mounts are more host files and folders.
 	Mounts []Mount
+	// Allow adds to the hosts that the profile lets the sandbox reach. Each is
+	// "host", "host:port", "*.domain" or the config's "@group"; the port is 443
+	// unless given.
+	Allow []string
 	// Progress, if not nil, is called during a pull with counts of bytes, and
 	// with two zeros when the pull is over.
 	Progress func(done, total int64)
@@ -57,9 +61,10 @@ const (
 	minMemory    = 32 << 20
 )
 
-// request checks the options, and puts them in containerd's terms.
-func (c *Client) request(o Options) (engine.Request, error) {
-	r := engine.Request{Name: o.Name, Image: o.Image, Progress: o.Progress, User: o.User, Env: o.Env}
+// request checks the options, and puts them in containerd's terms. program, if
+// any, is put into the sandbox.
+func (c *Client) request(o Options, program engine.Program) (engine.Request, error) {
+	r := engine.Request{Name: o.Name, Image: o.Image, Progress: o.Progress, User: o.User, Env: o.Env, Program: program}
 	switch {
 	case o.Image == "":
 		return r, engine.Refusef("name one, such as python:3", "there is no image to run")
@@ -75,7 +80,7 @@ func (c *Client) request(o Options) (engine.Request, error) {
 	if o.Workspace != "" {
 		r.Dir, mounts = workspaceDir, append([]Mount{{Source: o.Workspace, Target: workspaceDir, Writable: true}}, mounts...)
 	}
-	settings := engine.Settings{Profile: o.Profile, Timeout: o.Timeout, Memory: o.Memory, CPUs: o.CPUs}
+	settings := engine.Settings{Profile: o.Profile, Timeout: o.Timeout, Memory: o.Memory, CPUs: o.CPUs, Hosts: o.Allow, Program: program}
 	var err error
 	if r.Mounts, settings.Mounts, err = binds(mounts); err != nil {
 		return r, err

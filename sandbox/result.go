@@ -52,6 +52,9 @@ type Result struct {
 	Reason   Reason
 	// Error is one sentence, safe to print, unless the command ran and Exited.
 	Error string
+	// Denied counts, by name, the syscalls that the profile denied to the command
+	// and to all that it started. It is empty if the audit log is off.
+	Denied map[string]uint64
 }
 
 // MarshalJSON writes the result in the form that docs/agents.md describes.
@@ -60,27 +63,31 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	if r.Error != "" {
 		sentence = &r.Error
 	}
+	if r.Denied == nil {
+		r.Denied = map[string]uint64{}
+	}
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(struct {
-		Version   int     `json:"version"`
-		ID        string  `json:"id"`
-		ExitCode  int     `json:"exit_code"`
-		Output    string  `json:"output"`
-		Stdout    string  `json:"stdout"`
-		Stderr    string  `json:"stderr"`
-		Truncated bool    `json:"truncated"`
-		Time      int64   `json:"execution_time_ms"`
-		Reason    Reason  `json:"reason"`
-		Error     *string `json:"error"`
-	}{1, r.ID, r.ExitCode, r.Output, r.Stdout, r.Stderr, r.Truncated, r.Duration.Milliseconds(), r.Reason, sentence})
+		Version   int               `json:"version"`
+		ID        string            `json:"id"`
+		ExitCode  int               `json:"exit_code"`
+		Output    string            `json:"output"`
+		Stdout    string            `json:"stdout"`
+		Stderr    string            `json:"stderr"`
+		Truncated bool              `json:"truncated"`
+		Time      int64             `json:"execution_time_ms"`
+		Reason    Reason            `json:"reason"`
+		Error     *string           `json:"error"`
+		Denied    map[string]uint64 `json:"denied"`
+	}{1, r.ID, r.ExitCode, r.Output, r.Stdout, r.Stderr, r.Truncated, r.Duration.Milliseconds(), r.Reason, sentence, r.Denied})
 	return out.Bytes(), err
 }
 
 // newResult also passes err on.
 func newResult(id string, output *capture, end engine.End, err error) (Result, error) {
-	r := Result{ID: id, ExitCode: end.Status, Duration: end.Took, Reason: Reason(end.Reason), Error: end.Detail}
+	r := Result{ID: id, ExitCode: end.Status, Duration: end.Took, Reason: Reason(end.Reason), Error: end.Detail, Denied: end.Denied}
 	switch {
 	case errors.Is(err, ErrRefused):
 		r.ExitCode, r.Reason, r.Error = statusFailure, Refused, safetext.Line(err.Error())

@@ -15,12 +15,12 @@ import (
 // out or runs out of memory is no error. If ctx ends, the sandbox is killed and
 // removed, and the error is ctx's.
 func (c *Client) Run(ctx context.Context, options Options, cmd Command) (Result, error) {
-	request, err := c.request(options)
+	request, err := c.request(options, "")
 	if err = cmp.Or(err, cmd.check()); err != nil {
 		return newResult("", nil, engine.End{}, err)
 	}
 	request.Args, request.Env = cmd.Args, slices.Concat(request.Env, cmd.environment())
-	request.Dir, request.Terminal = cmp.Or(cmd.Dir, request.Dir), cmd.Terminal
+	request.Dir, request.Terminal, request.Trace = cmp.Or(cmd.Dir, request.Dir), cmd.Terminal, cmd.Trace
 	box, err := c.engine.Create(ctx, request)
 	if err != nil {
 		return newResult("", nil, engine.End{}, err)

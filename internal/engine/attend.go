@@ -17,13 +17,10 @@ import (
 	"github.com/bellglass/bellglass/internal/safetext"
 )
 
-// Exit statuses: those of a shell for a command that does not start, and those
-// with which the shim may have an outcome to tell.
+// A shell's statuses for a command that does not start.
 const (
 	statusCannotRun = 126
 	statusNotFound  = 127
-	statusCrashed   = 128 + int(syscall.SIGABRT)
-	statusKilled    = 128 + int(syscall.SIGKILL)
 )
 
 // eventTimeout is how long the shim's events may lag behind an exit.
@@ -38,6 +35,8 @@ type End struct {
 	// Announced is set if the shim has ended the error output with Detail.
 	Announced bool
 	Took      time.Duration
+	// Denied counts the syscalls denied to it and to all that it started.
+	Denied map[string]uint64
 }
 
 // attend starts a process, carries its streams, and kills it if ctx ends or
@@ -92,9 +91,10 @@ func (box *Container) attend(ctx context.Context, process containerd.Process, st
 	if err == nil && len(streams.broken) > 0 {
 		err = <-streams.broken
 	}
-	if err == nil && (end.Status == statusKilled || end.Status == statusCrashed) {
+	if err == nil {
 		if event := watch.outcome(); event != nil {
-			end.Reason, end.Detail, end.Announced = event.Reason, event.Detail, true
+			end.Reason, end.Detail, end.Denied = event.Reason, event.Detail, event.Denied
+			end.Announced = event.Reason != outcome.Exited
 		}
 	}
 	return end, err
@@ -127,8 +127,8 @@ func failedToLoad(err error) (End, bool) {
 	return end, end.Detail != ""
 }
 
-// A watch listens for the shim's word on why one process ended. Neither the
-// status nor the output can tell, since the workload chooses both.
+// A watch listens for the shim's word on why one process ended, and what it was
+// denied. Neither the status nor the output can tell: the workload chooses both.
 type watch struct {
 	stop context.CancelFunc
 	// verdict gets the outcome, or is closed if there is none.

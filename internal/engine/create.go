@@ -21,6 +21,8 @@ import (
 	"github.com/opencontainers/image-spec/identity"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	rules "github.com/bellglass/bellglass/spec"
 )
 
 // Request describes a container.
@@ -37,6 +39,8 @@ type Request struct {
 	Settings []byte
 	// Kept marks a sandbox that outlives the call.
 	Kept bool
+	// Trace, if any, marks its audit records.
+	Trace string
 	// These add to the image's own, or replace them.
 	Args, Env []string
 	Dir, User string
@@ -154,6 +158,9 @@ func (c *Client) newSpec(ctx context.Context, id string, r Request, image ocispe
 	switch {
 	case r.isOurs():
 		process.Rlimits = nil // the profile's
+		if r.Trace != "" {
+			spec.Annotations = map[string]string{rules.AnnotationTrace: r.Trace}
+		}
 		if UsesSystemd() {
 			spec.Linux.CgroupsPath = c.slice() + ":bellglass:" + c.Namespace + "-" + id
 		}

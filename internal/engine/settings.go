@@ -26,12 +26,17 @@ type Settings struct {
 	Memory  int64
 	CPUs    float64
 	Mounts  []profiles.HostPath
+	// Hosts add to egress.allow.
+	Hosts []string
+	// Program is ours to run, even if the profile lists the programs that may start.
+	Program Program
 }
 
 // table is a TOML table. Files pass through it whole, whatever keys they have.
 type table = map[string]any
 
-// Render writes the settings as a profile file.
+// Render writes the settings as a profile file. Denied syscalls are always
+// recorded, since each result tells of them.
 func (c *Client) Render(s Settings) ([]byte, error) {
 	file, err := c.baseProfile(s.Profile)
 	if err != nil {
@@ -50,7 +55,45 @@ func (c *Client) Render(s Settings) ([]byte, error) {
 	for _, allowed := range s.Mounts {
 		allow(section(file, "mounts"), table{"path": allowed.Path, "writable": allowed.Writable})
 	}
+	for _, host := range s.Hosts {
+		allow(section(file, "egress"), host)
+	}
+	// What we cannot read, or find fault with, is for the shim to judge.
+	profile, err := c.resolveTable(file)
+	if err != nil || profile.Audit.Syscalls == profiles.RecordNone {
+		section(file, "audit")["syscalls"] = profiles.RecordDenied
+	}
+	if err == nil && s.Program != "" && profile.Commands.Allow != nil {
+		// A list replaces the inherited one, so it has to be written out whole.
+		profile.Commands.Allow = append(profile.Commands.Allow, profiles.Command{Path: s.Program.Inside()})
+		var whole table
+		if err := toml.Unmarshal(profile.TOML(), &whole); err != nil {
+			return nil, err
+		}
+		file["commands"] = whole["commands"]
+	}
 	return toml.Marshal(file)
+}
+
+// Resolve returns the profile that the shim will make of rendered settings.
+func (c *Client) Resolve(settings []byte) (*profiles.Profile, error) {
+	config, err := c.Config()
+	if err != nil {
+		return nil, err
+	}
+	profile, err := config.Select(profiles.Selection{Settings: settings})
+	if fault, ok := errors.AsType[*profiles.Error](err); ok && fault.File == "runtime options" {
+		return nil, Refusef(fault.Hint, "%s", strings.TrimPrefix(fault.Cause, "extends: "))
+	}
+	return profile, err
+}
+
+func (c *Client) resolveTable(file table) (*profiles.Profile, error) {
+	settings, err := toml.Marshal(file)
+	if err != nil {
+		return nil, err
+	}
+	return c.Resolve(settings)
 }
 
 func (c *Client) baseProfile(profile string) (table, error) {
@@ -58,14 +101,14 @@ func (c *Client) baseProfile(profile string) (table, error) {
 	switch {
 	case profile == "":
 		return file, nil
-	case !strings.ContainsAny(profile, "./"): // as no name does
+	case !IsProfileFile(profile):
 		file["extends"] = profile
 		return file, nil
 	}
 	// Parsed here, so that an error names the file and its line.
-	text, err := readProfile(profile)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, Failf("check the path and its permissions", "cannot read the profile %s: %w", profile, pathErr.Err)
+	text, err := ReadProfile(profile)
+	if err != nil {
+		return nil, err
 	}
 	config, err := c.Config()
 	if err != nil {
@@ -78,7 +121,16 @@ func (c *Client) baseProfile(profile string) (table, error) {
 	return file, toml.Unmarshal(parsed.TOML(), &file)
 }
 
-func readProfile(path string) ([]byte, error) {
+// IsProfileFile tells a path from a profile's name, which has no dot or slash.
+func IsProfileFile(profile string) bool { return strings.ContainsAny(profile, "./") }
+
+// ReadProfile reads the text of a profile file.
+func ReadProfile(path string) (_ []byte, err error) {
+	defer func() {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = Failf("check the path and its permissions", "cannot read the profile %s: %w", path, pathErr.Err)
+		}
+	}()
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"github.com/bellglass/bellglass/internal/invariants"
 	"github.com/bellglass/bellglass/internal/probe"
 	"github.com/bellglass/bellglass/internal/safetext"
-	"github.com/bellglass/bellglass/profiles"
 )
 
 const timeout = 3 * time.Minute
@@ -26,7 +24,7 @@ const timeout = 3 * time.Minute
 func Run(ctx context.Context, client *engine.Client, runtime, profileName string) (report probe.Report, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	settings, err := client.Render(engine.Settings{Profile: profileName})
+	settings, err := client.Render(engine.Settings{Profile: profileName, Program: engine.Probe})
 	if err != nil {
 		return report, err
 	}
@@ -34,10 +32,8 @@ func Run(ctx context.Context, client *engine.Client, runtime, profileName string
 	if err != nil {
 		return report, err
 	}
-	profile, err := config.Select(profiles.Selection{Settings: settings})
-	if fault, ok := errors.AsType[*profiles.Error](err); ok && fault.File == "runtime options" {
-		return report, engine.Refusef(fault.Hint, "%s", strings.TrimPrefix(fault.Cause, "extends: "))
-	} else if err != nil {
+	profile, err := client.Resolve(settings)
+	if err != nil {
 		return report, err
 	}
 

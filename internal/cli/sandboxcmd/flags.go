@@ -31,6 +31,7 @@ func optionFlags() []cli.Flag {
 		&cli.StringFlag{Name: "cpus", Usage: "limit CPU time to `N` cores, such as 0.5", DefaultText: profiles},
 		&cli.StringFlag{Name: "workspace", Usage: "mount `DIR`, writable, as the working folder /workspace", TakesFile: true},
 		&cli.StringSliceFlag{Name: "mount", Usage: "mount `SOURCE[:TARGET][:rw]`, read-only unless rw", TakesFile: true, KeepSpace: true},
+		&cli.StringSliceFlag{Name: "allow", Usage: "let the sandbox reach `HOST[:PORT]`, *.DOMAIN or @GROUP; the port is 443 unless given"},
 		&cli.StringFlag{Name: "user", Aliases: []string{"u"}, Usage: "run as `USER[:GROUP]`; root becomes 1001", DefaultText: "the image's"},
 		&cli.StringFlag{Name: "name", Usage: "use `NAME` as the sandbox's ID"},
 		envFlag(),
@@ -45,6 +46,7 @@ func commandFlags() []cli.Flag {
 		// The library's own way to join short flags would also split the command's.
 		&cli.BoolFlag{Name: "it", Aliases: []string{"ti"}, Hidden: true},
 		&cli.StringFlag{Name: "workdir", Aliases: []string{"w"}, Usage: "start in `DIR`, inside the sandbox"},
+		&cli.StringFlag{Name: "trace", Usage: "mark the audit records with `ID`, such as a W3C traceparent"},
 		cliutil.JSONFlag("print one JSON object in place of the output"),
 		&cli.StringFlag{Name: "max-output", Usage: "with --json, keep `SIZE` of each stream", DefaultText: "1MiB"},
 	}
@@ -60,6 +62,15 @@ func (f *flagReader) fail(format string, args ...any) {
 	if f.err == nil {
 		f.err = cliutil.UsageError(f.Context, format, args...)
 	}
+}
+
+// text reads a flag that is absent or not empty: an unset variable in a script
+// must not mean the default.
+func (f *flagReader) text(name string) string {
+	if f.IsSet(name) && f.String(name) == "" {
+		f.fail("--%s is empty", name)
+	}
+	return f.String(name)
 }
 
 // positive reads a flag that is absent or above zero.
@@ -130,17 +141,14 @@ func (f *flagReader) options() sandbox.Options {
 	if !f.Args().Present() {
 		f.fail("expected an image")
 	}
-	for _, name := range []string{"profile", "workspace", "user", "name"} {
-		// An unset variable in a script must not mean the default.
-		if f.IsSet(name) && f.String(name) == "" {
-			f.fail("--%s is empty", name)
-		}
-	}
 	options := sandbox.Options{
-		Image: f.Args().First(), Name: f.String("name"), Profile: f.String("profile"), User: f.String("user"),
-		Timeout: f.duration("timeout"), Env: f.environment(), Workspace: f.String("workspace"),
+		Image: f.Args().First(), Name: f.text("name"), Profile: f.text("profile"), User: f.text("user"),
+		Timeout: f.duration("timeout"), Env: f.environment(), Workspace: f.text("workspace"),
 		Memory: int64(positive(f, "memory", "512m", profiles.ParseSize)),
 		CPUs:   positive(f, "cpus", "0.5", parseCPUs),
+	}
+	for _, list := range f.StringSlice("allow") {
+		options.Allow = append(options.Allow, strings.Split(list, ",")...)
 	}
 	for _, text := range f.StringSlice("mount") {
 		mount, err := parseMount(text)
@@ -154,7 +162,7 @@ func (f *flagReader) options() sandbox.Options {
 
 // command reads commandFlags, and the command from after the first argument.
 func (f *flagReader) command() sandbox.Command {
-	cmd := sandbox.Command{Args: f.Args().Tail(), Dir: f.String("workdir"), Terminal: f.Bool("tty") || f.Bool("it")}
+	cmd := sandbox.Command{Args: f.Args().Tail(), Dir: f.String("workdir"), Trace: f.text("trace"), Terminal: f.Bool("tty") || f.Bool("it")}
 	if len(cmd.Args) > 0 && cmd.Args[0] == "--" {
 		cmd.Args = cmd.Args[1:]
 	} else if len(cmd.Args) > 0 && strings.HasPrefix(cmd.Args[0], "-") {

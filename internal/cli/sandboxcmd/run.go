@@ -23,6 +23,7 @@ func runCommand() *cli.Command {
 			"Examples:\n" +
 			"  bellglass run --timeout 30s python:3 python3 -c 'print(6 * 7)'\n" +
 			"  bellglass run --json --workspace . node:22 npm test\n" +
+			"  bellglass run --allow example.com curlimages/curl curl https://example.com\n" +
 			"  bellglass run -it alpine sh",
 		Flags:        slices.Concat(optionFlags(), commandFlags()),
 		OnUsageError: callFlagError,
