@@ -13,3 +13,4 @@ $(INIT):
 test-cli: root build tools ## Test the CLI and the Go package against a private containerd (root); RUN=regexp picks some
 	@$(NEED) python3:python3
 	$(SUITE) test/cli -test.parallel 3 -test.run '$(RUN)'
+	$(SUITE) sandbox

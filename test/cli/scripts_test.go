@@ -79,7 +79,8 @@ func runInside(t *testing.T, daemon *harness.Daemon, script string) {
 	command.Env = append(command.Env, scriptEnv+"="+script, "TMPDIR="+temp, "REPO="+harness.Repo("."))
 	command.Timeout = 10 * time.Minute
 	if result := command.Run(); result.Failure() != nil {
-		t.Fatalf("%s%s%v", result.Stdout, result.Stderr, result.Err)
+		const most = 8 << 10 // an await logs each try
+		t.Fatalf("%s%s%v", result.Stdout[max(0, len(result.Stdout)-most):], result.Stderr, result.Err)
 	}
 }
 

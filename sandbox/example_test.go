@@ -1,0 +1,79 @@
+package sandbox_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/bellglass/bellglass/sandbox"
+)
+
+func Example() {
+	ctx := context.Background()
+	client, err := sandbox.Connect(ctx, "", "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = client.Close() }()
+
+	result, err := client.Run(ctx,
+		sandbox.Options{Image: "busybox", Memory: 256 << 20},
+		sandbox.Command{Args: []string{"sh"}, Stdin: strings.NewReader("id -u; touch /etc/passwd"), Timeout: time.Minute})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(result.Stdout, result.Stderr)
+	fmt.Println(result.Reason, result.ExitCode)
+	// Output:
+	// 1001
+	// touch: /etc/passwd: Permission denied
+	// exited 1
+}
+
+// A task of several steps keeps its files, even past a step that times out.
+func ExampleClient_Start() {
+	ctx := context.Background()
+	client, err := sandbox.Connect(ctx, "", "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = client.Close() }()
+
+	id, err := client.Start(ctx, sandbox.Options{Image: "busybox", IdleTimeout: 10 * time.Minute})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = client.Remove(ctx, id) }()
+
+	for _, step := range []sandbox.Command{
+		{Args: []string{"sh", "-c", "echo draft >/tmp/notes"}},
+		{Args: []string{"sleep", "600"}, Timeout: 100 * time.Millisecond},
+		{Args: []string{"cat", "/tmp/notes"}, Stdout: os.Stdout},
+	} {
+		result, _ := client.Exec(ctx, id, step) // the result tells of an error too
+		fmt.Println(result.Reason, result.ExitCode)
+	}
+	// Output:
+	// exited 0
+	// timeout 124
+	// draft
+	// exited 0
+}
+
+// A refusal is told apart from a failure, which may be worth another try.
+func ExampleClient_Run_refused() {
+	ctx := context.Background()
+	client, err := sandbox.Connect(ctx, "", "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = client.Close() }()
+
+	result, err := client.Run(ctx, sandbox.Options{Image: "busybox", Workspace: "/etc"}, sandbox.Command{Args: []string{"ls"}})
+	fmt.Println(errors.Is(err, sandbox.ErrRefused), result.Reason, result.ExitCode)
+	// Output: true refused 125
+}
