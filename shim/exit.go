@@ -3,12 +3,15 @@ package shim
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/containerd/containerd/api/events"
 	tasktypes "github.com/containerd/containerd/api/types/task"
 	"github.com/containerd/containerd/v2/core/runtime"
 	"github.com/containerd/log"
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/bellglass/bellglass/internal/outcome"
@@ -49,6 +52,7 @@ func (c *container) watchMember() {
 	for attempt := 1; ; attempt++ {
 		status, err := box.runtime.Wait(box.alive, c.id)
 		if err == nil {
+			c.killOrphans()
 			c.finish(c.init, status)
 			return
 		}
@@ -60,6 +64,18 @@ func (c *container) watchMember() {
 			log.L.WithError(err).Error("lost track of a container; ending the whole sandbox")
 			box.kill()
 		}
+	}
+}
+
+// killOrphans ends what a container has left in the PID namespace of its pod.
+// A namespace of its own would have ended with it.
+func (c *container) killOrphans() {
+	box := c.sandbox
+	if slices.ContainsFunc(c.hardened.Spec.Linux.Namespaces, func(n specs.LinuxNamespace) bool { return n.Type == specs.PIDNamespace }) {
+		return
+	}
+	if err := box.runtime.Signal(box.alive, c.id, unix.SIGKILL, true); err != nil {
+		log.L.WithError(err).Debug("the container's other processes are left to its delete")
 	}
 }
 
@@ -109,6 +125,10 @@ func (c *container) stop(p *process, status int) {
 		c.events.publish(outcome.Topic, &end)
 	}
 	if state.streams != nil {
+		if p == c.init && !c.isRoot() {
+			// containerd waits for the output to end before it reports the exit.
+			state.streams.Seal()
+		}
 		state.streams.Finish(notice)
 	}
 	p.update(func(s *processState) {

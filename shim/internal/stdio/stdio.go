@@ -5,6 +5,7 @@ package stdio
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -28,10 +29,11 @@ type Streams struct {
 	notice  chan string
 	finish  sync.Once
 
-	mu      sync.Mutex // guards child, feed and console
+	mu      sync.Mutex // guards child, feed, console and outputs
 	child   [3]*os.File
 	feed    *os.File // where the input goes
 	console *os.File
+	outputs []*os.File
 }
 
 // Open connects to the client's endpoints. With a terminal, one must then be
@@ -95,10 +97,16 @@ func (s *Streams) openPipes() (err error) {
 // forward copies output to sink. A stream that takes the notice stays open
 // until the process has ended.
 func (s *Streams) forward(sink io.WriteCloser, output *os.File, takesNotice bool) {
+	s.mu.Lock()
+	s.outputs = append(s.outputs, output)
+	s.mu.Unlock()
 	s.copying.Go(func() {
 		defer output.Close()
 		defer sink.Close()
-		if _, err := io.Copy(struct{ io.Writer }{sink}, struct{ io.Reader }{output}); err != nil {
+		_, err := io.Copy(struct{ io.Writer }{sink}, struct{ io.Reader }{output})
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			_, _ = io.CopyN(sink, buffered{output}, maxBuffered) // the stream ends either way
+		} else if err != nil {
 			// Nobody listens any more, but a server that an exec left running
 			// must not die of a broken pipe.
 			_, _ = io.Copy(io.Discard, output)
