@@ -227,6 +227,11 @@ var examples = map[spec.RuleID][]example{
 			c.bind(c.host.add("/run/containerd.sock", spec.HostFile{Mode: fs.ModeSocket}), "ro")
 		}},
 		{refused, "root filesystem / is not under", ctr, func(c *container) { c.Spec.Root.Path = c.host.dir("/", 0) }},
+		{refused, "holds /srv/sub/frozen", member, func(c *container) {
+			c.allow(c.host.dir("/srv", 0), true)
+			c.allow(c.host.dir("/srv/sub/frozen", 0), false)
+			c.bind(subPathOf(c, "host", "/srv"))
+		}},
 		{refused, "subPath of a host path", member, func(c *container) { c.bind(subPathOf(c, "host", "/etc")) }},
 		{refused, "subPath of a host path", member, func(c *container) { c.host.dir(podVolume("nfs", "twin"), 0); c.bind(subPathOf(c, "twin", "/etc")) }},
 		{refused, "not under", member, func(c *container) {

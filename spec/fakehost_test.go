@@ -1,6 +1,7 @@
 package spec_test
 
 import (
+	"hash/crc32"
 	"io/fs"
 	"maps"
 	"path"
@@ -36,7 +37,7 @@ func newFakeHost() *fakeHost {
 
 // add makes a file or folder, and root's folders above it.
 func (f *fakeHost) add(name string, file spec.HostFile) string {
-	file.Path = name
+	file.Path, file.Inode = name, uint64(crc32.ChecksumIEEE([]byte(name)))
 	f.files[name] = file
 	if parent := path.Dir(name); f.files[parent].Path == "" {
 		f.dir(parent, 0)
@@ -74,6 +75,9 @@ func under(dir, name string) bool {
 
 func (f *fakeHost) Stat(name string) (spec.HostFile, error) {
 	if file, ok := f.files[follow(f.links, name)]; ok {
+		if origin, bound := f.files[f.boundFrom[file.Path]]; bound {
+			file.Inode = origin.Inode
+		}
 		return file, nil
 	}
 	return spec.HostFile{}, fs.ErrNotExist

@@ -22,7 +22,7 @@ func (h *hardening) allowHostPath(m specs.Mount, b Bind, kind sourceKind) bool {
 	case b.Writable && !writable:
 		h.refuse(RuleHostMount, name+" is allowed read-only", h.readOnlyHint()+", or set writable = true in mounts.allow")
 	case b.Writable:
-		return h.holdsNothingReadOnly(b.Source.Path)
+		return h.holdsNothingReadOnly(name, b.Source)
 	default:
 		return true
 	}
@@ -31,18 +31,31 @@ func (h *hardening) allowHostPath(m specs.Mount, b Bind, kind sourceKind) bool {
 
 // holdsNothingReadOnly refuses a writable mount of dir that would take a
 // read-only entry of mounts.allow with it.
-func (h *hardening) holdsNothingReadOnly(dir string) bool {
+func (h *hardening) holdsNothingReadOnly(name string, dir HostFile) bool {
 	for _, entry := range h.Profile.Mounts.Allow {
 		inner, err := h.Host.Stat(entry.Path)
-		if err != nil || !within(dir, inner.Path) {
+		if err != nil || !h.holds(dir, inner.Path) {
 			continue
 		}
 		if _, writable := h.allowance(inner.Path, within); !writable {
-			h.refuse(RuleHostMount, dir+" holds "+inner.Path+", which is allowed read-only", h.readOnlyHint()+", or mount only the folders beside that one")
+			h.refuse(RuleHostMount, name+" holds "+inner.Path+", which is allowed read-only", h.readOnlyHint()+", or mount only the folders beside that one")
 			return false
 		}
 	}
 	return true
+}
+
+// holds reports whether dir is path or a folder above it. Names would not
+// tell: kubelet binds a subPath under a name of its own.
+func (h *hardening) holds(dir HostFile, path string) bool {
+	for ; ; path = filepath.Dir(path) {
+		if above, err := h.Host.Stat(path); err == nil && above.Device == dir.Device && above.Inode == dir.Inode {
+			return true
+		}
+		if path == filepath.Dir(path) {
+			return false
+		}
+	}
 }
 
 // allowance finds the entry of mounts.allow nearest to path, so that a
