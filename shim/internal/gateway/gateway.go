@@ -136,8 +136,11 @@ func (g *gateway) carry(ctx context.Context, conn net.Conn, to target) {
 	}
 	opening, err := readOpening(s, to.Port)
 	s.endGreeting()
+	if errors.Is(err, io.EOF) && !httpOnly {
+		s.fail(s.relay(strings.NewReader(""))) // it says nothing, but may be listening
+	}
 	if err != nil {
-		return // the client left, or was idle
+		return
 	}
 	s.unread = opening.bytes
 

@@ -106,6 +106,22 @@ func TestServerMaySpeakFirstButTheClientIsStillChecked(t *testing.T) {
 	}
 }
 
+// As in nc HOST PORT </dev/null.
+func TestClientWithNothingToSayStillHearsTheServer(t *testing.T) {
+	r := newRig(t, Settings{Policy: policy(t, testHost+":25")})
+	r.serveTCP(func(conn net.Conn) {
+		_, _ = io.WriteString(conn, "hello ")
+		_, _ = io.Copy(io.Discard, conn)
+		_, _ = io.WriteString(conn, "bye")
+	})
+	for first, rest := range map[string]string{"": "hello bye", "hello ": "bye"} {
+		conn := r.dial(testHost, 25)
+		receive(t, conn, first)
+		must(t, conn.CloseWrite())
+		expect(t, "what came after the client's end", awaitEnd(t, conn), rest)
+	}
+}
+
 func TestHTTPCannotSlipInByTheByte(t *testing.T) {
 	r := newRig(t, Settings{Policy: policy(t, testHost+":8080")})
 	r.serveTCP(echo)

@@ -109,6 +109,14 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 2 && e.scheme == "http" {
 		proxy.Transport = e.cleartext
 	}
+	if r.ProtoMajor == 1 && e.scheme == "http" {
+		// net/http takes the end of a client's sending for its departure. nc stays.
+		defer context.AfterFunc(r.Context(), e.linger)()
+		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+		defer cancel()
+		defer context.AfterFunc(e.ctx, cancel)()
+		r = r.WithContext(ctx)
+	}
 	// A reply may begin while the request still streams.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	w.Header()["Content-Type"] = nil // or one would be guessed

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bellglass/bellglass/profiles"
 )
@@ -57,6 +58,19 @@ func TestEveryRequestOnAConnectionIsChecked(t *testing.T) {
 	expect(t, "headers added", len(served[0].Header), 0)
 	expect(t, "the upgrade", served[1].Header.Get("Upgrade"), "")
 	expect(t, "the second length", served[2].Header.Get("Content-Length"), "")
+}
+
+// As in printf 'GET ...' | nc HOST 80.
+func TestClientThatHasFinishedSendingGetsItsReply(t *testing.T) {
+	r := newRig(t, Settings{Policy: policy(t, testHost+":80")})
+	r.serveHTTP(false, func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(50 * time.Millisecond) // for the client's end to arrive first
+		_, _ = io.WriteString(w, "the reply")
+	})
+	conn := r.dial(testHost, 80)
+	send(t, conn, strings.Repeat("GET / HTTP/1.1\r\nHost: "+testHost+"\r\n\r\n", 2))
+	must(t, conn.CloseWrite())
+	expect(t, "the replies", strings.Count(awaitEnd(t, conn), "the reply"), 2)
 }
 
 func TestCleartextHTTP2IsCheckedToo(t *testing.T) {

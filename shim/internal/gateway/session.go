@@ -17,6 +17,9 @@ const (
 	tlsPatience = 5 * time.Second
 )
 
+// lingerTimeout replaces the idle timeout once a client may have left unnoticed.
+const lingerTimeout = 30 * time.Second
+
 // session is one connection from the sandbox. As a net.Conn it counts bytes,
 // and closes itself when idle.
 type session struct {
@@ -34,6 +37,7 @@ type session struct {
 
 	sent, received atomic.Int64
 	idle           *time.Timer
+	lingering      atomic.Bool
 
 	mu     sync.Mutex // guards record
 	record *Event
@@ -69,8 +73,23 @@ func (s *session) Write(p []byte) (int, error) {
 func (s *session) count(total *atomic.Int64, n int) {
 	if n > 0 {
 		total.Add(int64(n))
-		s.idle.Reset(s.gateway.Policy.IdleTimeout)
+		s.restartIdleTimer()
 	}
+}
+
+func (s *session) restartIdleTimer() {
+	timeout := s.gateway.Policy.IdleTimeout
+	if s.lingering.Load() {
+		timeout = min(timeout, lingerTimeout)
+	}
+	if s.ctx.Err() == nil {
+		s.idle.Reset(timeout)
+	}
+}
+
+func (s *session) linger() {
+	s.lingering.Store(true)
+	s.restartIdleTimer()
 }
 
 func (s *session) CloseWrite() error { return closeWrite(s.Conn) }
