@@ -3,16 +3,13 @@
 package egress
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -35,7 +32,6 @@ const (
 	// refreshEvery is how often the host's resolver settings are copied again: a
 	// laptop changes networks while a sandbox runs.
 	refreshEvery = 5 * time.Second
-	maxEvent     = 16 << 10
 	refusalRate  = 200 // a second
 	refusalBurst = 2000
 )
@@ -153,11 +149,10 @@ func enterPodNetwork(path string) error {
 // supervise lasts as long as the process.
 func (g *Gateway) supervise(settings gateway.Settings) {
 	defer close(g.ended)
-	events := bufio.NewScanner(g.control)
-	events.Buffer(nil, maxEvent)
-	err := g.greet(settings, events)
+	from := newEvents(g.control)
+	err := g.greet(settings, from)
 	if g.ready <- err; err == nil {
-		g.record(events, int(cmp.Or(settings.Policy.MaxConnections, profiles.DefaultMaxConnections)))
+		g.record(from)
 	}
 	g.process.Kill()
 	if exit := <-g.process.Exited; err == nil && !g.closing.Load() {
@@ -166,12 +161,13 @@ func (g *Gateway) supervise(settings gateway.Settings) {
 }
 
 // greet tells the gateway its settings, without which it does nothing.
-func (g *Gateway) greet(settings gateway.Settings, events *bufio.Scanner) error {
+func (g *Gateway) greet(settings gateway.Settings, from events) error {
 	if err := g.options.Confine(g.process.Pid); err != nil {
 		return fmt.Errorf("put it under the sandbox's limits: %w", err)
 	}
-	var first gateway.Event
-	if json.NewEncoder(g.control).Encode(settings) != nil || !events.Scan() || json.Unmarshal(events.Bytes(), &first) != nil {
+	_ = json.NewEncoder(g.control).Encode(settings) // if it has ended, the read fails too
+	first, ok := from.next()
+	if !ok {
 		return errors.New("it ended at once")
 	}
 	if first.Error != "" {
@@ -180,33 +176,16 @@ func (g *Gateway) greet(settings gateway.Settings, events *bufio.Scanner) error 
 	return nil
 }
 
-// record passes decisions on until the gateway ends or talks nonsense. A
-// connection is recorded at its end, or else at the gateway's: a workload that
-// gets the gateway killed hides nothing by that but the counts.
-func (g *Gateway) record(events *bufio.Scanner, maxOpen int) {
-	// A flood of refusals is slowed, not dropped: the gateway waits for us.
+// record slows a flood of refusals, and drops none: the gateway waits for us.
+func (g *Gateway) record(from events) {
 	refusals := rate.NewLimiter(refusalRate, refusalBurst)
-	open := map[uint64]gateway.Decision{}
-	for events.Scan() && len(open) <= maxOpen {
-		var event gateway.Event
-		if json.Unmarshal(events.Bytes(), &event) != nil {
-			break
-		}
-		if event.Open {
-			open[event.Connection] = event.Decision
-			continue
-		}
-		delete(open, event.Connection)
-		g.options.Record(event.Decision)
-		if event.Verdict != gateway.Allowed && !g.closing.Load() {
+	maxOpen := cmp.Or(g.options.Egress.Policy.MaxConnections, profiles.DefaultMaxConnections)
+	from.forEachDecision(int(maxOpen), func(d gateway.Decision) {
+		g.options.Record(d)
+		if d.Verdict != gateway.Allowed && !g.closing.Load() {
 			time.Sleep(refusals.Reserve().Delay())
 		}
-	}
-	for _, connection := range slices.Sorted(maps.Keys(open)) {
-		decision := open[connection]
-		decision.Detail += " (bytes not counted: the gateway ended first)"
-		g.options.Record(decision)
-	}
+	})
 }
 
 func (g *Gateway) followResolver() {
