@@ -1,0 +1,80 @@
+//go:build e2e
+
+package egress
+
+import (
+	"testing"
+
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+func TestGatewayIsConfinedAndItsDeathCutsTheSandboxOff(t *testing.T) {
+	w := newWorld(t, settings("", map[string]string{"plain": plainProfile}), harness.Busybox())
+	t.Run("while the sandbox runs", func(t *testing.T) {
+		b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("plain"))
+		w.tagNamespaces(t, w.pidOf(t, shimName))
+		gateway := "/proc/" + w.pidOf(t, gatewayName)
+		w.Run("sh", "-ec", `cat `+gateway+`/task/*/status | grep -E '^(Uid|Gid|Groups|CapPrm|CapEff|CapAmb|NoNewPrivs):' | sort -u | xargs`).Prints(t,
+			"CapAmb: 0000000000000000 CapEff: 0000000000000000 CapPrm: 0000000000000000 "+
+				"Gid: 65534 65534 65534 65534 Groups: NoNewPrivs: 1 Uid: 65534 65534 65534 65534")
+		w.Run("sh", "-ec", "cd "+gateway+"/root; find . -type f | sort | xargs").Prints(t, "./etc/hosts ./etc/resolv.conf")
+		w.Run("stat", "-c", "%u", gateway+"/mem").Prints(t, "0") // so its own uid cannot read it
+		sentry := "/proc/" + w.Nerdctl("inspect", "--format", "{{.State.Pid}}", b.id).OK(t)
+		w.Run("cmp", gateway+"/cgroup", sentry+"/cgroup").OK(t)
+
+		standIn := b.sh(findStandIn).OK(t)
+		byAddress := "wget -qO- --header 'Host: api.example.test' http://" + standIn
+		b.sh(byAddress).Prints(t, "hello")
+		b.sh(holdConnection).OK(t)
+
+		w.Run("sh", "-c", "kill -KILL "+w.pidOf(t, gatewayName)).OK(t)
+		w.awaitRecord(t, ":0 failed gateway")
+		w.awaitRecord(t, "api.example.test:7 allowed api.example.test:7")
+		w.net.Seen()
+		b.sh(byAddress).Fails(t, "refused")
+		b.sh(fetch).Fails(t)
+		w.nothingArrived(t)
+	})
+	w.awaitNoNamespaces(t)
+}
+
+func TestShimsDeathEndsTheGatewayEvenWithoutContainerd(t *testing.T) {
+	w := newWorld(t, settings("", map[string]string{"plain": plainProfile}), harness.Busybox())
+	b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("plain"))
+	b.sh("while :; do " + fetch + "; sleep 0.05; done >/dev/null 2>&1 &").OK(t)
+	w.awaitRecord(t, "api.example.test:80 allowed api.example.test:80")
+	shim, gateway := w.pidOf(t, shimName), w.pidOf(t, gatewayName)
+	w.tagNamespaces(t, shim)
+
+	const noLink = `! grep -qs eth0 /proc/[0-9]*/net/dev`
+	w.Run("sh", "-c", noLink).Fails(t)
+
+	// With containerd down, nobody cleans up, and the sandbox runs on.
+	w.Containerd.Kill()
+	w.Run("sh", "-c", "kill -KILL "+shim).OK(t)
+	harness.Eventually(t, func() error { return w.Run("test", "!", "-e", "/proc/"+gateway).Failure() })
+	harness.Eventually(t, func() error { return w.Run("sh", "-c", noLink).Failure() })
+	check(t, w.StartContainerd())
+	w.awaitNoNamespaces(t)
+}
+
+func TestFailedSetUpLeavesNothing(t *testing.T) {
+	// A runsc that fails when the network and the gateway stand already.
+	const failing = "/etc/bellglass/runsc"
+	files := settings("[runsc]\npath = \""+failing+"\"\n[egress]\nca_file = \"/etc/bellglass/mock.pem\"",
+		map[string]string{"plain": plainProfile, "secrets": secretsProfile})
+	files[failing] = "#!/bin/sh\ncase \"$*\" in *' create '*)\n[ -e /run/break ] && { set -- $PPID" + tagScript +
+		"\nip netns list-id >/run/tagged; exit 1; }\nesac\nexec " + harness.Tool("bin/runsc") + " \"$@\"\n"
+	files["/run/break"] = ""
+	files["/etc/bellglass/mock.pem"] = "-----BEGIN CERTIFICATE-----\nbroken\n"
+	w := newWorld(t, files, harness.Busybox())
+
+	w.run("true", profile("plain")).Fails(t, "runsc create")
+	w.Run("grep", "-cE", "^nsid 1[0-9]{3}", "/run/tagged").Prints(t, "2")
+	w.awaitNoNamespaces(t)
+
+	// And a gateway that fails when the sandbox stands already.
+	w.Run("rm", "/run/break").OK(t)
+	w.run(fetch, profile("secrets")).Fails(t, "start the gateway", "ca_file")
+	w.nothingArrived(t)
+}

@@ -1,0 +1,70 @@
+//go:build e2e
+
+package egress
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/bellglass/bellglass/test/cluster"
+	"github.com/bellglass/bellglass/test/egress/mocknet"
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+func TestPodGetsOutThroughItsOwnNetwork(t *testing.T) {
+	t.Parallel()
+	c, err := cluster.Start(cluster.Options{Handler: true, Files: settings("", map[string]string{
+		"agent": `allow = ["*.example.test:80"]
+			[egress.hosts."api.example.test"]
+			requests = ["GET /"]`,
+	})})
+	check(t, err)
+	t.Cleanup(func() { check(t, c.Stop()) })
+	w := connect(t, c.Daemon)
+	// Only the pod's own settings now name a server that answers.
+	check(t, c.WriteFile("/etc/resolv.conf", "nameserver 127.0.0.1\n"))
+
+	n := c.Namespace(t)
+	n.Apply(fmt.Sprintf(`
+apiVersion: v1
+kind: Pod
+metadata:
+  name: agent
+  annotations: {io.bellglass.profile: agent, io.bellglass.egress: "api.example.test:80, own.example.test:80"}
+spec:
+  runtimeClassName: bellglass
+  dnsPolicy: None
+  dnsConfig: {nameservers: [%s], searches: [search.test], options: [{name: ndots, value: "5"}]}
+  containers:
+    - {name: one, image: %[2]q, command: [sleep, "3600"]}
+    - {name: two, image: %[2]q, command: [sleep, "3600"]}`, mocknet.Public, harness.BusyboxImage))
+	n.Wait("pod/agent", "condition=Ready")
+	address := n.Get("pod/agent", "{.status.podIP}")
+
+	w.net.Seen()
+	for _, container := range []string{"one", "two"} {
+		n.Kubectl("exec", "agent", "-c", container, "--", "sh", "-ec", fetch+"; tail -n1 $SSL_CERT_FILE").Prints(t, "hello\n-----END CERTIFICATE-----")
+	}
+	var requests int
+	for _, s := range w.net.Seen() {
+		expect(t, "the source of "+s.What, s.From, address)
+		switch s.What {
+		case "GET api.example.test/":
+			requests++
+		case "lookup api.example.test", "connect 80":
+		default:
+			t.Errorf("the servers saw %s", s.What)
+		}
+	}
+	expect(t, "the requests served", requests, 2)
+
+	for _, url := range []string{"files.example.test", "own.example.test", "api.example.test/other", mocknet.Public} {
+		n.Exec("agent", "wget", "-qO-", "http://"+url).Fails(t, "wget:")
+	}
+	w.nothingArrived(t, "own.example.test")
+	expect(t, "the pod on record", w.awaitRecord(t, "own.example.test:80 blocked private-address").Pod.Name, "agent")
+
+	w.tagNamespaces(t, w.pidOf(t, shimName))
+	n.Kubectl("delete", "pod/agent", "--grace-period=1").OK(t)
+	w.awaitNoNamespaces(t)
+}

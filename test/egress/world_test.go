@@ -1,0 +1,175 @@
+//go:build e2e
+
+package egress
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/test/egress/mocknet"
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+const (
+	secretFile = "/etc/bellglass/secrets/key"
+	secret     = "sk-7f3a-kept-outside"
+)
+
+const (
+	plainProfile = `allow = ["api.example.test:80", "api.example.test:7"]`
+	fetch        = "wget -qO- http://api.example.test"
+	findStandIn  = `nslookup -type=a api.example.test | grep -o '198\.19\..*'`
+	// holdConnection leaves one open. nerdctl exec would wait for whatever keeps its streams.
+	holdConnection = "{ sleep 999 | nc api.example.test 7; } >/tmp/heard 2>&1 & until grep -qs greetings /tmp/heard; do sleep 0.05; done"
+)
+
+// A world is a private containerd, and the mock internet at its door. That
+// serves HTTP on ports 80 and 8080, TLS on 443, and a greeting and echo on 7.
+// The host itself serves HTTP on port 80 too.
+type world struct {
+	*harness.Daemon
+	net  *mocknet.Net
+	site *http.ServeMux
+}
+
+// settings makes a config, and one profile for each body, which may be picked.
+func settings(config string, bodies map[string]string) map[string]string {
+	names := strings.Join(slices.Sorted(maps.Keys(bodies)), `", "`)
+	files := map[string]string{
+		"/etc/bellglass/config.toml": "version = 1\nallowed_profiles = [\"" + names + "\"]\n" + config,
+		"/etc/bellglass/mock.pem":    mocknet.Authority(),
+		secretFile:                   secret + "\r\n",
+	}
+	for name, body := range bodies {
+		files["/etc/bellglass/profiles/"+name+".toml"] = "version = 1\n[egress]\n" + body
+	}
+	return files
+}
+
+func newWorld(t *testing.T, files map[string]string, image harness.Image) world {
+	t.Helper()
+	t.Parallel()
+	return connect(t, harness.New(t, harness.Options{Files: files, Images: []harness.Image{image}}))
+}
+
+func connect(t *testing.T, d *harness.Daemon) world {
+	t.Helper()
+	d.Run("chmod", "600", secretFile).OK(t)
+	internet, err := mocknet.Attach(d)
+	check(t, err)
+	t.Cleanup(func() { check(t, internet.Close()) })
+	w := world{d, internet, http.NewServeMux()}
+	w.site.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = fmt.Fprintln(w, "hello")
+	})
+	opened := func(listener net.Listener, err error) net.Listener {
+		check(t, err)
+		return listener
+	}
+	for _, port := range []int{80, 443, 8080} {
+		internet.ServeHTTP(opened(internet.Listen(port)), port == 443, w.site)
+	}
+	internet.ServeHTTP(opened(internet.ListenOnHost(80)), false, w.site)
+	mocknet.ServeTCP(opened(internet.Listen(7)), func(conn net.Conn) {
+		_, _ = fmt.Fprintln(conn, "greetings")
+		_, _ = io.Copy(conn, conn)
+	})
+	return w
+}
+
+func profile(name string) string { return "--annotation=io.bellglass.profile=" + name }
+
+// run runs a script in a busybox sandbox.
+func (w world) run(script string, flags ...string) harness.Result {
+	return w.Nerdctl(slices.Concat([]string{"run", "--rm", "--pull=never", "--runtime", harness.Bellglass}, flags,
+		[]string{harness.BusyboxImage, "sh", "-ec", script})...)
+}
+
+// A box is a container that waits for execs.
+type box struct {
+	world
+	id string
+}
+
+func (w world) start(t *testing.T, runtime, image string, flags ...string) box {
+	t.Helper()
+	id := w.Nerdctl(slices.Concat([]string{"run", "--detach", "--pull=never", "--runtime", runtime}, flags, []string{image, "sleep", "3600"})...).OK(t)
+	t.Cleanup(func() { w.Nerdctl("rm", "--force", id).OK(t) })
+	return box{w, id}
+}
+
+func (b box) sh(script string) harness.Result {
+	return b.Nerdctl("exec", b.id, "sh", "-ec", script)
+}
+
+// records returns every egress record so far, of all sandboxes.
+func (w world) records(t *testing.T) []audit.Record {
+	t.Helper()
+	return slices.DeleteFunc(w.AuditRecords(t), func(r audit.Record) bool { return r.Event != audit.Egress })
+}
+
+// awaitRecord waits for one that reads "HOST:PORT VERDICT RULE".
+func (w world) awaitRecord(t *testing.T, want string) (found audit.Record) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		var all []string
+		for _, found = range slices.Backward(w.records(t)) {
+			if all = append(all, fmt.Sprintf("%s:%d %s %s", found.Host, found.Port, found.Verdict, found.Rule)); all[len(all)-1] == want {
+				return nil
+			}
+		}
+		return fmt.Errorf("no record %q among %q", want, all)
+	})
+	return found
+}
+
+// arrivals is what has reached a server since the last look, other than the
+// lookups of the given names.
+func (w world) arrivals(lookups ...string) []mocknet.Sighting {
+	return slices.DeleteFunc(w.net.Seen(), func(s mocknet.Sighting) bool {
+		name, isLookup := strings.CutPrefix(s.What, "lookup ")
+		return isLookup && slices.Contains(lookups, name)
+	})
+}
+
+func (w world) nothingArrived(t *testing.T, lookups ...string) {
+	t.Helper()
+	if seen := w.arrivals(lookups...); len(seen) > 0 {
+		t.Errorf("the servers saw %+v", seen)
+	}
+}
+
+// arrived returns the latest sighting of a kind, and forgets all.
+func (w world) arrived(t *testing.T, what string) mocknet.Sighting {
+	t.Helper()
+	seen := w.net.Seen()
+	for _, s := range slices.Backward(seen) {
+		if s.What == what {
+			return s
+		}
+	}
+	t.Fatalf("the servers saw no %q, only %+v", what, seen)
+	return mocknet.Sighting{}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func expect[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}

@@ -1,0 +1,87 @@
+//go:build e2e
+
+package rootless
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/bellglass/bellglass/test/egress/mocknet"
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+// loadClient returns the name of an image that has test/egress/get.
+func (u user) loadClient(t *testing.T) string {
+	t.Helper()
+	image := harness.Busybox().With("bellglass.test/get:1", harness.File{Path: "/bin/get", From: harness.Tool("bin/get")})
+	var archive bytes.Buffer
+	if err := image.WriteArchive(&archive); err != nil {
+		t.Fatal(err)
+	}
+	load := u.command("nerdctl", "load")
+	load.Stdin = &archive
+	load.Run().OK(t)
+	return image.Name
+}
+
+func TestEgress(t *testing.T) {
+	u := newUser(t)
+	internet, err := mocknet.Attach(u.Daemon)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = internet.Close() })
+	plain, plainErr := internet.Listen(80)
+	secure, secureErr := internet.Listen(443)
+	own, ownErr := internet.ListenOnHost(80)
+	if err := errors.Join(plainErr, secureErr, ownErr); err != nil {
+		t.Fatal(err)
+	}
+	hello := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") })
+	internet.ServeHTTP(plain, false, hello)
+	internet.ServeHTTP(secure, true, hello)
+	internet.ServeHTTP(own, false, hello)
+
+	u.acceptUnenforcedLimits(t)
+	u.sh(`umask 077; cd .config/bellglass; mkdir profiles; echo "$0" >mock.pem; echo kept-outside >key
+		cat >>config.toml <<END
+default_profile = "agent"
+egress.ca_file = "$PWD/mock.pem"
+END
+		cat >profiles/agent.toml <<END
+version = 1
+egress.allow = ["*.example.test:80", "api.example.test"]
+egress.hosts."api.example.test".secrets = [{ file = "$PWD/key", header = "Authorization" }]
+END`, mocknet.Authority()).OK(t)
+
+	id := u.sandbox("-d", u.loadClient(t), "sleep", "999").OK(t)
+	// served gets a URL, and says which requests any server then saw, with which key.
+	served := func(url string) (requests string) {
+		u.run("nerdctl", "exec", id, "get", url)
+		for _, s := range internet.Seen() {
+			if !strings.HasPrefix(s.What, "lookup ") {
+				requests += strings.TrimSpace(s.What+" "+s.Authorization) + ";"
+			}
+		}
+		return requests
+	}
+	for url, want := range map[string]string{
+		"http://files.example.test": "connect 80;GET files.example.test/;",
+		"https://api.example.test":  "connect 443;GET api.example.test/ kept-outside;",
+		"http://other.test":         "", "http://" + mocknet.Public: "", "http://private.example.test": "",
+		// The machine's address, which containerd's own namespace does not have.
+		"http://own.example.test": "",
+	} {
+		if got := served(url); got != want {
+			t.Errorf("for %s the servers saw %q, want %q", url, got, want)
+		}
+	}
+	// The user's subordinate IDs begin at 300000.
+	u.Run("sh", "-c", `awk '/^Uid|^CapEff/ { print $2 }' $(grep -ls bellglass-gatew /proc/[0-9]*/status)`).Prints(t, "365533\n0000000000000000")
+	u.run("nerdctl", "rm", "--force", id).OK(t)
+	u.sh(`grep -h own.example.test .local/state/bellglass/*.jsonl | grep -c private-address`).Prints(t, "1")
+}
