@@ -8,18 +8,19 @@ import (
 	"github.com/bellglass/bellglass/profiles"
 )
 
-// EmptyDir is a pod's volume on the node's disk, over which the shim must
-// mount a tmpfs. kubelet unmounts it with the pod, as it does a Memory one.
+// EmptyDir is a pod's volume that the shim must make a tmpfs of at most Size.
+// kubelet unmounts it with the pod, whatever its medium.
 type EmptyDir struct {
 	Dir  HostFile
 	Size int64
 }
 
 // boundEmptyDirs keeps a pod from filling the node's disk: kubelet enforces a
-// sizeLimit only by evicting the pod later. It acts on the pause container,
-// before kubelet binds any subPath from the volumes.
+// sizeLimit only by evicting the pod later. A Memory volume is bounded too, as
+// its files outlive the sandbox that they were charged to. It acts on the pause
+// container, before kubelet binds any subPath from the volumes.
 func boundEmptyDirs(h *hardening) {
-	if h.result.Role != Pause || h.pod.dir == "" || h.Profile.Scratch.EmptyDir == 0 {
+	if h.result.Role != Pause || h.pod.dir == "" {
 		return
 	}
 	parent := filepath.Join(h.pod.dir, "volumes", emptyDirPlugin)
@@ -27,18 +28,24 @@ func boundEmptyDirs(h *hardening) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		h.refuse(RuleMounts, "cannot list the pod's emptyDir volumes: "+err.Error(), "check kubelet_root in the config")
 	}
-	var onDisk []HostFile
+	diskSize := int64(h.Profile.Scratch.EmptyDir)
+	var dirs []HostFile
 	for _, name := range names {
 		// One that cannot be read is refused when a container mounts it.
 		path := filepath.Join(parent, name)
-		if dir, err := h.Host.Stat(path); err == nil && dir.Path == path && dir.Mode.IsDir() && !dir.InMemory {
-			onDisk = append(onDisk, dir)
+		if dir, err := h.Host.Stat(path); err == nil && dir.Path == path && dir.Mode.IsDir() && (dir.InMemory || diskSize > 0) {
+			dirs = append(dirs, dir)
 		}
 	}
-	for _, dir := range onDisk {
-		size := wholePages(min(int64(h.Profile.Scratch.EmptyDir), scratchBudget(h.result.Limits)/int64(len(onDisk))))
+	for _, dir := range dirs {
+		size := wholePages(scratchBudget(h.result.Limits) / int64(len(dirs)))
+		if dir.InMemory {
+			h.changed(RuleMounts, "the emptyDir %s holds at most %s", filepath.Base(dir.Path), profiles.Size(size))
+		} else {
+			size = wholePages(min(size, diskSize))
+			h.changed(RuleMounts, "the emptyDir %s became a tmpfs of %s", filepath.Base(dir.Path), profiles.Size(size))
+		}
 		h.result.EmptyDirs = append(h.result.EmptyDirs, EmptyDir{dir, size})
-		h.changed(RuleMounts, "the emptyDir %s became a tmpfs of %s", filepath.Base(dir.Path), profiles.Size(size))
 	}
 }
 

@@ -48,7 +48,7 @@ func (h *hardening) classifyInPod(path string) sourceKind {
 		if name == "shm" {
 			return podShm
 		}
-		if name == "hostname" || name == "resolv.conf" {
+		if name == "hostname" || name == "resolv.conf" || name == "hosts" {
 			return engineFile
 		}
 	case strings.HasSuffix(dir, criPluginDir+"containers/"+h.ID+"/volumes/"):
