@@ -9,6 +9,12 @@ spec:
     matchLabels:
       app.kubernetes.io/name: bellglass
       app.kubernetes.io/component: installer
+  {{- if eq .Values.action "uninstall" }}
+  # Every node stops taking sandboxed pods at once, and then waits for its own.
+  updateStrategy:
+    rollingUpdate:
+      maxUnavailable: 100%
+  {{- end }}
   template:
     metadata:
       {{- include "bellglass.labels" . | nindent 6 }}

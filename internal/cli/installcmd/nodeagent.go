@@ -49,6 +49,11 @@ func runNodeAgent(c *cli.Context) error {
 		if err := node.SetReady(ctx, name, false); err != nil {
 			return err
 		}
+		// Without the handler, containerd refuses every exec into a pod, probes
+		// included, and cannot restart its containers.
+		if err := node.AwaitNoPods(ctx, c.App.Writer); err != nil {
+			return err
+		}
 	}
 	// A process of its own, since --host-root cuts it off from the pod's token.
 	work := exec.CommandContext(ctx, "/proc/self/exe", c.Args().Slice()...)

@@ -1,4 +1,4 @@
-// Package node labels a Kubernetes node from a pod that runs on it.
+// Package node labels and inspects a Kubernetes node from a pod that runs on it.
 package node
 
 import (
