@@ -122,7 +122,7 @@ metadata:
 handler: bellglass
 overhead:
   podFixed:
-    memory: 48Mi
+    memory: 32Mi
 scheduling:
   # The installer sets this label once a sandbox has worked on the node.
   nodeSelector:
@@ -222,14 +222,16 @@ spec:
       expression: "[]"
     - name: keepsTokens
       expression: "[]"
-    # The hostPath volumes with a mount that the nearest allowed folder does not permit.
+    # The hostPath volumes with a mount that the nearest allowed folder does not
+    # permit, or that is writable and holds a read-only one.
     - name: forbiddenHostPaths
       expression: >-
         variables.volumes.filter(v, has(v.hostPath) && variables.mounts.exists(list, list.exists(m, m.name == v.name &&
           [(variables.profile + ':' + v.hostPath.path + '/' + m.?subPath.orValue('') + '/').replace('/./', '/').replace('//', '/')].exists(path,
-            !(m.?readOnly.orValue(false) && variables.readOnlyPaths.exists(r, path.startsWith(r))) &&
-            !variables.writablePaths.exists(w, path.startsWith(w) &&
-              !variables.readOnlyPaths.exists(r, path.startsWith(r) && r.startsWith(w)))))))
+            m.?readOnly.orValue(false)
+              ? !(variables.readOnlyPaths + variables.writablePaths).exists(folder, path.startsWith(folder))
+              : !variables.writablePaths.exists(w, path.startsWith(w) &&
+                  !variables.readOnlyPaths.exists(r, r.startsWith(w) && (path.startsWith(r) || r.startsWith(path))))))))
   validations:
     - message: "runtime-class: pods in this namespace must be sandboxed (hint: set runtimeClassName: bellglass)"
       expression: variables.pod.spec.?runtimeClassName.orValue('') == 'bellglass'
@@ -238,7 +240,7 @@ spec:
         !variables.pod.spec.?hostNetwork.orValue(false) && !variables.pod.spec.?hostPID.orValue(false) &&
         !variables.pod.spec.?hostIPC.orValue(false)
     - message: "host-namespace: gVisor cannot join a user namespace (hint: remove hostUsers: false)"
-      expression: variables.pod.spec.?hostUsers.orValue(true)
+      expression: variables.pod.spec.?hostUsers.orValue(true) == true
     - message: "privileged: a privileged container was requested (hint: remove securityContext.privileged)"
       expression: "!variables.containers.exists(c, c.?securityContext.?privileged.orValue(false))"
     - message: "devices: a block device was requested (hint: mount the volume as a filesystem)"
@@ -246,8 +248,14 @@ spec:
     - messageExpression: >-
         'profile: io.bellglass.profile may not pick that profile here (hint: pick one of ' + variables.allowed.join(', ') + ')'
       expression: variables.profile in variables.allowed
-    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile)"
-      expression: variables.annotations.all(key, !key.startsWith('io.bellglass.') || key == 'io.bellglass.profile')
+    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile, .trace or .egress)"
+      expression: >-
+        variables.annotations.all(key, !key.lowerAscii().startsWith('io.bellglass.') ||
+          key in ['io.bellglass.profile', 'io.bellglass.trace', 'io.bellglass.egress'])
+    - message: "annotations: io.bellglass.trace holds no trace ID (hint: use a W3C traceparent, or up to 128 letters, digits and . _ : / = + @ -)"
+      expression: >-
+        [string(variables.annotations[?'io.bellglass.trace'].orValue(''))].all(trace,
+          trace == '' || trace.trim().matches('^[A-Za-z0-9._:/=+@-]{1,128}$'))
     - message: "runsc: a dev.gvisor annotation would steer runsc (hint: remove it)"
       expression: variables.annotations.all(key, !key.startsWith('dev.gvisor.'))
     - messageExpression: >-
@@ -259,6 +267,8 @@ spec:
         variables.profile in variables.keepsTokens ||
         !variables.volumes.exists(v, has(v.projected) && !v.name.startsWith('kube-api-access-') &&
           variables.mounts.exists(list, list.exists(m, m.name == v.name)))
+    - message: "mounts: a flexVolume or gitRepo volume runs a program on the node (hint: use a CSI volume, or clone in an init container)"
+      expression: "!variables.volumes.exists(v, has(v.flexVolume) || has(v.gitRepo))"
     # The shim cannot see these two: they take effect outside the sandbox.
     - message: "network: hostPort would take a port of the node, and a sandbox has no network (hint: remove it)"
       expression: variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))
@@ -307,6 +317,21 @@ spec:
       expression: variables.handlers.all(list, list.all(h, !has(h.httpGet) && !has(h.tcpSocket) && !has(h.grpc)))
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bellglass-port-forward
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/portforward]}
+  validations:
+    - message: "port-forward cannot reach a sandbox, which has no network (hint: use kubectl exec, and connect to 127.0.0.1 from inside)"
+      expression: "false"
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bellglass-installer
@@ -339,6 +364,20 @@ metadata:
 spec:
   policyName: bellglass-probes
   validationActions: [Warn]
+  matchResources:
+    namespaceSelector:
+      matchLabels:
+        bellglass.io/enforce: "true"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bellglass-port-forward
+  labels:
+    app.kubernetes.io/name: bellglass
+spec:
+  policyName: bellglass-port-forward
+  validationActions: [Deny]
   matchResources:
     namespaceSelector:
       matchLabels:

@@ -23,7 +23,7 @@ package profiles; test/kube/policy_test.go holds the two together.
   {{- range prepend ($choice.allowed_profiles | default list) ($choice.default_profile | default "default") }}
     {{- $names = append $names (lower (trim .)) }}
   {{- end }}
-  {{- $_ := set $choices $namespace (empty $choice | ternary $builtins (uniq $names)) }}
+  {{- $_ := set $choices (replace "_" "-" $namespace) (empty $choice | ternary $builtins (uniq $names)) }}
 {{- end }}
 
 {{- $profiles := dict }}
@@ -49,7 +49,8 @@ package profiles; test/kube/policy_test.go holds the two together.
   {{- range $files }}
     {{- $tokens = dig "mounts" "keep_tokens" $tokens . }}
     {{- range dig "mounts" "allow" list . }}
-      {{- $_ := set $paths (print $name ":" (clean .path | trimSuffix "/") "/") (.writable | default false) }}
+      {{- $entry := kindIs "string" . | ternary (dict "path" .) . }}
+      {{- $_ := set $paths (print $name ":" (clean $entry.path | trimSuffix "/") "/") ($entry.writable | default false) }}
     {{- end }}
   {{- end }}
   {{- range $entry, $isWritable := $paths }}
@@ -64,5 +65,20 @@ package profiles; test/kube/policy_test.go holds the two together.
 {{- define "bellglass.parse" -}}
 {{- $parsed := last . | trimPrefix "\ufeff" | fromToml }}
 {{- with $parsed.Error }}{{ fail (printf "the value %s is not valid TOML: %s" (first $) .) }}{{ end }}
+{{- $parsed = toJson $parsed | fromJson }}
+{{- include "bellglass.foldKeys" $parsed }}
 {{- toJson $parsed }}
+{{- end }}
+
+{{/* Respells keys in place, since the shim reads Keep-Tokens as keep_tokens. */}}
+{{- define "bellglass.foldKeys" -}}
+{{- if kindIs "map" . }}
+  {{- range $key := keys . }}
+    {{- $value := get $ $key }}
+    {{- include "bellglass.foldKeys" $value }}
+    {{- $_ := set (unset $ $key) (trim $key | lower | replace "-" "_") $value }}
+  {{- end }}
+{{- else if kindIs "slice" . }}
+  {{- range . }}{{ include "bellglass.foldKeys" . }}{{ end }}
+{{- end }}
 {{- end }}

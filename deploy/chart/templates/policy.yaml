@@ -33,14 +33,16 @@ spec:
       expression: {{ toJson $settings.writable | toJson }}
     - name: keepsTokens
       expression: {{ toJson $settings.keepsTokens | toJson }}
-    # The hostPath volumes with a mount that the nearest allowed folder does not permit.
+    # The hostPath volumes with a mount that the nearest allowed folder does not
+    # permit, or that is writable and holds a read-only one.
     - name: forbiddenHostPaths
       expression: >-
         variables.volumes.filter(v, has(v.hostPath) && variables.mounts.exists(list, list.exists(m, m.name == v.name &&
           [(variables.profile + ':' + v.hostPath.path + '/' + m.?subPath.orValue('') + '/').replace('/./', '/').replace('//', '/')].exists(path,
-            !(m.?readOnly.orValue(false) && variables.readOnlyPaths.exists(r, path.startsWith(r))) &&
-            !variables.writablePaths.exists(w, path.startsWith(w) &&
-              !variables.readOnlyPaths.exists(r, path.startsWith(r) && r.startsWith(w)))))))
+            m.?readOnly.orValue(false)
+              ? !(variables.readOnlyPaths + variables.writablePaths).exists(folder, path.startsWith(folder))
+              : !variables.writablePaths.exists(w, path.startsWith(w) &&
+                  !variables.readOnlyPaths.exists(r, r.startsWith(w) && (path.startsWith(r) || r.startsWith(path))))))))
   validations:
     - message: "runtime-class: pods in this namespace must be sandboxed (hint: set runtimeClassName: bellglass)"
       expression: variables.pod.spec.?runtimeClassName.orValue('') == 'bellglass'
@@ -49,7 +51,7 @@ spec:
         !variables.pod.spec.?hostNetwork.orValue(false) && !variables.pod.spec.?hostPID.orValue(false) &&
         !variables.pod.spec.?hostIPC.orValue(false)
     - message: "host-namespace: gVisor cannot join a user namespace (hint: remove hostUsers: false)"
-      expression: variables.pod.spec.?hostUsers.orValue(true)
+      expression: variables.pod.spec.?hostUsers.orValue(true) == true
     - message: "privileged: a privileged container was requested (hint: remove securityContext.privileged)"
       expression: "!variables.containers.exists(c, c.?securityContext.?privileged.orValue(false))"
     - message: "devices: a block device was requested (hint: mount the volume as a filesystem)"
@@ -57,8 +59,14 @@ spec:
     - messageExpression: >-
         'profile: io.bellglass.profile may not pick that profile here (hint: pick one of ' + variables.allowed.join(', ') + ')'
       expression: variables.profile in variables.allowed
-    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile)"
-      expression: variables.annotations.all(key, !key.startsWith('io.bellglass.') || key == 'io.bellglass.profile')
+    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile, .trace or .egress)"
+      expression: >-
+        variables.annotations.all(key, !key.lowerAscii().startsWith('io.bellglass.') ||
+          key in ['io.bellglass.profile', 'io.bellglass.trace', 'io.bellglass.egress'])
+    - message: "annotations: io.bellglass.trace holds no trace ID (hint: use a W3C traceparent, or up to 128 letters, digits and . _ : / = + @ -)"
+      expression: >-
+        [string(variables.annotations[?'io.bellglass.trace'].orValue(''))].all(trace,
+          trace == '' || trace.trim().matches('^[A-Za-z0-9._:/=+@-]{1,128}$'))
     - message: "runsc: a dev.gvisor annotation would steer runsc (hint: remove it)"
       expression: variables.annotations.all(key, !key.startsWith('dev.gvisor.'))
     - messageExpression: >-
@@ -109,5 +117,29 @@ metadata:
 spec:
   policyName: bellglass-probes
   validationActions: [Warn]
+  {{- include "bellglass.enforcedNamespaces" . | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bellglass-port-forward
+  {{- include "bellglass.labels" . | nindent 2 }}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/portforward]}
+  validations:
+    - message: "port-forward cannot reach a sandbox, which has no network (hint: use kubectl exec, and connect to 127.0.0.1 from inside)"
+      expression: "false"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bellglass-port-forward
+  {{- include "bellglass.labels" . | nindent 2 }}
+spec:
+  policyName: bellglass-port-forward
+  validationActions: [Deny]
   {{- include "bellglass.enforcedNamespaces" . | nindent 2 }}
 {{- end }}
