@@ -24,7 +24,7 @@ installer:
 runtimeClass:
   # What a sandbox costs beyond its containers. docs/kubernetes.md has the method.
   overhead:
-    memory: 48Mi
+    memory: 32Mi
   # Added to every sandboxed pod, for nodes that are tainted to keep others off.
   tolerations: []
 
@@ -35,3 +35,19 @@ policy:
 networkPolicy:
   # Existing namespaces in which to deny all traffic to and from every pod.
   namespaces: []
+  # Lets out the gateway of a profile with egress.allow. It connects from its
+  # pod's address, so the policy above would stop it.
+  egress:
+    # Existing namespaces whose pods may reach DNS, and public addresses on `ports`.
+    namespaces: []
+    ports: [443]
+    # The cluster's name servers, as NetworkPolicy peers.
+    dns:
+      - namespaceSelector:
+          matchLabels:
+            kubernetes.io/metadata.name: kube-system
+        podSelector:
+          matchLabels:
+            k8s-app: kube-dns
+    # More egress rules: for an upstream proxy, or the ranges in egress.allow_private.
+    extraRules: []

@@ -1,7 +1,7 @@
-{{- range .Values.networkPolicy.namespaces }}
-{{- if eq . $.Release.Namespace }}
-{{- fail "networkPolicy.namespaces holds the release's own namespace, where the installer must reach the API server: run sandboxes in another" }}
+{{- if concat .Values.networkPolicy.namespaces .Values.networkPolicy.egress.namespaces | has .Release.Namespace }}
+{{- fail "networkPolicy names the release's own namespace, where the installer must reach the API server: run sandboxes in another" }}
 {{- end }}
+{{- range .Values.networkPolicy.namespaces }}
 ---
 # A backstop: a sandbox has no network to begin with.
 apiVersion: networking.k8s.io/v1
