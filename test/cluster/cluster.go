@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/bellglass/bellglass/test/harness"
@@ -25,9 +27,14 @@ const (
 	podRange     = "198.18.1.0/24"
 	serviceRange = "198.18.2.0/24"
 	apiServiceIP = "198.18.2.1"
+	dnsServiceIP = "198.18.2.10"
 
 	// Registry is where every pull goes. Nothing listens there unless a test does.
 	Registry = "127.0.0.1:5000"
+
+	// BusyboxImage is harness.Busybox, but idles until SIGTERM unless it is given
+	// a command. A pod names it as busybox:1.
+	BusyboxImage = "docker.io/library/busybox:1"
 
 	startLimit = 3 * time.Minute
 )
@@ -35,15 +42,13 @@ const (
 // Options describe a cluster. The zero value has runc as its only handler, and
 // the pause and busybox images.
 type Options struct {
-	// CRIOnly starts containerd alone, for crictl and critest.
+	// CRIOnly starts containerd alone, for critest.
 	CRIOnly bool
 	// Handler registers the shim in bin/ directly, with a RuntimeClass
 	// "bellglass". Without it, that is left to the chart or the installer.
 	Handler bool
-	// ContainerdDir holds another containerd, with its ctr and runc shim.
+	// ContainerdDir comes first on PATH. It may hold another containerd.
 	ContainerdDir string
-	// ExtraConfig is appended to containerd's config, which is version 2.
-	ExtraConfig string
 	// Images are imported besides pause and busybox.
 	Images []harness.Image
 	// Files are written first, as in harness.Options.
@@ -51,12 +56,13 @@ type Options struct {
 }
 
 // A Cluster is a running cluster. The Daemon's commands run on its node, with
-// kubectl, helm, crictl and ctr all pointed at it. /usr/local is private too.
+// kubectl, helm, critest and ctr all pointed at it. /usr/local is private too.
 //
 // Use RestartContainerd, not the Daemon's Containerd and StartContainerd.
 type Cluster struct {
 	*harness.Daemon
 	services map[string]*harness.Service
+	api      *http.Client
 }
 
 // Start starts a cluster. Stop ends it and removes all of it.
@@ -94,6 +100,7 @@ func Start(options Options) (_ *Cluster, err error) {
 		return nil, err
 	}
 	if !options.CRIOnly {
+		c.api = c.newAPIClient(files)
 		if err := c.startAPIServer(); err != nil {
 			return nil, err
 		}
@@ -101,7 +108,7 @@ func Start(options Options) (_ *Cluster, err error) {
 	if err := c.awaitContainerd(); err != nil {
 		return nil, err
 	}
-	if err := c.Import(slices.Concat([]harness.Image{harness.Pause(), harness.Busybox()}, options.Images)...); err != nil {
+	if err := c.Import(slices.Concat([]harness.Image{harness.Pause(), harness.Busybox(), idleBusybox()}, options.Images)...); err != nil {
 		return nil, err
 	}
 	if !options.CRIOnly {
@@ -110,6 +117,30 @@ func Start(options Options) (_ *Cluster, err error) {
 		}
 	}
 	return c, c.SetBaseline()
+}
+
+// New starts a cluster for one test.
+func New(t testing.TB, options Options) *Cluster {
+	t.Helper()
+	c, err := Start(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(c.Logs(8))
+		}
+		if err := c.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return c
+}
+
+func idleBusybox() harness.Image {
+	image := harness.Busybox().With(BusyboxImage)
+	image.Config.Cmd = []string{"sh", "-c", "trap 'exit 0' TERM; sleep 1d & wait"}
+	return image
 }
 
 func (c *Cluster) start(name, program string, args ...string) (err error) {

@@ -73,7 +73,7 @@ func containerdConfig(options Options) string {
 	if options.Handler {
 		config += handlerConfig
 	}
-	return config + options.ExtraConfig
+	return config
 }
 
 // RestartContainerd kills containerd with SIGKILL, leaving shims and pods

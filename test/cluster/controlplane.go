@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/bellglass/bellglass/test/harness"
 )
@@ -19,6 +20,8 @@ authentication:
     clientCAFile: ` + pkiDir + `ca.crt
 volumePluginDir: /var/lib/volume-plugins
 cgroupDriver: cgroupfs
+# Nothing answers there, but without an address kubelet warns of every pod.
+clusterDNS: [` + dnsServiceIP + `]
 # Run on any machine, and with no more than root in a container has.
 failCgroupV1: false
 failSwapOn: false
@@ -31,6 +34,10 @@ imageGCHighThresholdPercent: 100
 evictionHard:
   memory.available: 100Mi
 `
+
+// controllers are those that the tests need. The rest would only cost time.
+const controllers = "daemonset,deployment,replicaset,job,garbagecollector,namespace,nodelifecycle," +
+	"persistentvolume-binder,root-ca-cert-publisher,serviceaccount,validatingadmissionpolicy-status-controller"
 
 func (c *Cluster) startAPIServer() error {
 	const etcd = "http://127.0.0.1:2379"
@@ -52,25 +59,28 @@ func (c *Cluster) startAPIServer() error {
 
 // joinNode starts the rest, and waits until a pod can be scheduled.
 func (c *Cluster) joinNode(options Options) error {
-	if err := c.await("the API server", func() error { return c.Kubectl("get", "--raw=/readyz").Failure() }); err != nil {
+	if err := c.await("the API server", func() error { return c.exists("/readyz") }); err != nil {
 		return err
 	}
 	controller := func(name string, args ...string) error {
 		return c.start(name, name, append(args, "--kubeconfig="+adminKubeconfig, "--leader-elect=false", "--secure-port=0")...)
 	}
 	if err := errors.Join(
-		controller("kube-controller-manager", "--root-ca-file="+pkiDir+"ca.crt", "--flex-volume-plugin-dir=/var/lib/volume-plugins"),
+		controller("kube-controller-manager", "--root-ca-file="+pkiDir+"ca.crt", "--controllers="+controllers,
+			"--flex-volume-plugin-dir=/var/lib/volume-plugins"),
 		controller("kube-scheduler"),
-		c.start("kubelet", "kubelet", "--config="+kubeletConfigFile, "--kubeconfig="+pkiDir+"kubelet.kubeconfig", "--node-ip="+NodeIP),
+		c.start("kubelet", "kubelet", "--config="+kubeletConfigFile, "--kubeconfig="+pkiDir+"kubelet.kubeconfig", "--node-ip="+NodeIP,
+			// With 1, a collection during a restart takes the new container for the one to keep.
+			"--maximum-dead-containers-per-container=2"),
 	); err != nil {
 		return err
 	}
 	if err := c.await("the node", func() error {
-		const readyAndTaints = `jsonpath={.status.conditions[?(@.type=="Ready")].status}{.spec.taints}`
-		if node := c.Kubectl("get", "node", NodeName, "-o", readyAndTaints); node.Stdout != "True" {
-			return fmt.Errorf("it is not ready: %s", node)
+		node, err := c.Node()
+		if err == nil && (!node.Status.Conditions.hold("Ready") || len(node.Spec.Taints) > 0) {
+			err = fmt.Errorf("it is not ready: %+v", node)
 		}
-		return nil
+		return err
 	}); err != nil {
 		return err
 	}
@@ -83,6 +93,11 @@ func (c *Cluster) joinNode(options Options) error {
 // awaitNamespace waits for what every pod in a namespace needs.
 func (c *Cluster) awaitNamespace(name string) error {
 	return c.await("namespace "+name, func() error {
-		return c.Kubectl("-n", name, "get", "serviceaccount/default", "configmap/kube-root-ca.crt").Failure()
+		return errors.Join(c.exists(namespacePath(name)+"/serviceaccounts/default"), c.exists(namespacePath(name)+"/configmaps/kube-root-ca.crt"))
 	})
+}
+
+func (c *Cluster) exists(path string) error {
+	_, err := c.Request(http.MethodGet, path, "")
+	return err
 }
