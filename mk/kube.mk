@@ -2,7 +2,7 @@ TESTS += test-install test-kube
 
 KUBE_PROGRAMS := etcd helm kubectl kubelet kube-apiserver kube-controller-manager kube-scheduler
 
-.PHONY: kube-tools test-install test-kube manifests
+.PHONY: node-stack kube-tools test-install test-kube manifests
 
 kube-tools: ## Fetch Kubernetes, etcd and Helm into .tools/, unless they are on PATH
 	@for program in $(KUBE_PROGRAMS); do \
@@ -13,9 +13,15 @@ test-install: root stack $(SHIM) $(STATIC_CLI) ## Test the installer in private 
 	@$(NEED) iproute2:ip
 	$(SUITE) test/install -test.parallel 3 -test.run '$(RUN)'
 
-test-kube: root stack kube-tools image-parts ## Install the chart on a real one-node cluster and test it (root); RUN=regexp picks some
+# What test/cluster needs for a node.
+node-stack: stack $(SHIM)
 	@$(NEED) iproute2:ip
-	$(SUITE) test/kube -test.parallel 4 -test.run '$(RUN)'
+	CGO_ENABLED=0 $(GO) build -o .tools/bin/witness ./test/cluster/cmd/witness
+
+test-kube: root node-stack kube-tools image-parts ## Install the chart on a real one-node cluster and test it (root); RUN=regexp picks some
+	@$(NEED) python3:python3
+	$(MKIMAGE) -name bellglass.test/installer:1 -out .tools/installer-image.tar $(IMAGE_FILES)
+	$(SUITE) test/kube -test.parallel 6 -test.run '$(RUN)'
 
 manifests: kube-tools ## Regenerate deploy/manifests from the chart
 	PATH="$$PATH:$(CURDIR)/.tools/kubernetes/bin" deploy/render deploy/manifests

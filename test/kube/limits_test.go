@@ -1,0 +1,148 @@
+//go:build e2e
+
+package kube
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/bellglass/bellglass/test/cluster"
+)
+
+const mib = 1 << 20
+
+func limited(limits, script string) string {
+	return strings.Replace(once(script), "image:", "resources: {requests: {cpu: 1m}, limits: {"+limits+"}}, image:", 1)
+}
+
+func TestMemoryLimit(t *testing.T) {
+	_, n := shared(t)
+	n.Create(
+		manifest{Name: "over", Spec: limited("memory: 64Mi", "guest allocate 200")},
+		// The RuntimeClass's overhead pays for gVisor, so the limit is the pod's to use.
+		manifest{Name: "under", Spec: limited("memory: 64Mi", "guest allocate 56")},
+		manifest{Name: "by-profile", Annotations: profile("small"), Spec: once("guest allocate 200")},
+		manifest{Name: "past-profile", Annotations: profile("small"), Spec: limited("memory: 1Gi", "guest allocate 200")},
+		manifest{Name: "roomy", Spec: once("guest allocate 200; grep MemTotal /proc/meminfo")},
+	)
+	for _, name := range []string{"over", "by-profile", "past-profile"} {
+		wantEnd(t, awaitEnd(n, name, "a"), "OOMKilled", 137)
+		n.AwaitText("pods/"+name+"/log", "bellglass: out of memory")
+	}
+	for _, name := range []string{"under", "roomy"} {
+		wantEnd(t, awaitEnd(n, name, "a"), "Completed", 0)
+	}
+	n.AwaitText("pods/roomy/log", " 2097152 kB")
+}
+
+func TestMemoryLimitHoldsForThePod(t *testing.T) {
+	_, n := shared(t)
+	n.Start(manifest{Name: "pair", Spec: `
+volumes: [{name: v, emptyDir: {}}]
+containers:
+- {name: a, image: busybox:1, resources: {limits: {memory: 32Mi}}, volumeMounts: [{name: v, mountPath: /v}]}
+- {name: b, image: busybox:1, resources: {limits: {memory: 96Mi}}}`})
+	n.Shell("pair/a", "echo kept >/v/file; guest allocate 80").Prints(t, "allocated")
+	n.Shell("pair/a", "guest allocate 300").Exits(t, 137)
+
+	back := n.Await("pair", func(p pod) bool {
+		return p.Container("a").RestartCount > 0 && p.Container("b").RestartCount > 0 && p.Ready()
+	})
+	wantEnd(t, back.Container("a").LastState.Terminated, "OOMKilled", 137)
+	wantEnd(t, back.Container("b").LastState.Terminated, "OOMKilled", 137)
+	n.Shell("pair/a", "cat /v/file").Prints(t, "kept")
+}
+
+func TestContainerWithoutALimitDoesNotLiftThePods(t *testing.T) {
+	_, n := shared(t)
+	n.Create(manifest{Name: "mixed", Spec: `
+restartPolicy: Never
+containers:
+- {name: a, image: busybox:1, resources: {limits: {memory: 64Mi}}}
+- {name: b, image: busybox:1, command: [guest, allocate, "200"]}`})
+	wantEnd(t, awaitEnd(n, "mixed", "b"), "OOMKilled", 137)
+}
+
+func TestProcessLimit(t *testing.T) {
+	_, n := shared(t)
+	before := n.Start(manifest{Name: "small", Annotations: profile("small"), Spec: idle}, manifest{Name: "roomy", Spec: idle})
+	wantText(t, n.Shell("small", "guest spawn 36").OK(t), "EAGAIN")
+	n.Shell("roomy", "guest spawn 36; ulimit -u").Prints(t, "36 ok\n1024")
+	wantUndisturbed(t, n, before)
+}
+
+func TestProfileTimeout(t *testing.T) {
+	_, n := shared(t)
+	n.Create(manifest{Name: "strict", Annotations: profile("strict"), Spec: once("sleep 1d")})
+	wantEnd(t, awaitEnd(n, "strict", "a"), "Error", 137)
+	n.AwaitText("pods/strict/log", "bellglass: timed out after 10s")
+}
+
+// On a busy machine any loop may get half a core. So this asks the kernel what
+// it allows the sandbox, and whether it has had to hold the loop back.
+func TestCPULimit(t *testing.T) {
+	c, n := shared(t)
+	busy := n.Start(manifest{Name: "busy", Spec: strings.Replace(limited("cpu: 500m", "guest spin 600"), "cpu: 1m", "cpu: 500m", 1)})
+	counters := func() (cpuSeconds, periods, throttled float64) {
+		stat := fields(readCgroup(t, c, busy, "cpu", "cpu.stat"))
+		if micros, unified := stat["usage_usec"]; unified {
+			return micros / 1e6, stat["nr_periods"], stat["nr_throttled"]
+		}
+		nanos, _ := strconv.ParseFloat(readCgroup(t, c, busy, "cpuacct", "cpuacct.usage"), 64)
+		return nanos / 1e9, stat["nr_periods"], stat["nr_throttled"]
+	}
+	usedBefore, periodsBefore, throttledBefore := counters()
+	var cores float64
+	n.Eventually(func() error {
+		used, periods, throttled := counters()
+		if periods-periodsBefore < 40 || throttled == throttledBefore {
+			return fmt.Errorf("held back in %v of %v periods", throttled-throttledBefore, periods-periodsBefore)
+		}
+		cores = (used - usedBefore) / ((periods - periodsBefore) / 10)
+		return nil
+	})
+	if t.Logf("the loop got %.2f cores", cores); cores > 0.55 {
+		t.Error("want half a core at most")
+	}
+}
+
+// readCgroup reads a file of the cgroup that a pod's sandbox runs in. Where its
+// names under cgroup v1 and v2 differ, it takes both.
+func readCgroup(t *testing.T, c *cluster.Cluster, p pod, controller string, names ...string) string {
+	t.Helper()
+	var memberships []byte
+	for _, process := range processesOf(t, c, p) {
+		if slices.Contains(process.Args, "boot") {
+			memberships, _ = os.ReadFile(c.Path(fmt.Sprintf("/proc/%d/cgroup", process.PID)))
+		}
+	}
+	_, rest, found := strings.Cut(string(memberships), "/kubepods/")
+	if !found {
+		t.Fatalf("pod %s has no sandbox in a pod's cgroup: %s", p.Metadata.Name, memberships)
+	}
+	path, _, _ := strings.Cut(rest, "\n")
+	text, err := os.ReadFile(c.Path(filepath.Join("/sys/fs/cgroup", controller, "kubepods", path, names[0])))
+	if err != nil {
+		text, err = os.ReadFile(c.Path(filepath.Join("/sys/fs/cgroup/kubepods", path, names[len(names)-1])))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSpace(string(text))
+}
+
+// fields reads lines that each begin with a name and a number.
+func fields(text string) map[string]float64 {
+	numbers := map[string]float64{}
+	for line := range strings.Lines(text) {
+		if words := strings.Fields(line); len(words) > 1 {
+			numbers[strings.TrimSuffix(words[0], ":")], _ = strconv.ParseFloat(words[1], 64)
+		}
+	}
+	return numbers
+}
