@@ -63,6 +63,6 @@ func (s *Set) Flush() error {
 }
 
 func (c *cappedFile) close() {
-	c.original.Close()
-	c.standIn.Close()
+	_ = c.original.Close()
+	_ = c.standIn.Close()
 }

@@ -16,7 +16,7 @@ import (
 func BoundEmptyDir(e spec.EmptyDir) error {
 	dir, err := open(e.Dir)
 	if err == nil {
-		defer dir.Close()
+		defer func() { _ = dir.Close() }()
 		if e.Dir.InMemory {
 			err = shrinkTmpfs(dir, e.Size)
 		} else {
