@@ -38,8 +38,7 @@ spec:
   containers:
     - {name: one, image: %[2]q, command: [sleep, "3600"]}
     - {name: two, image: %[2]q, command: [sleep, "3600"]}`, mocknet.Public, harness.BusyboxImage))
-	n.Wait("pod/agent", "condition=Ready")
-	address := n.Get("pod/agent", "{.status.podIP}")
+	address := n.Await("agent", cluster.Pod.Ready).Status.PodIP
 
 	w.net.Seen()
 	for _, container := range []string{"one", "two"} {
@@ -59,7 +58,7 @@ spec:
 	expect(t, "the requests served", requests, 2)
 
 	for _, url := range []string{"files.example.test", "own.example.test", "api.example.test/other", mocknet.Public} {
-		n.Exec("agent", "wget", "-qO-", "http://"+url).Fails(t, "wget:")
+		n.Shell("agent/one", "wget -qO- http://"+url).Fails(t, "wget:")
 	}
 	w.nothingArrived(t, "own.example.test")
 	expect(t, "the pod on record", w.awaitRecord(t, "own.example.test:80 blocked private-address").Pod.Name, "agent")
