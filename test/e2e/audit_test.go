@@ -197,3 +197,18 @@ func TestRecordingEverySyscallKeepsTheFilter(t *testing.T) {
 		check(t, equal(key, count[key], want))
 	}
 }
+
+// gVisor cannot encode such an event, and does not count it as dropped.
+func TestProgramWithBytesThatAreNotTextIsCounted(t *testing.T) {
+	b := newBed(t, recordingDenials())
+	b.sh(`/bin/true; /bin/true "$(printf '\377')"; X=$(printf '\377') /bin/true; true`, "--annotation=io.bellglass.trace=hiding").OK(t)
+	count := map[audit.Event]uint64{}
+	for _, r := range b.AuditRecords(t) {
+		if r.Trace == "hiding" {
+			count[r.Event] += max(r.Count, 1)
+		}
+	}
+	if count[audit.Program] != 2 || count[audit.Dropped] != 2 {
+		t.Errorf("the log counts %v, want 2 programs and 2 dropped", count)
+	}
+}

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -55,14 +56,17 @@ func newCall(origin audit.Origin, now time.Time) *Call {
 	return &Call{origin: origin, allowance: burstBytes, refilled: now, denied: map[string]uint64{}}
 }
 
-// admit spends the call's allowance on r, or counts r as dropped.
-func (c *Call) admit(r audit.Record, now time.Time) bool {
+func (c *Call) refill(now time.Time) {
 	c.allowance = min(c.allowance+now.Sub(c.refilled).Seconds()*bytesPerSecond, burstBytes)
 	c.refilled = now
-	cost := recordBytes + len(r.Path) + len(r.Host) + len(r.Rule) + len(r.Detail)
-	for _, arg := range r.Args {
-		cost += len(arg) + len(`"",`)
-	}
+}
+
+// admit spends the call's allowance on r, or counts r as dropped.
+func (c *Call) admit(r audit.Record, now time.Time) bool {
+	c.refill(now)
+	// As written, since JSON spends six bytes on a control code.
+	text, _ := json.Marshal(append([]string{r.Path, r.Host, r.Rule, r.Detail}, r.Args...))
+	cost := recordBytes + len(text)
 	if c.allowance < float64(cost) {
 		c.dropped++
 		return false
@@ -96,6 +100,10 @@ func (c *Call) schedule(now time.Time) {
 	if c.patience = min(2*c.patience, lastFlush); c.patience == 0 || now.Sub(c.flushedAt) > c.patience/2 {
 		c.patience = firstFlush
 	}
+	// Counts are never dropped, so a call in debt waits longer instead.
+	if c.refill(now); c.allowance < 0 {
+		c.patience = lastFlush
+	}
 	c.due = now.Add(c.patience)
 }
 
@@ -107,6 +115,7 @@ func (c *Call) takeRecords(now time.Time) []audit.Record {
 	}) {
 		records = append(records, audit.Record{Event: key.event, Syscall: key.syscall, PID: int(key.pid), Count: c.tallies[key]})
 	}
+	c.allowance = max(c.allowance-float64(len(c.tallies)*recordBytes), -burstBytes)
 	if c.dropped > 0 {
 		records = append(records, audit.Record{Event: audit.Dropped, Count: c.dropped, Detail: "they came faster than the rate limit"})
 	}

@@ -3,7 +3,9 @@ package trace
 import (
 	"bytes"
 	"encoding/binary"
+	"regexp"
 	"strconv"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -111,6 +113,26 @@ type filtered struct {
 	syscall uint64
 	denied  bool
 }
+
+// parseUnsent picks out the entry that gVisor logs in place of an execve whose
+// path, arguments or environment are not UTF-8. It gives no other sign of it.
+//
+//	{"msg":"remote.go:212] Marshal(context_data:{thread_group_id:4} binary_path:…
+func parseUnsent(entry []byte) (pid int32, ok bool) {
+	if !bytes.Contains(entry, []byte("] Marshal(")) {
+		return 0, false
+	}
+	match := unsentEntry().FindSubmatch(entry)
+	if match == nil {
+		return 0, false
+	}
+	number, err := strconv.ParseInt(string(match[1]), 10, 32)
+	return int32(number), err == nil && number > 0
+}
+
+var unsentEntry = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\A\{"msg":"remote\.go:\d+\] Marshal\(context_data: *\{[a-z_: 0-9]*?thread_group_id: *(\d+)`)
+})
 
 const (
 	// JSON escapes quotes, so the workload's text can hold neither of these.

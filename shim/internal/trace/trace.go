@@ -95,7 +95,7 @@ func (w *Watcher) drain() (busy bool) {
 		// Between the two: a process's birth is sent before any line about it.
 		messages += w.sink.drain(w.tracker)
 		now := time.Now()
-		w.debug.parse(func(f filtered) { w.tracker.handleFiltered(f, now) })
+		w.debug.parse(func(f filtered) { w.tracker.handleFiltered(f, now) }, func(pid int32) { w.tracker.handleUnsent(pid, now) })
 		if size += n; n == 0 || size > debugPipeSize {
 			return messages > 64 || size > debugPipeSize/4
 		}

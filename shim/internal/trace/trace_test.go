@@ -2,6 +2,7 @@ package trace
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -160,7 +161,7 @@ func TestDebugStreamTakesOnlyGVisorsOwnLines(t *testing.T) {
 			t.Fatal(err)
 		}
 		for d.fill() > 0 {
-			d.parse(func(f filtered) { got = append(got, f) })
+			d.parse(func(f filtered) { got = append(got, f) }, func(pid int32) { t.Errorf("%d was taken for unsent", pid) })
 		}
 	}
 	if want := []filtered{{7, 101, true}, {12345, 0, false}, {7, 101, true}, {7, 101, true}}; !slices.Equal(got, want) {
@@ -183,9 +184,43 @@ func FuzzMessage(f *testing.F) {
 
 func FuzzDebugLine(f *testing.F) {
 	f.Add([]byte(denial))
+	f.Add([]byte(`{"msg":"remote.go:212] Marshal(context_data:{thread_group_id:4} binary_path:`))
 	f.Fuzz(func(t *testing.T, line []byte) {
+		if pid, ok := parseUnsent(line); ok && pid <= 0 {
+			t.Errorf("got the pid %d", pid)
+		}
 		if f, ok := parseFiltered(line); ok && (f.pid <= 0 || syscallname.Of(f.syscall) == "" || !strings.Contains(string(line), " by seccomp")) {
 			t.Errorf("got %+v", f)
 		}
 	})
+}
+
+func TestRateLimitCountsTheBytesThatAreWritten(t *testing.T) {
+	const seconds = 600
+	for name, flood := range map[string]func(*recorder){
+		"control codes": func(r *recorder) {
+			for range 10 {
+				r.run(2, strings.Repeat("\x01", 2000))
+			}
+		},
+		"distinct denials": func(r *recorder) {
+			for number := range uint64(maxTallies) {
+				r.deny(2, number)
+			}
+		},
+	} {
+		r := newRecorder()
+		r.exec(2, "flood")
+		for second := range seconds {
+			if second%3 == 0 {
+				flood(r)
+			}
+			r.now = r.now.Add(time.Second)
+			r.flushDue(r.now)
+		}
+		written, _ := json.Marshal(r.records)
+		if limit := burstBytes + seconds*bytesPerSecond; len(written) > limit*11/10 {
+			t.Errorf("%s: %d bytes were written, want about %d at most", name, len(written), limit)
+		}
+	}
 }

@@ -153,6 +153,13 @@ func (t *tracker) lose(count uint64, now time.Time) {
 	t.await(t.sandbox, now)
 }
 
+// handleUnsent counts a program that gVisor could not report.
+func (t *tracker) handleUnsent(pid int32, now time.Time) {
+	call := t.process(pid, now).call
+	call.lost++
+	t.await(call, now)
+}
+
 func (t *tracker) handleFiltered(f filtered, now time.Time) {
 	switch p := t.process(f.pid, now); {
 	case !f.denied:
