@@ -87,7 +87,8 @@ func (h *hardening) judgeBind(m specs.Mount) {
 	case !source.Mode.IsDir() && !source.Mode.IsRegular():
 		h.refuse(RuleHostMount, source.Path+" is a socket, a device or a pipe", "mount only files and folders")
 	case h.grantAccess(kind, m, &bind):
-		options := h.mountOptions(m.Destination, bind.Writable, isNoexec(m) || kind == podShm)
+		noexec := isNoexec(m) || kind == podShm || !h.Profile.Scratch.Exec && h.sandboxesCanWrite(source, kind)
+		options := h.mountOptions(m.Destination, bind.Writable, noexec)
 		h.out.Mounts = append(h.out.Mounts, specs.Mount{
 			Destination: m.Destination, Type: "bind", Source: h.pin(bind), Options: append([]string{"rbind", "rprivate"}, options...),
 		})

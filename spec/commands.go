@@ -14,9 +14,20 @@ import (
 const maxLinks = 40
 
 func limitCommand(h *hardening) {
-	if h.result.Role != Pause {
-		h.checkCommand(h.out.Process, h.result)
+	if h.result.Role == Pause || h.Profile.Commands.Allow == nil {
+		return
 	}
+	// runsc follows the links in a volume, so a mount inside one can be led
+	// over a listed program. A check for links would race with the workload.
+	for _, outer := range h.out.Mounts {
+		for _, inner := range h.out.Mounts {
+			if outer.Type == "bind" && inner.Destination != outer.Destination && within(outer.Destination, inner.Destination) {
+				h.refuse(RuleCommands, inner.Destination+" is mounted inside the volume at "+outer.Destination+", which commands.allow rules out",
+					"move one of the two, so that they stand side by side")
+			}
+		}
+	}
+	h.checkCommand(h.out.Process, h.result)
 }
 
 // checkCommand holds a process to the profile's list of programs. It then

@@ -73,3 +73,17 @@ func TestCommandsAreJudgedByTheFileThatWouldRun(t *testing.T) {
 		}
 	}
 }
+
+func TestCommandsListRefusesAMountInsideAVolume(t *testing.T) {
+	for _, listed := range []bool{false, true} {
+		c := newContainer(t, ctr, profiles.Default)
+		c.Spec.Process.Args = []string{"sh"}
+		if listed {
+			c.Profile.Commands.Allow = []profiles.Command{{Path: "sh"}}
+		}
+		c.allow(c.host.dir("/srv", 1000), true)
+		c.mount("/home", "bind", "/srv") // the home's scratch lands inside
+		_, refusal := c.harden(t)
+		expect(t, "refused", refusal != nil && strings.Contains(refusal.Error(), "inside the volume at /home"), listed)
+	}
+}

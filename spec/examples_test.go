@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
@@ -227,6 +228,28 @@ var examples = map[spec.RuleID][]example{
 			c.bind(c.host.add("/run/containerd.sock", spec.HostFile{Mode: fs.ModeSocket}), "ro")
 		}},
 		{refused, "root filesystem / is not under", ctr, func(c *container) { c.Spec.Root.Path = c.host.dir("/", 0) }},
+		{refused, "leads through the link /srv/work/out", ctr, func(c *container) {
+			c.allow(c.host.dir("/srv/work", 1000), true)
+			c.allow("/srv/work/out", true)
+			c.host.links["/srv/work/out"] = "/"
+			c.bind(c.host.dir("/home/other", 1001))
+		}},
+		{refused, "leads through the link /home/me/next", ctr, func(c *container) {
+			c.host.dir("/home/me", 1000)
+			c.host.links["/roots"], c.host.links["/home/me/next"] = "/home/me/next", "/etc"
+			c.allow("/roots", false)
+			c.bind(c.host.dir("/etc", 0), "ro")
+		}},
+		{leftAlone, "allowed folder", ctr, func(c *container) {
+			c.host.links["/roots"] = "/data"
+			c.allow("/roots", true)
+			c.bind(c.host.dir("/data", 1000))
+		}},
+		{refused, "holds /srv/not-yet", ctr, func(c *container) {
+			c.allow("/srv/not-yet", false)
+			c.allow("/srv", true)
+			c.bind(c.host.dir("/srv", 1000))
+		}},
 		{refused, "holds /srv/sub/frozen", member, func(c *container) {
 			c.allow(c.host.dir("/srv", 0), true)
 			c.allow(c.host.dir("/srv/sub/frozen", 0), false)
@@ -253,6 +276,8 @@ var examples = map[spec.RuleID][]example{
 		{refused, "does not allow the program sh", ctr, func(c *container) { c.allowCommands(); c.Spec.Process.Args = []string{"sh"} }},
 	},
 	spec.RuleProcess: {
+		{leftAlone, "the limit is", ctr, func(c *container) { c.Spec.Process.Args = []string{"echo", strings.Repeat("a", 1<<20)} }},
+		{refused, "the limit is 2MiB", ctr, func(c *container) { c.Spec.Process.Args = make([]string, 1<<18) }},
 		{leftAlone, "", ctr, unchanged},
 		{refused, "no command", ctr, func(c *container) { c.Spec.Process.Args = nil }},
 		{refused, "no process", ctr, func(c *container) { c.Spec.Process = nil }},

@@ -83,6 +83,11 @@ func (f *fakeHost) Stat(name string) (spec.HostFile, error) {
 	return spec.HostFile{}, fs.ErrNotExist
 }
 
+func (f *fakeHost) Readlink(name string) (string, bool) {
+	target, isLink := f.links[name]
+	return target, isLink
+}
+
 func read(contents map[string]string, name string) ([]byte, error) {
 	if content, ok := contents[name]; ok {
 		return []byte(content), nil

@@ -93,6 +93,8 @@ type hardening struct {
 	result  *Result
 	pod     pod
 	nerdctl nerdctl
+	// allowed is mounts.allow, resolved on first use.
+	allowed []allowedPath
 	// scratch holds the tmpfs mounts until all are known and can be sized.
 	scratch []scratchMount
 	// engineHosts is the content of the engine's own /etc/hosts.

@@ -7,6 +7,8 @@ import "io/fs"
 type Host interface {
 	// Stat follows every link in a host path.
 	Stat(path string) (HostFile, error)
+	// Readlink gives the target of a host path that is a link.
+	Readlink(path string) (target string, isLink bool)
 	// ReadFile reads a small regular file of the host.
 	ReadFile(path string) ([]byte, error)
 	// ReadDir lists the names in a host folder.

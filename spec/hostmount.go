@@ -2,6 +2,7 @@ package spec
 
 import (
 	"path/filepath"
+	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 )
@@ -17,8 +18,7 @@ func (h *hardening) allowHostPath(m specs.Mount, b Bind, kind sourceKind) bool {
 	}
 	switch allowed, writable := h.allowance(b.Source.Path, contains); {
 	case !allowed:
-		h.refuse(RuleHostMount, name+" is not under an allowed folder",
-			"add it to mounts.allow in a profile, or use "+h.hint("a named volume", "an emptyDir or a persistent volume that is no hostPath"))
+		h.refuseUnlisted(name, b.Source.Path, contains)
 	case b.Writable && !writable:
 		h.refuse(RuleHostMount, name+" is allowed read-only", h.readOnlyHint()+", or set writable = true in mounts.allow")
 	case b.Writable:
@@ -32,13 +32,12 @@ func (h *hardening) allowHostPath(m specs.Mount, b Bind, kind sourceKind) bool {
 // holdsNothingReadOnly refuses a writable mount of dir that would take a
 // read-only entry of mounts.allow with it.
 func (h *hardening) holdsNothingReadOnly(name string, dir HostFile) bool {
-	for _, entry := range h.Profile.Mounts.Allow {
-		inner, err := h.Host.Stat(entry.Path)
-		if err != nil || !h.holds(dir, inner.Path) {
+	for _, entry := range h.allowedPaths() {
+		if entry.writable || !h.holds(dir, entry.path) {
 			continue
 		}
-		if _, writable := h.allowance(inner.Path, within); !writable {
-			h.refuse(RuleHostMount, name+" holds "+inner.Path+", which is allowed read-only", h.readOnlyHint()+", or mount only the folders beside that one")
+		if _, writable := h.allowance(entry.path, within); !writable {
+			h.refuse(RuleHostMount, name+" holds "+entry.path+", which is allowed read-only", h.readOnlyHint()+", or mount only the folders beside that one")
 			return false
 		}
 	}
@@ -58,19 +57,32 @@ func (h *hardening) holds(dir HostFile, path string) bool {
 	}
 }
 
-// allowance finds the entry of mounts.allow nearest to path, so that a
-// read-only entry holds inside a writable one.
-func (h *hardening) allowance(path string, contains func(dir, path string) bool) (allowed, writable bool) {
-	nearest := ""
-	for _, entry := range h.Profile.Mounts.Allow {
-		dir, err := h.Host.Stat(entry.Path)
-		if err != nil || !contains(dir.Path, path) || len(dir.Path) < len(nearest) {
-			continue
+// refuseUnlisted says so when the path is listed, but by way of a loose link.
+func (h *hardening) refuseUnlisted(name, path string, contains func(dir, path string) bool) {
+	for _, entry := range h.allowedPaths() {
+		if entry.looseLink != "" && contains(entry.path, path) {
+			h.refuse(RuleHostMount, "the allowed folder "+entry.listed+" leads through the link "+entry.looseLink+", which a sandbox could have made",
+				"if the link is yours, list its target in mounts.allow instead")
+			return
 		}
-		writable = entry.Writable || writable && dir.Path == nearest
-		nearest = dir.Path
 	}
-	return nearest != "", writable
+	h.refuse(RuleHostMount, name+" is not under an allowed folder",
+		"add it to mounts.allow in a profile, or use "+h.hint("a named volume", "an emptyDir or a persistent volume that is no hostPath"))
+}
+
+// sandboxesCanWrite reports whether a source could be writable through another mount.
+func (h *hardening) sandboxesCanWrite(source HostFile, kind sourceKind) (writable bool) {
+	switch kind {
+	case hostPath:
+		_, writable = h.allowance(source.Path, within)
+	case podHostSubPath:
+		_, writable = h.allowance(source.Path, h.Host.BoundFrom)
+	case podConfig, podToken, podProjected:
+		return false
+	default:
+		return true
+	}
+	return writable || slices.ContainsFunc(h.allowedPaths(), func(entry allowedPath) bool { return entry.writable && h.holds(source, entry.path) })
 }
 
 func (h *hardening) readOnlyHint() string {

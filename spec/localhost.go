@@ -53,6 +53,11 @@ func (*localHost) Stat(path string) (HostFile, error) {
 	}, nil
 }
 
+func (*localHost) Readlink(path string) (string, bool) {
+	target, err := os.Readlink(path)
+	return target, err == nil
+}
+
 func (*localHost) ReadFile(path string) ([]byte, error) {
 	return readSmall(path, os.Lstat, os.OpenFile)
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/profiles"
 )
 
 // EnvTimeout, in the environment of a container or an exec, shortens the time
@@ -19,6 +22,17 @@ const EnvTimeout = "BELLGLASS_TIMEOUT"
 const EnvIdleTimeout = "BELLGLASS_IDLE_TIMEOUT"
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// maxCommand is Linux's usual bound on a program's arguments and environment.
+const maxCommand = 2 << 20
+
+// commandSize counts as the kernel does: each string, its NUL and a pointer.
+func commandSize(p *specs.Process) (size int) {
+	for _, text := range slices.Concat(p.Args, p.Env) {
+		size += len(text) + 1 + 8
+	}
+	return size
+}
 
 func copyProcess(h *hardening) {
 	asked := h.copyCommand(h.in.Process, h.out.Process, h.result)
@@ -42,6 +56,11 @@ func copyProcess(h *hardening) {
 func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Duration {
 	if len(in.Args) == 0 {
 		v.refuse(RuleProcess, "there is no command to run", "give one")
+	}
+	if size := commandSize(in); size > maxCommand {
+		v.refuse(RuleProcess, fmt.Sprintf("the arguments and the environment take %d bytes; the limit is %s", size, profiles.Size(maxCommand)),
+			"pass large inputs as files or on stdin")
+		return 0
 	}
 	out.Args, out.Terminal, out.ConsoleSize = slices.Clone(in.Args), in.Terminal, clone(in.ConsoleSize)
 	out.Cwd = path.Join("/", in.Cwd)

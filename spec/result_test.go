@@ -2,6 +2,7 @@ package spec_test
 
 import (
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -145,4 +146,25 @@ func TestRootlessSwapsTheUserWithZero(t *testing.T) {
 		{ContainerID: 0, HostID: 1001, Size: 1}, {ContainerID: 1001, HostID: 0, Size: 1},
 		{ContainerID: 1, HostID: 1, Size: 1000}, {ContainerID: 1002, HostID: 1002, Size: 64535},
 	})
+}
+
+func TestNoexecCoversReadOnlyViewsOfWritableFolders(t *testing.T) {
+	c := newContainer(t, member, profiles.Strict)
+	c.allow(c.host.dir("/srv/work", 1000), true)
+	c.allow(c.host.dir("/srv", 1000), false)
+	noexec := map[string]bool{
+		c.host.tmpfs(podVolume("empty-dir", "twice")): true, "/srv/work": true, "/srv": true,
+		c.host.dir("/srv/tools", 1000): false, c.host.dir(podVolume("configmap", "scripts"), 0): false,
+	}
+	for source := range noexec {
+		c.mount("/mnt/"+path.Base(source), "bind", source, "ro")
+	}
+	result, refusal := c.harden(t)
+	if refusal != nil {
+		t.Fatal(refusal)
+	}
+	for source, want := range noexec {
+		i := slices.IndexFunc(result.Spec.Mounts, func(m specs.Mount) bool { return m.Destination == "/mnt/"+path.Base(source) })
+		expect(t, "noexec on "+source, slices.Contains(result.Spec.Mounts[i].Options, "noexec"), want)
+	}
 }

@@ -47,7 +47,7 @@ func (a api) container(t *testing.T, id, script string, options ...oci.SpecOpts)
 	container, err := a.NewContainer(a.ctx, id,
 		containerd.WithRuntime(a.bed.runtime, a.options),
 		containerd.WithNewSnapshot(id, image),
-		containerd.WithNewSpec(append(options, oci.WithDefaultPathEnv, oci.WithProcessArgs("sh", "-c", script))...))
+		containerd.WithNewSpec(append([]oci.SpecOpts{oci.WithDefaultPathEnv, oci.WithProcessArgs("sh", "-c", script)}, options...)...))
 	check(t, err)
 	return container
 }

@@ -5,6 +5,8 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	cgroup1 "github.com/containerd/cgroups/v3/cgroup1/stats"
@@ -153,4 +155,24 @@ func TestUpdateOfTheProcessLimitDoesNotEndTheSandbox(t *testing.T) {
 	check(t, updated.Err)
 	b.exec(id, "guest", "spawn", "100").OK(t)
 	b.exec(id, "echo", "alive").Prints(t, "alive")
+}
+
+func TestCommandsWorkUpToTheirLimit(t *testing.T) {
+	b := newBed(t, nil)
+	a := b.api(t)
+	task := a.running(t, "roomy")
+	for id, words := range map[string]int{"within": 20, "beyond": 21} {
+		// The status is the number of words that arrived.
+		args := append([]string{"sh", "-c", "exit $#", "sh"}, slices.Repeat([]string{strings.Repeat("a", 100<<10)}, words)...)
+		first, createErr := a.container(t, id, "", oci.WithProcessArgs(args...)).NewTask(a.ctx, cio.NullIO)
+		exec, execErr := task.Exec(a.ctx, id, &specs.Process{Args: args, Cwd: "/"}, cio.NullIO)
+		if id == "beyond" {
+			check(t, contains(fmt.Sprint(createErr), "the limit is 2MiB"))
+			check(t, contains(fmt.Sprint(execErr), "the limit is 2MiB"))
+			continue
+		}
+		check(t, errors.Join(createErr, execErr))
+		check(t, equal("the first process's status", a.finish(t, first), uint32(words)))
+		check(t, equal("the exec's status", a.finish(t, exec), uint32(words)))
+	}
 }
