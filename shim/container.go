@@ -27,6 +27,8 @@ type container struct {
 	// record changes only during the create and when init stops.
 	record *record
 
+	gofer atomic.Pointer[gofer]
+
 	// lastUse is when a process last started or stopped.
 	lastUse atomic.Pointer[time.Time]
 

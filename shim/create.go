@@ -25,8 +25,12 @@ import (
 
 // Create hardens a container and makes it, in a new sandbox or in its pod's.
 func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.CreateTaskResponse, error) {
+	s.claim()
 	s.creating.Lock()
 	defer s.creating.Unlock()
+	if s.closed {
+		return nil, wrongState("this shim is shutting down; try again")
+	}
 	if _, err := s.container(r.ID); err == nil {
 		return nil, alreadyExists("container %q already exists", r.ID)
 	}
@@ -166,7 +170,7 @@ func (c *container) prepareHost(ctx context.Context) (err error) {
 // a sandbox's first container now, and those of the others at their start.
 func (c *container) launch(ctx context.Context, streams *stdio.Streams) (err error) {
 	box := c.sandbox
-	options := runsc.CreateOptions{Bundle: c.bundle, Stdio: streams.Child(), Crash: box.crashLog}
+	options := runsc.CreateOptions{Bundle: c.bundle, Stdio: streams.Child(), Crash: box.crashLog, Memory: c.hardened.Limits.Memory}
 	if c.isRoot() && box.watcher != nil {
 		options.TraceSession, options.DebugLog = trace.Session, box.watcher.DebugLog()
 	}
@@ -179,7 +183,7 @@ func (c *container) launch(ctx context.Context, streams *stdio.Streams) (err err
 	create := func() (int, error) { return box.runtime.Create(ctx, c.id, options) }
 	c.knownToRunsc = true
 	if c.isRoot() {
-		err = c.binds.While(func() (err error) {
+		err = c.withGofer(func() (err error) {
 			box.process, err = reaper.Adopt(create)
 			return err
 		})

@@ -14,6 +14,18 @@ import (
 
 // Delete removes a process that is not running.
 func (s *service) Delete(ctx context.Context, r *task.DeleteRequest) (*task.DeleteResponse, error) {
+	if _, err := s.container(r.ID); err != nil {
+		s.awaitCreate() // containerd deletes what its client has given up creating
+	}
+	return s.delete(ctx, r)
+}
+
+func (s *service) awaitCreate() {
+	s.creating.Lock()
+	defer s.creating.Unlock()
+}
+
+func (s *service) delete(ctx context.Context, r *task.DeleteRequest) (*task.DeleteResponse, error) {
 	c, p, err := s.process(r.ID, r.ExecID)
 	if err != nil {
 		return nil, err
@@ -55,7 +67,9 @@ func (s *service) Delete(ctx context.Context, r *task.DeleteRequest) (*task.Dele
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.containers, c.id)
+	if delete(s.containers, c.id); len(s.containers) == 0 {
+		s.shutDownUnlessTold()
+	}
 	return response, nil
 }
 

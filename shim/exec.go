@@ -118,6 +118,8 @@ func (c *container) startExec(ctx context.Context, p *process) error {
 		status := exit.Code()
 		if exit.Signaled() && box.isAlive() {
 			// Only runsc was killed. The process must not run on with no owner.
+			p.update(func(s *processState) { s.lostRunsc = true })
+			status = statusKilled
 			_ = box.runtime.SignalProcess(box.alive, c.id, running.GuestPid, unix.SIGKILL)
 		} else if status == statusNotStarted && box.endsSoon() {
 			status = statusKilled // 128 is runsc's own: it lost the sandbox

@@ -157,6 +157,11 @@ func (c *container) explain(p *process, state processState, status int) (outcome
 		return outcome.OutOfMemory, fmt.Sprintf("out of memory (the sandbox may use %s, files in scratch included)", profiles.Size(box.currentLimits().Memory))
 	case (p == c.init && c.isRoot() || box.endsSoon()) && box.failure != "":
 		return outcome.SandboxFailed, box.failure
+	case box.killed.Load():
+	case state.lostRunsc:
+		return outcome.SandboxFailed, "the runsc that ran this command was ended from outside"
+	case c.gofer.Load().hasFailed():
+		return outcome.SandboxFailed, "gVisor's file server (the gofer) crashed or was ended from outside"
 	}
 	return outcome.Exited, ""
 }

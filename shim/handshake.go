@@ -65,12 +65,12 @@ func serve(call invocation, socketDir string) (string, error) {
 	socketDir = cmp.Or(socketDir, filepath.Join(defaults.DefaultStateDir, "s"))
 	// A spec that cannot be read gets a shim of its own, whose Create says why.
 	if s, err := readSpec("."); err == nil && spec.RoleOf(s) == spec.PodMember {
-		address, err := containerd.CreateSocketAddress(ctx, socketDir, call.address, spec.SandboxID(s), false)
+		address, err := socketAddress(ctx, socketDir, call.address, spec.SandboxID(s))
 		if err == nil && containerd.CanConnect(address) {
 			return address, os.WriteFile(addressFile, []byte(address), 0o600)
 		}
 	}
-	address, err := containerd.CreateSocketAddress(ctx, socketDir, call.address, call.id, false)
+	address, err := socketAddress(ctx, socketDir, call.address, call.id)
 	if err != nil {
 		return "", err
 	}

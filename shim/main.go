@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	containerd "github.com/containerd/containerd/v2/pkg/shim"
 
@@ -52,7 +53,12 @@ func Main() {
 			os.Exit(1)
 		}
 	default:
-		registerService()
-		containerd.RunShim(context.Background(), manager{}, func(c *containerd.Config) { c.NoReaper = true })
+		claimed := make(chan struct{})
+		serving := ok && call.action == "" && call.id != ""
+		if serving {
+			settleIn(call.debug, claimed)
+		}
+		registerService(sync.OnceFunc(func() { close(claimed) }))
+		containerd.RunShim(context.Background(), manager{}, func(c *containerd.Config) { c.NoReaper, c.NoSetupLogger = true, serving })
 	}
 }

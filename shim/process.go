@@ -56,8 +56,8 @@ type processState struct {
 	call  *trace.Call
 	timer *time.Timer
 	// What is known of why the process ends.
-	startFailed, killed, timedOut bool
-	oomKillsAtStart               uint64
+	startFailed, killed, timedOut, lostRunsc bool
+	oomKillsAtStart                          uint64
 }
 
 func newProcess(id string, e endpoints.Stdio) *process {

@@ -11,7 +11,7 @@ import (
 	"github.com/containerd/ttrpc"
 )
 
-func registerService() {
+func registerService(claim func()) {
 	registry.Register(&plugin.Registration{
 		Type:     plugins.TTRPCPlugin,
 		ID:       "task",
@@ -25,7 +25,7 @@ func registerService() {
 			if err != nil {
 				return nil, err
 			}
-			return newService(ic.Context, publisher.(shim.Publisher), exit.(shutdown.Service)), nil
+			return newService(ic.Context, publisher.(shim.Publisher), exit.(shutdown.Service), claim), nil
 		},
 	})
 }

@@ -3,6 +3,7 @@ package shim
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -18,13 +19,16 @@ import (
 type service struct {
 	events *eventQueue
 	exit   shutdown.Service
+	// claim is called by each create.
+	claim func()
 	// socket is removed when the shim exits. By then the bundle, which names it, may be gone.
 	socket string
 
-	// creating is held by a create, and guards sandbox and trail.
+	// creating is held by a create, and guards sandbox, trail and closed.
 	creating sync.Mutex
 	sandbox  *sandbox
 	trail    *trail
+	closed   bool
 
 	mu         sync.Mutex // guards containers
 	containers map[string]*container
@@ -32,11 +36,12 @@ type service struct {
 
 var empty = &emptypb.Empty{}
 
-func newService(ctx context.Context, publisher shim.Publisher, exit shutdown.Service) *service {
+func newService(ctx context.Context, publisher shim.Publisher, exit shutdown.Service, claim func()) *service {
 	reaper.Run()
-	s := &service{events: newEventQueue(ctx, publisher), exit: exit, containers: map[string]*container{}}
+	s := &service{events: newEventQueue(ctx, publisher), exit: exit, claim: claim, containers: map[string]*container{}}
 	if address, err := shim.ReadAddress(addressFile); err == nil {
 		s.socket = strings.TrimPrefix(address, "unix://")
+		go sweepSockets(filepath.Dir(s.socket))
 	}
 	return s
 }
@@ -79,26 +84,4 @@ func (s *service) Connect(_ context.Context, r *task.ConnectRequest) (*task.Conn
 // Checkpoint is refused: an image of the sandbox could be restored without the rules.
 func (s *service) Checkpoint(_ context.Context, r *task.CheckpointTaskRequest) (*emptypb.Empty, error) {
 	return nil, refusal(r.ID, "a checkpoint was requested", "keep state in a volume instead")
-}
-
-// Shutdown ends the shim once it holds no container.
-func (s *service) Shutdown(ctx context.Context, _ *task.ShutdownRequest) (*emptypb.Empty, error) {
-	idle := func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return len(s.containers) == 0
-	}
-	if !idle() {
-		return empty, nil
-	}
-	// A create whose caller gave up must finish undoing itself first.
-	s.creating.Lock()
-	defer s.creating.Unlock()
-	if idle() {
-		s.trail.close()
-		s.events.flush(ctx)
-		_ = os.Remove(s.socket) // a repeated call finds it gone
-		s.exit.Shutdown()
-	}
-	return empty, nil
 }

@@ -72,7 +72,7 @@ func (c *container) startInit(ctx context.Context, p *process) error {
 	if c.isRoot() {
 		return start()
 	}
-	if err := c.binds.While(start); err != nil {
+	if err := c.withGofer(start); err != nil {
 		return err
 	}
 	go c.watchMember()

@@ -67,8 +67,7 @@ func reap() {
 	}
 }
 
-// Start starts cmd. The channel gets its exit, after which cmd.Wait must be
-// called to free what cmd holds.
+// Start starts cmd. The channel gets its exit, after which Release must be called.
 func Start(cmd *exec.Cmd) (<-chan Exit, error) {
 	mu.Lock()
 	defer mu.Unlock()
@@ -78,6 +77,13 @@ func Start(cmd *exec.Cmd) (<-chan Exit, error) {
 	exited := make(chan Exit, 1)
 	waiters[cmd.Process.Pid] = exited
 	return exited, nil
+}
+
+// Release frees what a command that has exited still holds.
+func Release(cmd *exec.Cmd) {
+	_ = cmd.Wait() // reports only that the child is reaped already
+	// After that error, its pidfd would stay open until a garbage collection.
+	_ = cmd.Process.Release()
 }
 
 // Child is a process that the shim inherited.
@@ -140,6 +146,6 @@ func (m monitor) StartLocked(cmd *exec.Cmd) (chan runc.Exit, error) { return m.S
 func (monitor) Wait(cmd *exec.Cmd, result chan runc.Exit) (int, error) {
 	exit := <-result
 	cmd.WaitDelay = time.Second // a hook's child may still hold the output pipe
-	_ = cmd.Wait()              // reports only that the child is reaped already
+	Release(cmd)
 	return exit.Status, nil
 }

@@ -83,10 +83,10 @@ func (r *Runtime) exec(ctx context.Context, logFlag, id string, o ExecOptions) (
 	if err != nil {
 		return nil, err
 	}
-	exited := make(chan reaper.Exit, 1)
+	hostPid, exited := cmd.Process.Pid, make(chan reaper.Exit, 1)
 	go func() {
 		exit := <-ended
-		_ = cmd.Wait() // reports only that the child is reaped already
+		reaper.Release(cmd)
 		exited <- exit
 	}()
 
@@ -107,5 +107,5 @@ func (r *Runtime) exec(ctx context.Context, logFlag, id string, o ExecOptions) (
 			return nil, errors.Join(errors.New("no process started"), cmd.Process.Kill())
 		}
 	}
-	return &Process{HostPid: cmd.Process.Pid, GuestPid: pid, Exited: exited}, nil
+	return &Process{HostPid: hostPid, GuestPid: pid, Exited: exited}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -87,7 +88,7 @@ func run(cmd *exec.Cmd) error {
 		return err
 	}
 	exit := <-exited
-	_ = cmd.Wait() // reports only that the child is reaped already
+	reaper.Release(cmd)
 	if exit.Code() != 0 {
 		return fmt.Errorf("exit status %d", exit.Code())
 	}
@@ -144,9 +145,21 @@ type CreateOptions struct {
 	Console *runc.Socket
 	// Crash gets the report if gVisor itself crashes.
 	Crash *MemoryFile
+	// Memory is the sandbox's limit, in bytes.
+	Memory int64
 	// TraceSession is the text of a seccheck config. DebugLog is where the
 	// sentry writes its debug stream. Either may be empty.
 	TraceSession, DebugLog string
+}
+
+// cachedFiles sizes gVisor's cache of looked-up files. Its default, 1,000 for each
+// mount, is too small for a repository. An entry costs the sandbox's memory,
+// and up to three of gVisor's descriptors.
+func cachedFiles(memory int64) int64 {
+	const least, most, memoryEach = 1000, 10000, 32 << 10
+	var descriptors unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &descriptors) // cannot fail
+	return max(least, min(most, memory/memoryEach, int64(min(descriptors.Max, math.MaxInt32))/3))
 }
 
 // Create makes a container and returns the host pid of its sandbox.
@@ -155,7 +168,7 @@ func (r *Runtime) Create(ctx context.Context, id string, o CreateOptions) (pid i
 	if o.Console != nil {
 		options.ConsoleSocket = o.Console
 	}
-	flags := []string{"--panic-log=" + o.Crash.Path()}
+	flags := []string{"--panic-log=" + o.Crash.Path(), "--dcache=" + strconv.FormatInt(cachedFiles(o.Memory), 10)}
 	if o.TraceSession != "" {
 		session := filepath.Join(r.Dir, "trace.json")
 		if err := os.WriteFile(session, []byte(o.TraceSession), 0o600); err != nil {

@@ -1,0 +1,32 @@
+package shim
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestSweepRemovesOnlyOurDeadSockets(t *testing.T) {
+	dir := t.TempDir()
+	sockets := []struct {
+		name        string
+		alive, kept bool
+	}{{socketMark + "alive", true, true}, {socketMark + "dead", false, false}, {"another-shims", false, true}}
+	for _, s := range sockets {
+		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, s.name)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		listener.SetUnlinkOnClose(false)
+		if t.Cleanup(func() { listener.Close() }); !s.alive {
+			listener.Close()
+		}
+	}
+	sweepSockets(dir)
+	for _, s := range sockets {
+		if _, err := os.Lstat(filepath.Join(dir, s.name)); (err == nil) != s.kept {
+			t.Errorf("%s: kept is %t, want %t", s.name, err == nil, s.kept)
+		}
+	}
+}
