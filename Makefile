@@ -70,7 +70,7 @@ test-e2e: root build tools ## Run the end-to-end tests (root); RUN=regexp picks 
 	$(SUITE) test/harness
 	$(SUITE) test/e2e -test.parallel 3 -test.run '$(RUN)'
 
-bench: root stack $(SHIM) ## Compare start time, exec time and memory with runc and gVisor's shim (root)
+bench: root tools $(SHIM) ## Compare speed and memory with runc and gVisor's shim (root)
 	@$(PROVIDE) gvisor-shim
 	@CGO_ENABLED=0 $(GO) build -o .tools/bin/bench ./test/bench
 	@.tools/bin/bench $(BENCHFLAGS)

@@ -1,5 +1,5 @@
 // Command bench compares bellglass with runc and with gVisor's own shim, and
-// prints a Markdown table. docs/performance.md gives the method.
+// prints Markdown tables. docs/performance.md gives the method.
 package main
 
 import (
@@ -7,66 +7,68 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 
 	"github.com/bellglass/bellglass/test/harness"
 )
 
-// A contender is one runtime under test.
-type contender struct {
-	name, runtime string
-	// flags are what it needs from ctr and nerdctl to work at all.
-	flags []string
-}
+// settings are the sample sizes.
+type settings struct{ rounds, sandboxes int }
 
-// contenders ends with bellglass, which the table divides by each of the others.
-var contenders = []contender{
-	{"runc", harness.Runc, nil},
-	// Outside a pod this shim passes on no output and takes 5 s to end.
-	{"gVisor's shim", harness.GVisorShim, []string{"--annotation=io.kubernetes.cri.container-type=sandbox"}},
-	{"bellglass", harness.Bellglass, nil},
+// A part is a group of measurements, taken in a containerd of its own.
+type part struct {
+	name    string
+	options harness.Options
+	measure func(*harness.Daemon, settings) (table, error)
 }
 
 func main() {
-	rounds := flag.Int("rounds", 30, "timed runs of each command under each runtime")
-	sandboxes := flag.Int("sandboxes", 10, "idle containers over which memory is averaged")
+	var s settings
+	flag.IntVar(&s.rounds, "rounds", 40, "timed runs of each command under each runtime")
+	flag.IntVar(&s.sandboxes, "sandboxes", 10, "idle containers over which memory is averaged; ten times as many show how it scales")
+	only := flag.String("only", "", "a regular expression that picks parts: memory, start, pod, work, audit, scale")
+	plotFile := flag.String("plot", "", "an SVG file for the ratios that have a target")
 	flag.Parse()
-	if *rounds < 1 || *sandboxes < 1 || flag.NArg() > 0 {
+	picked, err := regexp.Compile(*only)
+	if err != nil || s.rounds < 1 || s.sandboxes < 1 || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := run(*rounds, *sandboxes); err != nil {
+	if err := run(s, picked, *plotFile); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(rounds, sandboxes int) (err error) {
+func run(s settings, picked *regexp.Regexp, plotFile string) error {
 	load := loadAverage()
-	d, err := harness.Start(harness.Options{Images: []harness.Image{harness.Busybox()}})
-	if err != nil {
-		return err
+	busybox := harness.Options{Images: []harness.Image{harness.Busybox()}}
+	debian := harness.Options{Images: []harness.Image{harness.Busybox(), harness.Debian()}, Files: workFiles}
+	var tables []table
+	for _, p := range []part{
+		{"memory", busybox, measureMemory}, {"start", busybox, measureStarts}, {"pod", podOptions(), measurePods},
+		{"work", debian, measureWork}, {"audit", debian, measureAudit}, {"scale", busybox, measureScale},
+	} {
+		if !picked.MatchString(p.name) {
+			continue
+		}
+		fmt.Fprintln(os.Stderr, "==> measuring", p.name)
+		d, err := harness.Start(p.options)
+		if err != nil {
+			return err
+		}
+		t, err := p.measure(d, s)
+		if err := errors.Join(err, d.Stop()); err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+		tables = merge(tables, t)
 	}
-	defer func() { err = errors.Join(err, d.Stop()) }()
-
-	// Memory comes first, while no other sandbox shares the programs' pages.
-	memory, err := measureMemory(d, sandboxes)
-	if err != nil {
-		return err
+	for _, t := range tables {
+		fmt.Println(t.render())
 	}
-	rows, err := measureTimes(d, rounds)
-	if err != nil {
-		return err
+	fmt.Printf("Median (95th percentile) of %d runs. %s; load %s at the start.\n", s.rounds, describeMachine(), load)
+	if plotFile == "" {
+		return nil
 	}
-	fmt.Print(render(append(rows, memory)))
-	fmt.Printf("\nMedian (95th percentile) of %d runs; memory is the mean of %d containers. %s; load %s at the start.\n",
-		rounds, sandboxes, describeMachine(), load)
-	return nil
+	return os.WriteFile(plotFile, []byte(plot(tables)), 0o644)
 }
-
-// startIdle starts a container that does nothing.
-func (c contender) startIdle(d *harness.Daemon, id string) error {
-	args := append([]string{"run", "--detach", "--null-io", "--runtime", c.runtime}, c.flags...)
-	return d.Ctr(append(args, harness.BusyboxImage, id, "sleep", "86400")...).Failure()
-}
-
-func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, "==> "+format+"\n", args...) }
