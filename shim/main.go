@@ -12,6 +12,7 @@ import (
 
 	containerd "github.com/containerd/containerd/v2/pkg/shim"
 
+	"github.com/bellglass/bellglass/internal/cgroup"
 	"github.com/bellglass/bellglass/internal/version"
 )
 
@@ -56,6 +57,7 @@ func Main() {
 		claimed := make(chan struct{})
 		serving := ok && call.action == "" && call.id != ""
 		if serving {
+			go cgroup.PrepareForMove()
 			settleIn(call.debug, claimed)
 		}
 		registerService(sync.OnceFunc(func() { close(claimed) }))
