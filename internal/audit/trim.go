@@ -36,6 +36,35 @@ func (c class) share(fileLimit int64) int64 {
 	return fileLimit / 16 * sixteenths[c]
 }
 
+// landmarks picks the egress records that outlast every trim: the first for each
+// host, port and verdict. Otherwise a workload could bury where it has been.
+type landmarks struct {
+	seen map[destination]bool
+	// used counts bytes by verdict, so that made-up names displace no real host.
+	used  map[Verdict]int64
+	limit int64
+}
+
+type destination struct {
+	host    string
+	port    uint16
+	verdict Verdict
+}
+
+func newLandmarks(fileLimit int64) landmarks {
+	return landmarks{map[destination]bool{}, map[Verdict]int64{}, activity.share(fileLimit) / 8}
+}
+
+func (l landmarks) takes(r Record, size int) bool {
+	to := destination{r.Host, r.Port, r.Verdict}
+	if r.Event != Egress || l.seen[to] || l.used[r.Verdict]+int64(size) > l.limit {
+		return false
+	}
+	l.seen[to] = true
+	l.used[r.Verdict] += int64(size)
+	return true
+}
+
 const trimSuffix = ".trim"
 
 // trim rewrites the file without the older half of one class. The first
@@ -59,11 +88,12 @@ func (l *Log) trim(full class, from Origin) (err error) {
 	const why = "the log reached its size cap"
 	excess := l.used[full] - full.share(l.limits.File)/2
 	var removed uint64
+	firsts := newLandmarks(l.limits.File)
 	_, err = scan(io.NewSectionReader(l.file, 0, math.MaxInt64), func(r Record, line []byte) bool {
 		switch c := r.class(); {
 		case r.Event == Dropped && r.Detail == why: // summed into the new one
 			removed += r.Count
-		case c == full && excess > 0 && r.Seq > 1:
+		case c == full && excess > 0 && r.Seq > 1 && !firsts.takes(r, len(line)):
 			excess -= int64(len(line))
 			removed += r.events()
 		default:

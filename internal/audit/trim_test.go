@@ -1,0 +1,25 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+func TestFloodDoesNotBuryAHost(t *testing.T) {
+	log := open(t, t.TempDir(), small)
+	must(t, log.Write(Record{Event: Create}))
+	for i := range small.File / 50 {
+		must(t, log.Write(Record{Event: Egress, Host: fmt.Sprint(i, ".test"), Verdict: Blocked}))
+		if i == small.File/200 {
+			must(t, log.Write(Record{Event: Egress, Host: "visited.test", Verdict: Allowed}))
+		}
+	}
+	records, _ := readAll(t, log.Path())
+	has := func(host string) bool {
+		return slices.ContainsFunc(records, func(r Record) bool { return r.Host == host })
+	}
+	if !has("visited.test") || !has("0.test") || has(fmt.Sprint(small.File/200, ".test")) {
+		t.Errorf("of %d records, the wrong ones were kept", len(records))
+	}
+}
