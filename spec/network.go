@@ -20,7 +20,7 @@ const (
 func cutNetwork(h *hardening) {
 	setHostname(h)
 	if len(h.in.Linux.NetDevices) > 0 {
-		h.refuse(RuleNetwork, "host network devices were requested", "remove linux.netDevices; a sandbox has loopback only")
+		h.refuse(RuleNetwork, "host network devices were requested", "remove linux.netDevices; list the hosts that you need in egress.allow")
 	}
 	if h.nerdctl.stateDir == "" {
 		return
