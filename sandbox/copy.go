@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +17,10 @@ import (
 
 // copyTimeout bounds a copy, whose inside half the workload could stall.
 const copyTimeout = 10 * time.Minute
+
+// statusCopyFailed is that of an inside half that has said what is wrong, and
+// has not crashed.
+const statusCopyFailed = 1
 
 // CopyIn copies a host file or folder into a sandbox from [Client.Start].
 //
@@ -69,6 +75,8 @@ func (c *Client) runCopier(ctx context.Context, id string, cmd Command) error {
 		return err
 	case result.Error != "":
 		return fmt.Errorf("cannot copy: %s", result.Error)
+	case result.ExitCode != statusCopyFailed && len(result.Denied) > 0:
+		return engine.Failf("add them to syscalls.allow", "cannot copy: the profile denies calls that it makes: %s", strings.Join(slices.Sorted(maps.Keys(result.Denied)), ", "))
 	default:
 		return engine.Failf("check the path; only scratch, such as /tmp, and writable mounts take files", "cannot copy: in the sandbox, %s", complaint)
 	}

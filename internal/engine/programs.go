@@ -9,11 +9,16 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/seccomp"
 )
 
 // Program is one of the static programs that are shipped beside the CLI, to be
@@ -30,6 +35,25 @@ const shimName = "containerd-shim-bellglass-v1"
 
 // Inside is the program's path in a container that carries it.
 func (p Program) Inside() string { return path.Join("/.bellglass", string(p)) }
+
+// initNeeds are the syscalls without which Init crashes, or spins. It pauses
+// with ppoll where there is no pause.
+var initNeeds = []string{"clone", "futex", "mmap", "nanosleep", "pause", "ppoll", "rt_sigaction", "rt_sigprocmask", "sigaltstack"}
+
+func checkInitCanRun(policy seccomp.Policy) error {
+	filter, err := seccomp.Generate(policy, seccomp.NativeArch())
+	if err != nil {
+		return err
+	}
+	missing := slices.DeleteFunc(slices.Clone(initNeeds), func(name string) bool {
+		return !seccomp.NativeArch().Has(name) || name == "ppoll" && seccomp.NativeArch().Has("pause") ||
+			slices.ContainsFunc(filter.Syscalls, func(rule specs.LinuxSyscall) bool { return slices.Contains(rule.Names, name) })
+	})
+	if len(missing) > 0 {
+		return Refusef("add them to syscalls.allow, or use 'bellglass run'", "the profile denies calls that a kept sandbox's first process needs: %s", strings.Join(missing, ", "))
+	}
+	return nil
+}
 
 // FindProgram looks beside this program, then beside the shim, which is all
 // that a user of the Go package has.

@@ -28,6 +28,8 @@ type Settings struct {
 	Mounts  []profiles.HostPath
 	// Hosts add to egress.allow.
 	Hosts []string
+	// PrivateRanges add to egress.allow_private, in a profile that is given by name.
+	PrivateRanges []string
 	// Program is ours to run, even if the profile lists the programs that may start.
 	Program Program
 }
@@ -58,10 +60,18 @@ func (c *Client) Render(s Settings) ([]byte, error) {
 	for _, host := range s.Hosts {
 		allow(section(file, "egress"), host)
 	}
+	if s.PrivateRanges != nil {
+		section(file, "egress")["allow_private"] = s.PrivateRanges
+	}
 	// What we cannot read, or find fault with, is for the shim to judge.
 	profile, err := c.resolveTable(file)
 	if err != nil || profile.Audit.Syscalls == profiles.RecordNone {
 		section(file, "audit")["syscalls"] = profiles.RecordDenied
+	}
+	if err == nil && s.Program == Init {
+		if err := checkInitCanRun(profile.Syscalls); err != nil {
+			return nil, err
+		}
 	}
 	if err == nil && s.Program != "" && profile.Commands.Allow != nil {
 		// A list replaces the inherited one, so it has to be written out whole.
