@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/bellglass/bellglass/internal/cli/auditcmd"
 	"github.com/bellglass/bellglass/internal/cli/checkcmd"
 	"github.com/bellglass/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/internal/cli/installcmd"
@@ -23,6 +24,7 @@ func commands() []*cli.Command {
 	all = append(all, installcmd.Commands()...)
 	all = append(all, checkcmd.Commands()...)
 	all = append(all, sandboxcmd.Commands()...)
+	all = append(all, auditcmd.Commands()...)
 	all = append(all, explainCommand(), profileCommand())
 	return all
 }

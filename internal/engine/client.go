@@ -159,3 +159,27 @@ func (c *Client) Config() (*profiles.Config, error) {
 	daemons, _ := c.DaemonEnv(profiles.ConfigEnv)
 	return profiles.FindConfig(cmp.Or(own, daemons), c.Rootless)
 }
+
+// AuditFolder is where the shim keeps the logs of this containerd's sandboxes.
+func (c *Client) AuditFolder() (string, error) {
+	config, err := c.Config()
+	if err != nil {
+		return "", err
+	}
+	return AuditFolder(config, c.Rootless)
+}
+
+// AuditFolder is where a config has the logs kept.
+func AuditFolder(config *profiles.Config, rootless bool) (string, error) {
+	if config.Audit.Off {
+		return "", Failf("remove audit_dir = \"none\" from "+config.Path, "the audit log is off")
+	}
+	return config.Audit.Folder(rootless)
+}
+
+// SharesNetwork reports whether containerd's loopback is ours.
+func (c *Client) SharesNetwork() bool {
+	own, _ := os.Readlink("/proc/self/ns/net")
+	daemons, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", c.pid))
+	return err == nil && own == daemons
+}

@@ -68,7 +68,7 @@ func (box *Container) Exec(ctx context.Context, args, env []string, dir string, 
 		return End{}, c.explain(ctx, err)
 	}
 	if status != containerd.Running {
-		return End{}, Refusef("start another; a sandbox ends at its timeout, when idle, or when its memory runs out", "the sandbox %s is not running", box.ID)
+		return End{}, Refusef("start another; it may have been idle too long, or see 'bellglass why "+box.ID+"'", "the sandbox %s is not running", box.ID)
 	}
 	spec, err := box.api.Spec(ctx)
 	if err != nil {

@@ -15,15 +15,21 @@ import (
 	"github.com/bellglass/bellglass/internal/safetext"
 )
 
+const containerdCategory = "Which containerd:"
+
+// AddressFlag returns --address.
+func AddressFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "address", Usage: "containerd's `SOCKET`", TakesFile: true, Category: containerdCategory,
+		DefaultText: "$CONTAINERD_ADDRESS, else your rootless one, else the system's",
+	}
+}
+
 // ContainerdFlags returns --address and --namespace.
 func ContainerdFlags() []cli.Flag {
-	const category = "Which containerd:"
 	return []cli.Flag{
-		&cli.StringFlag{
-			Name: "address", Usage: "containerd's `SOCKET`", TakesFile: true, Category: category,
-			DefaultText: "$CONTAINERD_ADDRESS, else your rootless one, else the system's",
-		},
-		&cli.StringFlag{Name: "namespace", Usage: "containerd's `NAMESPACE`", DefaultText: "$CONTAINERD_NAMESPACE, else default", Category: category},
+		AddressFlag(),
+		&cli.StringFlag{Name: "namespace", Usage: "containerd's `NAMESPACE`", DefaultText: "$CONTAINERD_NAMESPACE, else default", Category: containerdCategory},
 	}
 }
 

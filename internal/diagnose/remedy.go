@@ -1,0 +1,105 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/seccomp"
+	"github.com/bellglass/bellglass/spec"
+)
+
+// SyscallRemedy is the profile's line that allows a call, or says why none does.
+func SyscallRemedy(name string) string {
+	switch reason, forbidden := seccomp.Forbidden(name); {
+	case forbidden:
+		return "no profile can allow it: " + reason
+	case !seccomp.Known(name):
+		return "no profile can allow it: it is no syscall that bellglass knows"
+	// The log has no arguments, by which these three are judged.
+	case name == "socket":
+		return `[syscalls] allow = ["@local-sockets", "@ip-sockets"]  # never a raw or packet socket`
+	case name == "socketpair":
+		return `[syscalls] allow = ["socketpair"]  # only Unix sockets`
+	case name == "clone":
+		return `[syscalls] allow = ["clone"]  # never into a new namespace`
+	}
+	return fmt.Sprintf("[syscalls] allow = [%q]", name)
+}
+
+// unnoticed rules make changes that no workload sees, or that show as a denial
+// if they matter.
+var unnoticed = []spec.RuleID{spec.RuleUnknownField, spec.RuleAnnotations, spec.RuleDevices, spec.RuleSeccomp}
+
+// changeRemedies lacks the rules that no profile can loosen.
+var changeRemedies = map[spec.RuleID]string{
+	spec.RuleNetwork:        `[egress] allow = ["HOST"], or --allow HOST`,
+	spec.RuleRootFilesystem: `the root stays read-only; for more room, [scratch] tmp = "SIZE"`,
+	spec.RuleLimits:         `[limits] sets memory, processes, cpus, open_files and timeout`,
+}
+
+func egressRemedy(r audit.Record) string {
+	// Only a valid name goes into a line that someone may paste.
+	host, valid := profiles.NormalizeHost(r.Host)
+	switch {
+	case r.Verdict != audit.Blocked:
+		return ""
+	case r.Rule == "limit":
+		return "[egress] max_connections = N"
+	case !valid:
+		return "only names can be allowed: connect by one"
+	}
+	switch r.Rule {
+	case "not-allowed":
+		return fmt.Sprintf("[egress] allow = [%q]  # add :80 for plain HTTP", host)
+	case "port":
+		return fmt.Sprintf("[egress] allow = [%q]", profiles.Destination{Host: host, Port: r.Port})
+	case "private-address":
+		return fmt.Sprintf("[egress] allow_private = [%q]", r.Detail)
+	case "request":
+		// A * in the sandbox's own text would allow more than it asked for.
+		if rule, err := profiles.ParseRequestRule(r.Detail); err == nil && !strings.Contains(r.Detail, "*") {
+			return fmt.Sprintf("[egress.hosts.%q] requests = [%q]", host, rule)
+		}
+	case "request-size":
+		return fmt.Sprintf(`[egress.hosts.%q] max_request = "SIZE"`, host)
+	case "server-name", "http-host":
+		return "no profile can allow it: a connection must name the host that was looked up"
+	}
+	return ""
+}
+
+var (
+	timeLimit   = regexp.MustCompile(`after (\S+)`)
+	memoryLimit = regexp.MustCompile(`may use ([^\s,]+)`)
+)
+
+// exitRemedy offers twice the limit that was hit.
+func exitRemedy(r audit.Record) string {
+	limit := func(pattern *regexp.Regexp) string {
+		if match := pattern.FindStringSubmatch(r.Detail); match != nil {
+			return match[1]
+		}
+		return ""
+	}
+	switch r.Reason {
+	case outcome.Timeout:
+		if strings.Contains(r.Detail, spec.EnvTimeout) {
+			return "the caller set that limit: raise --timeout or " + spec.EnvTimeout
+		}
+		if length, err := time.ParseDuration(limit(timeLimit)); err == nil {
+			return fmt.Sprintf("[limits] timeout = %q, or --timeout", 2*length)
+		}
+	case outcome.OutOfMemory:
+		if size, err := profiles.ParseSize(limit(memoryLimit)); err == nil {
+			return fmt.Sprintf("[limits] memory = %q, or --memory", 2*size)
+		}
+	case audit.NotStarted:
+		return "check that the image has the program, and the working folder"
+	}
+	return ""
+}

@@ -1,0 +1,147 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/safetext"
+)
+
+const (
+	maxShownArgs = 200
+	maxIndent    = 16
+	// maxPrograms bounds what is remembered during a long --follow.
+	maxPrograms = 1 << 17
+)
+
+// Timeline prints a line for each record, with each program set in below the
+// one that started it.
+type Timeline struct {
+	Out io.Writer
+
+	sandbox, day string
+	programs     map[programID]program
+}
+
+type programID struct {
+	sandbox string
+	pid     int
+}
+
+type program struct {
+	name  string
+	depth int
+}
+
+// Add prints one record.
+func (t *Timeline) Add(r audit.Record) error {
+	var text strings.Builder
+	at := r.Time.Local()
+	if day := at.Format(time.DateOnly); r.Sandbox != t.sandbox || day != t.day || r.Seq == 1 {
+		if t.day != "" {
+			text.WriteString("\n")
+		}
+		fmt.Fprintf(&text, "sandbox %s, %s\n", safetext.Line(title(r)), day)
+		t.sandbox, t.day = r.Sandbox, day
+	}
+	fmt.Fprintf(&text, "%s  %-12s  %-7s  %s\n", at.Format("15:04:05.000"), safetext.Line(callName(r)), safetext.Line(string(r.Event)), safetext.Line(t.describe(r)))
+	_, err := io.WriteString(t.Out, text.String())
+	return err
+}
+
+func callName(r audit.Record) string {
+	switch {
+	case r.Exec != "":
+		return shortID(r.Exec)
+	case r.Container == "" || r.Event == audit.Egress:
+		return "-"
+	case r.Container != r.Sandbox:
+		return cmp.Or(r.Name, shortID(r.Container))
+	}
+	return "main"
+}
+
+func (t *Timeline) describe(r audit.Record) string {
+	switch r.Event {
+	case audit.Create, audit.Exec, audit.Refusal:
+		return describeCall(r)
+	case audit.Program:
+		return t.describeProgram(r)
+	case audit.Denied, audit.Used:
+		if p, known := t.programs[programID{r.Sandbox, r.PID}]; known {
+			return fmt.Sprintf("%s%s, %s, by %s [%d]", indent(p.depth+1), r.Syscall, times(r.Count), p.name, r.PID)
+		}
+		return r.Syscall + ", " + times(r.Count)
+	case audit.Egress:
+		text := fmt.Sprintf("%s %s (%s)", destination(r), r.Verdict, decision(r))
+		if r.Verdict == audit.Allowed {
+			text += fmt.Sprintf(", %d bytes sent, %d received", r.Sent, r.Received)
+		}
+		return text
+	case audit.Dropped:
+		return fmt.Sprintf("%d events: %s", r.Count, r.Detail)
+	case audit.OOM:
+		return "memory ran out, " + times(r.Count) + " so far"
+	case audit.Exit:
+		return ending(r)
+	}
+	return r.Detail
+}
+
+func describeCall(r audit.Record) string {
+	var notes []string
+	if r.Event == audit.Create {
+		notes = append(notes, "profile "+r.Profile)
+	}
+	if r.Exec != "" && r.Pod.Name != "" {
+		notes = append(notes, "in "+r.Name)
+	}
+	if r.Trace != "" {
+		notes = append(notes, "trace "+r.Trace)
+	}
+	for _, reason := range r.Reasons {
+		notes = append(notes, string(reason.Rule)+": "+reason.Cause)
+	}
+	if r.Detail != "" {
+		notes = append(notes, r.Detail)
+	}
+	if len(notes) == 0 {
+		return commandLine(r.Args, maxShownArgs)
+	}
+	return fmt.Sprintf("%s  (%s)", commandLine(r.Args, maxShownArgs), strings.Join(notes, "; "))
+}
+
+func (t *Timeline) describeProgram(r audit.Record) string {
+	if t.programs == nil || len(t.programs) == maxPrograms {
+		t.programs = map[programID]program{}
+	}
+	p := program{name: programName(r)}
+	if r.Parent != 0 {
+		p.depth = min(t.programs[programID{r.Sandbox, r.Parent}].depth+1, maxIndent)
+	}
+	t.programs[programID{r.Sandbox, r.PID}] = p
+	line := commandLine(r.Args, maxShownArgs)
+	if r.Truncated && !strings.HasSuffix(line, "...") {
+		line += "..."
+	}
+	// A program chooses its child's first argument, but not the file's name.
+	if r.Path != "" && (len(r.Args) == 0 || path.Base(r.Args[0]) != p.name) {
+		return fmt.Sprintf("%s[%d %s] %s", indent(p.depth), r.PID, p.name, line)
+	}
+	return fmt.Sprintf("%s[%d] %s", indent(p.depth), r.PID, line)
+}
+
+func programName(r audit.Record) string {
+	name := r.Path
+	if name == "" && len(r.Args) > 0 {
+		name = r.Args[0]
+	}
+	return fmt.Sprintf("%.40s", path.Base(name))
+}
+
+func indent(depth int) string { return strings.Repeat("  ", depth) }

@@ -1,0 +1,80 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/outcome"
+)
+
+// shortID is as long as nerdctl prints one. A name that someone chose stays whole.
+func shortID(id string) string {
+	if len(id) > 12 && strings.Trim(strings.TrimPrefix(id, "exec-"), "0123456789abcdef") == "" {
+		return strings.TrimPrefix(id, "exec-")[:12]
+	}
+	return id
+}
+
+// title names a record's sandbox.
+func title(r audit.Record) string {
+	switch id := shortID(r.Sandbox); {
+	case r.Pod.Name != "":
+		return fmt.Sprintf("%s (pod %s/%s)", id, r.Pod.Namespace, r.Pod.Name)
+	case r.Name != "" && r.Name != r.Sandbox:
+		return fmt.Sprintf("%s (%s)", id, r.Name)
+	default:
+		return id
+	}
+}
+
+// commandLine quotes the arguments that need it, and cuts what is past most characters.
+func commandLine(args []string, most int) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		if words[i] = arg; arg == "" || strings.ContainsAny(arg, " \t\n'\"\\;|&$<>()") {
+			words[i] = strconv.Quote(arg)
+		}
+	}
+	line := strings.Join(words, " ")
+	if characters := []rune(line); len(characters) > most {
+		return string(characters[:most]) + "..."
+	}
+	return line
+}
+
+func times(count uint64) string {
+	if count == 1 {
+		return "once"
+	}
+	return fmt.Sprintf("%d times", count)
+}
+
+// ending tells an exit record.
+func ending(r audit.Record) string {
+	text := "the program could not be started"
+	if r.Reason != audit.NotStarted && r.Status != nil {
+		text = fmt.Sprintf("status %d", *r.Status)
+		if r.Reason != outcome.Exited {
+			text = cmp.Or(r.Detail, string(r.Reason))
+		}
+	}
+	if r.Peak != nil && r.Peak.MemoryBytes > 0 && r.Exec == "" {
+		text += fmt.Sprintf("; at most %d MiB of memory, %.1f s of CPU", r.Peak.MemoryBytes>>20, float64(r.Peak.CPUMillis)/1000)
+	}
+	return text
+}
+
+// destination has no port where only a lookup was seen.
+func destination(r audit.Record) string {
+	if r.Port == 0 {
+		return cmp.Or(r.Host, "the gateway")
+	}
+	return net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port)))
+}
+
+// decision tells why the gateway decided as it did.
+func decision(r audit.Record) string { return strings.Trim(r.Rule+": "+r.Detail, ": ") }
