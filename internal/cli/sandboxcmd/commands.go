@@ -9,9 +9,9 @@ import (
 	"github.com/bellglass/bellglass/sandbox"
 )
 
-// Commands returns run, start, exec, cp, ps and rm.
+// Commands returns run, start, exec, cp, ps, rm and learn.
 func Commands() []*cli.Command {
-	all := []*cli.Command{runCommand(), startCommand(), execCommand(), copyCommand(), listCommand(), removeCommand()}
+	all := []*cli.Command{runCommand(), startCommand(), execCommand(), copyCommand(), listCommand(), removeCommand(), learnCommand()}
 	for _, command := range all {
 		command.Flags = append(command.Flags, cliutil.ContainerdFlags()...)
 		command.Action = cliutil.Interruptible(command.Action)

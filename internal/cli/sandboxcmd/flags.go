@@ -21,6 +21,10 @@ func envFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, Usage: "set `NAME=VALUE`, or with NAME alone pass yours on", KeepSpace: true}
 }
 
+func workdirFlag() cli.Flag {
+	return &cli.StringFlag{Name: "workdir", Aliases: []string{"w"}, Usage: "start in `DIR`, inside the sandbox"}
+}
+
 // optionFlags describe a sandbox.
 func optionFlags() []cli.Flag {
 	const profiles = "the profile's"
@@ -45,7 +49,7 @@ func commandFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "tty", Aliases: []string{"t"}, Usage: "give the command a terminal", DisableDefaultText: true},
 		// The library's own way to join short flags would also split the command's.
 		&cli.BoolFlag{Name: "it", Aliases: []string{"ti"}, Hidden: true},
-		&cli.StringFlag{Name: "workdir", Aliases: []string{"w"}, Usage: "start in `DIR`, inside the sandbox"},
+		workdirFlag(),
 		&cli.StringFlag{Name: "trace", Usage: "mark the audit records with `ID`, such as a W3C traceparent"},
 		cliutil.JSONFlag("print one JSON object in place of the output"),
 		&cli.StringFlag{Name: "max-output", Usage: "with --json, keep `SIZE` of each stream", DefaultText: "1MiB"},

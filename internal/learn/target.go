@@ -1,0 +1,55 @@
+package learn
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/engine"
+)
+
+// readTarget returns the file's text, if it exists, and finds out before a long
+// run whether it can be written.
+func readTarget(path string) ([]byte, error) {
+	if err := unix.Access(filepath.Dir(path), unix.W_OK); err != nil {
+		return nil, engine.Refusef("name a file in a folder that you can write", "cannot write %s: %w", path, err)
+	}
+	switch info, err := os.Lstat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err == nil && !info.Mode().IsRegular():
+		return nil, engine.Refusef("name the file itself", "%s is a folder, a link or a special file", path)
+	}
+	return engine.ReadProfile(path)
+}
+
+// writeTarget replaces the file whole, and follows no link: it may lie in the
+// command's workspace. Root leaves it to its owner, or else to the folder's.
+func writeTarget(path string, text []byte) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".bellglass-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(temp.Name()) }() // unless it was renamed
+	mode := fs.FileMode(0o644)
+	model, err := os.Lstat(path)
+	if err == nil && model.Mode().IsRegular() {
+		mode = model.Mode().Perm()
+	} else {
+		model, err = os.Stat(filepath.Dir(path))
+	}
+	if err == nil && os.Geteuid() == 0 {
+		owner := model.Sys().(*syscall.Stat_t)
+		err = temp.Chown(int(owner.Uid), int(owner.Gid))
+	}
+	_, written := temp.Write(text)
+	if err := cmp.Or(err, written, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}
