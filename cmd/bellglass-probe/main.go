@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"net/netip"
 	"os"
 
 	"github.com/bellglass/bellglass/internal/probe"
@@ -13,13 +14,22 @@ import (
 
 func main() {
 	asJSON := flag.Bool("json", false, "print the report as JSON")
+	var gateway probe.Gateway
+	flag.TextVar(&gateway.Address, "gateway", netip.Addr{}, "expect a link to the egress gateway at `ADDRESS`, and no other")
+	flag.IntVar(&gateway.Open, "open-port", 0, "try only the gateway, which allows localhost:`PORT`")
+	flag.IntVar(&gateway.Closed, "closed-port", 0, "a `PORT` of localhost that the gateway does not allow")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "bellglass-probe takes no arguments, but got %q\n", flag.Arg(0))
 		os.Exit(2)
 	}
 
-	report := probe.Run()
+	var report probe.Report
+	if gateway.Open != 0 {
+		report = gateway.Run()
+	} else {
+		report = probe.Run(gateway.Address)
+	}
 	if *asJSON {
 		if err := json.NewEncoder(os.Stdout).Encode(report); err != nil {
 			fmt.Fprintln(os.Stderr, "bellglass-probe:", err)

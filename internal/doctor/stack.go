@@ -139,7 +139,7 @@ func (e *exam) checkSandbox(ctx context.Context) Check {
 	if e.anyFailed() {
 		return needs("all of the above")
 	}
-	report, err := verify.Run(ctx, e.client, "", "")
+	report, err := verify.Run(ctx, e.client, verify.Options{})
 	switch {
 	case err != nil:
 		return failedWith(err, "see containerd's log, as with 'journalctl -u containerd'")

@@ -31,7 +31,9 @@ func noRawSockets() Finding {
 }
 
 // noNetwork reads /proc, which works even where a profile denies sockets.
-func noNetwork() Finding {
+func noNetwork() Finding { return judgeLinks(judgeNetwork) }
+
+func judgeLinks(judge func(devices, routes string) Finding) Finding {
 	devices, err := os.ReadFile("/proc/net/dev")
 	if err != nil {
 		return unchecked(err)
@@ -40,7 +42,7 @@ func noNetwork() Finding {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return unchecked(err)
 	}
-	return judgeNetwork(string(devices), string(routes))
+	return judge(string(devices), string(routes))
 }
 
 func judgeNetwork(devices, routes string) Finding {

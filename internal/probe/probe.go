@@ -1,11 +1,14 @@
 // Package probe tries each of the sandbox's controls from inside a container.
 //
-// It is harmless anywhere, since it also runs where no control holds: it sends
-// no packet, removes the files that it makes, and changes nothing outside its
-// own process.
+// It is harmless anywhere, since it also runs where no control holds: it
+// removes the files that it makes, and changes nothing outside its own process.
+// It sends no packet, except for [Gateway.Run] to the sandbox's own gateway.
 package probe
 
-import "fmt"
+import (
+	"fmt"
+	"net/netip"
+)
 
 // FormatVersion is the version of a Report's JSON form.
 const FormatVersion = 1
@@ -61,11 +64,16 @@ var controls = []struct {
 }
 
 // Run tries every control. One that cannot be checked counts as broken.
-func Run() Report {
+//
+// gateway is the zero address, unless the sandbox is meant to have one.
+func Run(gateway netip.Addr) Report {
 	report := Report{Version: FormatVersion}
 	for _, control := range controls {
 		finding := control.try()
 		finding.Control = control.name
+		if gateway.IsValid() && control.name == "no-network" {
+			finding = gatewayOnly(gateway)
+		}
 		report.Controls = append(report.Controls, finding)
 	}
 	return report

@@ -16,15 +16,34 @@ import (
 	"github.com/bellglass/bellglass/internal/invariants"
 	"github.com/bellglass/bellglass/internal/probe"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/spec"
 )
 
 const timeout = 3 * time.Minute
 
-// Run tries every control under a runtime and a profile. Either may be empty.
-func Run(ctx context.Context, client *engine.Client, runtime, profileName string) (report probe.Report, err error) {
+// Options say what to try. The zero value is bellglass, with the config's profile.
+type Options struct {
+	Runtime, Profile string
+	// Egress tries the gateway even if the profile allows no host.
+	Egress bool
+}
+
+// Report is what was found.
+type Report struct {
+	probe.Report
+	// NotChecked says why the gateway, which the profile uses, could not be tried.
+	NotChecked string `json:"not_checked,omitempty"`
+}
+
+// Run tries every control.
+func Run(ctx context.Context, client *engine.Client, o Options) (report Report, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	settings, err := client.Render(engine.Settings{Profile: profileName, Program: engine.Probe})
+	ours := o.Runtime == "" || o.Runtime == engine.Runtime
+	if o.Egress && !ours {
+		return report, engine.Refusef("leave out --egress or --runtime", "%s has no gateway", o.Runtime)
+	}
+	settings, err := client.Render(engine.Settings{Profile: o.Profile, Program: engine.Probe})
 	if err != nil {
 		return report, err
 	}
@@ -36,18 +55,43 @@ func Run(ctx context.Context, client *engine.Client, runtime, profileName string
 	if err != nil {
 		return report, err
 	}
-
-	box, err := client.Create(ctx, engine.Request{
-		Runtime: runtime, Settings: settings, Program: engine.Probe, Args: []string{engine.Probe.Inside(), "--json"},
+	request := engine.Request{Runtime: o.Runtime, Settings: settings}
+	if ours && len(profile.Egress.Allow) > 0 {
+		request.Args = []string{"--gateway", spec.GatewayAddress}
+	}
+	var reading probe.Finding
+	report.Report, err = runProbe(ctx, client, request, func(box *engine.Container, pid uint32) {
+		reading = checkSpec(box, pid, invariants.Context{Profile: profile, AllowedHooks: config.AllowedHooks})
 	})
 	if err != nil {
 		return report, err
 	}
+	report.Controls = append(report.Controls, reading)
+
+	if !o.Egress && (!ours || len(profile.Egress.Allow)+len(profile.Egress.MayRequest) == 0) {
+		return report, nil
+	}
+	if obstacle := gatewayObstacle(client, config); obstacle != nil && o.Egress {
+		return report, obstacle
+	} else if obstacle != nil {
+		report.NotChecked = obstacle.Error()
+		return report, nil
+	}
+	findings, err := checkGateway(ctx, client)
+	report.Controls = append(report.Controls, findings...)
+	return report, err
+}
+
+// runProbe runs the probe with the request's arguments. created is called
+// before anything runs.
+func runProbe(ctx context.Context, client *engine.Client, request engine.Request, created func(*engine.Container, uint32)) (report probe.Report, err error) {
+	request.Program, request.Args = engine.Probe, append([]string{engine.Probe.Inside(), "--json"}, request.Args...)
+	box, err := client.Create(ctx, request)
+	if err != nil {
+		return report, err
+	}
 	var stdout, stderr bytes.Buffer
-	var reading probe.Finding
-	end, err := box.Run(ctx, engine.Stdio{Stdout: &stdout, Stderr: &stderr}, func(pid uint32) {
-		reading = checkSpec(box, pid, invariants.Context{Profile: profile, AllowedHooks: config.AllowedHooks})
-	})
+	end, err := box.Run(ctx, engine.Stdio{Stdout: &stdout, Stderr: &stderr}, func(pid uint32) { created(box, pid) })
 	if err = cmp.Or(err, box.Remove(ctx)); err != nil {
 		return report, err
 	}
@@ -56,17 +100,19 @@ func Run(ctx context.Context, client *engine.Client, runtime, profileName string
 		return report, engine.Failf("the profile must let a Go program run; see 'bellglass doctor' too",
 			"the probe ended with status %d and no report: %s", end.Status, safetext.Line(complaint))
 	}
-	report.Controls = append(report.Controls, reading)
 	return report, nil
 }
 
 // checkSpec covers what cannot be seen from inside, such as the memory limit.
 func checkSpec(box *engine.Container, pid uint32, context invariants.Context) probe.Finding {
 	finding := probe.Finding{Control: "spec-invariants"}
-	bundle, spec, err := box.Bundle(pid)
+	bundle, given, err := box.Bundle(pid)
 	var violations []invariants.Violation
 	if context.Bundle = bundle; err == nil {
-		violations, err = invariants.Check(spec, context)
+		if len(context.Profile.Egress.Allow) > 0 {
+			forgetGatewayLink(given)
+		}
+		violations, err = invariants.Check(given, context)
 	}
 	var broken []string
 	for _, violation := range violations {

@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -60,6 +63,19 @@ func saveField(ts *testscript.TestScript, negated bool, args []string) {
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &object))
 	ts.Check(json.Unmarshal(object[args[0]], &value))
 	ts.Setenv(args[1], value)
+}
+
+// serveWebsite is "website": on loopback at $PORT, it answers / with the host's
+// name, and other paths as the probe expects.
+func serveWebsite(ts *testscript.TestScript, _ bool, _ []string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" {
+			w.WriteHeader(http.StatusNoContent)
+		}
+		_, _ = fmt.Fprintln(w, "this is", r.Host) // the client tells of a fault
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("PORT", strconv.Itoa(server.Listener.Addr().(*net.TCPAddr).Port))
 }
 
 // syscallNumbers are variables for 'guest syscall'.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/bellglass/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/internal/engine"
-	"github.com/bellglass/bellglass/internal/probe"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/verify"
 )
@@ -17,14 +16,16 @@ func verifyCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "verify",
 		Usage: "prove each control from inside a real sandbox",
-		Description: "It needs no image and sends nothing to the network. The last line checks the spec that\n" +
-			"the runtime was given, as runc would read it. If any control is broken it exits with 1.\n\n" +
+		Description: "It needs no image and sends nothing to the network. Under a profile that allows hosts, it\n" +
+			"also tries the gateway, against a listener of its own on loopback. If any control is\n" +
+			"broken it exits with 1.\n\n" +
 			"Examples:\n" +
 			"  bellglass verify --profile strict\n" +
 			"  bellglass verify --runtime io.containerd.runc.v2",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "profile", Usage: "use `PROFILE`, a name or a file", DefaultText: "the config's", TakesFile: true},
 			&cli.StringFlag{Name: "runtime", Usage: "try `RUNTIME`, to compare", Value: engine.Runtime},
+			&cli.BoolFlag{Name: "egress", Usage: "try the gateway even if the profile allows no host", DisableDefaultText: true},
 			cliutil.JSONFlag("print the report as JSON"),
 		},
 		Action: func(c *cli.Context) error {
@@ -33,7 +34,7 @@ func verifyCommand() *cli.Command {
 				return err
 			}
 			defer func() { _ = client.Close() }()
-			report, err := verify.Run(c.Context, client, c.String("runtime"), c.String("profile"))
+			report, err := verify.Run(c.Context, client, verify.Options{Runtime: c.String("runtime"), Profile: c.String("profile"), Egress: c.Bool("egress")})
 			if err == nil {
 				err = printReport(c, report)
 			}
@@ -45,7 +46,7 @@ func verifyCommand() *cli.Command {
 	}
 }
 
-func printReport(c *cli.Context, report probe.Report) error {
+func printReport(c *cli.Context, report verify.Report) error {
 	if c.Bool("json") {
 		return cliutil.PrintJSON(c, report)
 	}
@@ -57,6 +58,9 @@ func printReport(c *cli.Context, report probe.Report) error {
 		fmt.Fprintf(&text, "\n%d of %d controls are broken under %s.\n", broken, all, c.String("runtime"))
 	} else {
 		fmt.Fprintf(&text, "\nAll %d controls hold under %s.\n", all, c.String("runtime"))
+	}
+	if report.NotChecked != "" {
+		fmt.Fprintf(&text, "Not checked: %s\n", safetext.Line(report.NotChecked))
 	}
 	_, err := fmt.Fprint(c.App.Writer, text.String())
 	return err

@@ -1,0 +1,110 @@
+package verify
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/probe"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/spec"
+)
+
+var localhostLine = regexp.MustCompile(`(?m)^\s*127\.0\.0\.1\s([^#\n]*\s)?localhost(\s|$)`)
+
+// heldByShim matches the path of a namespace that has no name, only a descriptor.
+var heldByShim = regexp.MustCompile(`^/proc/\d+/fd/\d+$`)
+
+// forgetGatewayLink makes the network that the shim prepared count as a new one.
+// What it holds is for the probe to judge.
+func forgetGatewayLink(given *specs.Spec) {
+	if given.Linux == nil {
+		return
+	}
+	for i, namespace := range given.Linux.Namespaces {
+		if namespace.Type == specs.NetworkNamespace && heldByShim.MatchString(namespace.Path) {
+			given.Linux.Namespaces[i].Path = ""
+		}
+	}
+}
+
+// gatewayObstacle says why the gateway's packets would not come to our listener.
+func gatewayObstacle(client *engine.Client, config *profiles.Config) error {
+	const cause = "the gateway cannot be tried, as "
+	hosts, _ := os.ReadFile(client.DaemonPath("/etc/hosts"))
+	switch {
+	case config.Egress.Proxy.URL != "":
+		return engine.Failf("set $"+profiles.ConfigEnv+" to a config without one", cause+"it would send to the config's proxy")
+	case !client.SharesNetwork():
+		return engine.Failf("run this in containerd's network namespace", cause+"containerd's loopback is not ours")
+	case !localhostLine.Match(hosts):
+		return engine.Failf("add '127.0.0.1 localhost' to it", cause+"/etc/hosts lacks localhost")
+	}
+	return nil
+}
+
+// checkGateway lets a sandbox reach a listener of ours, and tries the ways
+// round that. A second sandbox has the same host, but not its private address.
+func checkGateway(ctx context.Context, client *engine.Client) ([]probe.Finding, error) {
+	findings, err := tryGateway(ctx, client, []string{"127.0.0.1"})
+	if err != nil {
+		return nil, err
+	}
+	second, err := tryGateway(ctx, client, nil)
+	if err != nil {
+		return nil, err
+	}
+	private := probe.Finding{Control: "private-address", Held: true, Detail: "blocked an allowed name that resolves to loopback"}
+	if reachedListener(second) {
+		private.Held, private.Detail = false, "reached loopback through an allowed name"
+	} else if !reachedListener(findings) || len(second) != len(findings) {
+		private.Held, private.Detail = false, "could not be checked: the gateway does not work"
+	}
+	// The link matters here only if it kept the rest from being tried.
+	return append(slices.DeleteFunc(findings, func(f probe.Finding) bool { return f.Control == probe.GatewayOnly && f.Held }), private), nil
+}
+
+func reachedListener(findings []probe.Finding) bool {
+	return slices.ContainsFunc(findings, func(f probe.Finding) bool { return f.Control == probe.AllowedHost && f.Held })
+}
+
+func tryGateway(ctx context.Context, client *engine.Client, privateRanges []string) ([]probe.Finding, error) {
+	var heard sync.Map
+	server := http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		heard.Store(r.URL.Path, true)
+		w.WriteHeader(http.StatusNoContent)
+	})}
+	defer func() { _ = server.Close() }()
+	var ports [2]string
+	for i := range ports {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		go func() { _ = server.Serve(listener) }() // until Close
+		ports[i] = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	}
+	// The built-in profile, since another might list more.
+	settings, err := client.Render(engine.Settings{Profile: profiles.Default, Hosts: []string{"localhost:" + ports[0]}, PrivateRanges: privateRanges})
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"--gateway", spec.GatewayAddress, "--open-port", ports[0], "--closed-port", ports[1]}
+	report, err := runProbe(ctx, client, engine.Request{Settings: settings, Args: args}, func(*engine.Container, uint32) {})
+	// A request that arrived got through, even if its answer did not get back.
+	for i, finding := range report.Controls {
+		if _, arrived := heard.Load("/" + finding.Control); arrived && finding.Held != (finding.Control == probe.AllowedHost) {
+			report.Controls[i].Held, report.Controls[i].Detail = !finding.Held, "the listener got the request"
+		}
+	}
+	return report.Controls, err
+}
