@@ -144,7 +144,7 @@ func (box *Container) watch(ctx context.Context, processID string) *watch {
 		defer close(w.verdict)
 		for {
 			select {
-			case <-failed:
+			case <-failed: //nolint:errcheck // the wait for the process tells of a lost containerd
 				return
 			case envelope := <-envelopes:
 				switch event, _ := typeurl.UnmarshalAny(envelope.Event); event := event.(type) {

@@ -52,7 +52,7 @@ func Unpack(r io.Reader, to Destination) (skipped []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("no files came: %w", err)
 	}
-	if header.Typeflag != tar.TypeDir && header.Typeflag != tar.TypeReg && !(to.KeepLinks && header.Typeflag == tar.TypeSymlink) {
+	if header.Typeflag != tar.TypeDir && header.Typeflag != tar.TypeReg && (!to.KeepLinks || header.Typeflag != tar.TypeSymlink) {
 		return nil, errors.New("it is a link or a special file")
 	}
 	u, err := open(to, header.Typeflag == tar.TypeDir)

@@ -42,8 +42,8 @@ func showAudit(c *cli.Context) error {
 	}
 	timeline, found := diagnose.Timeline{Out: c.App.Writer}, false
 	visitor := diagnose.Visitor{Damaged: warnOfDamage(c), Record: func(r audit.Record) error {
-		if found = true; c.Context.Err() != nil {
-			return c.Context.Err()
+		if found = true; c.Err() != nil {
+			return c.Err()
 		}
 		if c.Bool("json") {
 			return cliutil.PrintJSON(c, r)

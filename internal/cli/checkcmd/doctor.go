@@ -23,8 +23,8 @@ func doctorCommand() *cli.Command {
 		Flags: []cli.Flag{cliutil.JSONFlag("print the checks as JSON")},
 		Action: func(c *cli.Context) error {
 			checks := doctor.Run(c.Context, c.String("address"), c.String("namespace"))
-			if c.Context.Err() != nil {
-				return c.Context.Err()
+			if c.Err() != nil {
+				return c.Err()
 			}
 			err := printChecks(c, checks)
 			if err == nil && slices.ContainsFunc(checks, doctor.Check.Failed) {

@@ -2,6 +2,7 @@ package sandboxcmd
 
 import (
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -83,7 +84,7 @@ func positive[T time.Duration | profiles.Size | float64](f *flagReader, name, ex
 		return 0
 	}
 	value, err := parse(strings.ToLower(strings.TrimSpace(f.String(name))))
-	if err != nil || !(value > 0) {
+	if err != nil || value <= 0 || math.IsNaN(float64(value)) {
 		f.fail("--%s takes a value above zero, such as %s, not %q", name, example, f.String(name))
 	}
 	return value
