@@ -43,18 +43,20 @@ func FuzzOpening(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		whole, _ := readOpening(bytes.NewReader(stream), httpsPort)
-		rest := iotest.OneByteReader(bytes.NewReader(stream))
-		split, _ := readOpening(rest, httpsPort)
-		all := io.MultiReader(bytes.NewReader(split.bytes), rest)
-		expect(t, "the server name", split.serverName, whole.serverName)
-		if split.kind == other || split.kind == undecided {
-			passed, _ := io.ReadAll(&notHTTP{Reader: all})
-			if _, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(passed))); err == nil {
-				t.Errorf("%q passed unread", passed)
+		for _, port := range []uint16{httpsPort, 8443} {
+			whole, _ := readOpening(bytes.NewReader(stream), port)
+			rest := iotest.OneByteReader(bytes.NewReader(stream))
+			split, _ := readOpening(rest, port)
+			all := io.MultiReader(bytes.NewReader(split.bytes), rest)
+			expect(t, "the server name", split.serverName, whole.serverName)
+			if split.kind == other || split.kind == undecided {
+				passed, _ := io.ReadAll(&notHTTP{Reader: all})
+				if _, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(passed))); err == nil {
+					t.Errorf("%q passed unread", passed)
+				}
+			} else if again, _ := io.ReadAll(all); !bytes.Equal(again, stream) {
+				t.Errorf("%q became %q", stream, again)
 			}
-		} else if again, _ := io.ReadAll(all); !bytes.Equal(again, stream) {
-			t.Errorf("%q became %q", stream, again)
 		}
 	})
 }

@@ -51,28 +51,34 @@ func TestBlockedOpeningsReachNoServer(t *testing.T) {
 		port          uint16
 		opening, rule string
 	}{
-		"another name":             {443, string(helloFor("other.test")), ruleServerName},
-		"a longer name":            {443, string(helloFor(testHost + ".other.test")), ruleServerName},
-		"no name":                  {443, string(helloFor("")), ruleServerName},
-		"in pieces":                {443, string(fragment(helloFor("other.test"))), ruleServerName},
-		"after an alert":           {443, warning + string(helloFor("other.test")), ruleServerName},
-		"an odd version":           {443, "\x16\x00" + string(helloFor("other.test")[2:]), ruleServerName},
-		"on the port of HTTP":      {80, string(helloFor("other.test")), ruleServerName},
-		"no hello":                 {443, "\x16\x03\x01\x00\x05\x01\x00\x00\x01\x00", ruleProtocol},
-		"not HTTP on its port":     {80, "SSH-2.0-test\r\n", ruleProtocol},
-		"another host":             {80, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", ruleHTTPHost},
-		"another host, other port": {443, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", ruleHTTPHost},
-		"another port":             {80, "GET / HTTP/1.0\r\nHost: " + testHost + ":81\r\n\r\n", ruleHTTPHost},
-		"a whole URL":              {80, "GET http://other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", ruleHTTPHost},
-		"a URL with no host":       {80, "GET http:other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", ruleProtocol},
-		"a tunnel":                 {80, "CONNECT " + testHost + ":80 HTTP/1.0\r\n\r\n", ruleProtocol},
-		"two hosts":                {80, "GET / HTTP/1.1\r\nHost: " + testHost + "\r\nHost: other.test\r\n\r\n", ruleProtocol},
-		"sloppy HTTP":              {443, "\r\n get\t/ http/1.1\r\nHost: other.test\r\n\r\n", ruleProtocol},
-		"HTTP with no version":     {443, "GET /\r\nHost: other.test\r\n\r\n", ruleProtocol},
-		"a port that is not open":  {22, "", rulePort},
+		"another name":               {443, string(helloFor("other.test")), ruleServerName},
+		"a longer name":              {443, string(helloFor(testHost + ".other.test")), ruleServerName},
+		"no name":                    {443, string(helloFor("")), ruleServerName},
+		"in pieces":                  {443, string(fragment(helloFor("other.test"))), ruleServerName},
+		"after an alert":             {443, warning + string(helloFor("other.test")), ruleServerName},
+		"an odd version":             {443, "\x16\x00" + string(helloFor("other.test")[2:]), ruleServerName},
+		"on the port of HTTP":        {80, string(helloFor("other.test")), ruleServerName},
+		"an odd version, other port": {8443, "\x16\x02" + string(helloFor("other.test")[2:]), ruleServerName},
+		"an odd alert, other port":   {8443, "\x15\x02" + warning[2:] + string(helloFor("other.test")), ruleServerName},
+		"an SSL 2 hello":             {443, "\x80\x2e\x01\x03\x03", ruleProtocol},
+		"after a PROXY line":         {8443, "PROXY UNKNOWN\r\n" + string(helloFor("other.test")), ruleProtocol},
+		"after a PROXY header":       {8443, "\r\n\r\n\x00\r\nQUIT\n\x20\x00\x00\x00" + string(helloFor("other.test")), ruleProtocol},
+		"a cousin of HTTP":           {8443, "OPTIONS * RTSP/1.0\r\n\r\nGET / HTTP/1.1\r\nHost: other.test\r\n\r\n", ruleProtocol},
+		"no hello":                   {443, "\x16\x03\x01\x00\x05\x01\x00\x00\x01\x00", ruleProtocol},
+		"not HTTP on its port":       {80, "SSH-2.0-test\r\n", ruleProtocol},
+		"another host":               {80, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", ruleHTTPHost},
+		"another host, other port":   {443, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", ruleHTTPHost},
+		"another port":               {80, "GET / HTTP/1.0\r\nHost: " + testHost + ":81\r\n\r\n", ruleHTTPHost},
+		"a whole URL":                {80, "GET http://other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", ruleHTTPHost},
+		"a URL with no host":         {80, "GET http:other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", ruleProtocol},
+		"a tunnel":                   {80, "CONNECT " + testHost + ":80 HTTP/1.0\r\n\r\n", ruleProtocol},
+		"two hosts":                  {80, "GET / HTTP/1.1\r\nHost: " + testHost + "\r\nHost: other.test\r\n\r\n", ruleProtocol},
+		"sloppy HTTP":                {443, "\r\n get\t/ http/1.1\r\nHost: other.test\r\n\r\n", ruleProtocol},
+		"HTTP with no version":       {443, "GET /\r\nHost: other.test\r\n\r\n", ruleProtocol},
+		"a port that is not open":    {22, "", rulePort},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, Settings{Policy: policy(t, testHost, testHost+":80", "other.test:22")})
+			r := newRig(t, Settings{Policy: policy(t, testHost, testHost+":80", testHost+":8443", "other.test:22")})
 			conn := r.dial(testHost, c.port)
 			_, _ = io.WriteString(conn, c.opening) // it may be reset already
 			awaitEnd(t, conn)
@@ -80,6 +86,14 @@ func TestBlockedOpeningsReachNoServer(t *testing.T) {
 			expect(t, "dials", r.dials.Load(), 0)
 		})
 	}
+}
+
+func TestSSHMayUseThePortOfTLS(t *testing.T) {
+	r := newRig(t, Settings{Policy: policy(t, testHost)})
+	r.serveTCP(echo)
+	conn := r.dial(testHost, 443)
+	send(t, conn, "SSH-2.0-test\r\n")
+	receive(t, conn, "SSH-2.0-test\r\n")
 }
 
 func TestAnAddressIsNoName(t *testing.T) {

@@ -222,9 +222,11 @@ func TestWebSocket(t *testing.T) {
 
 func TestInspectedHostTakesNoOtherProtocol(t *testing.T) {
 	r := newRig(t, inspecting(t, 0))
-	conn := r.dial(testHost, 443)
-	send(t, conn, "\x00opaque")
-	awaitEnd(t, conn)
+	for _, opening := range []string{"\x00opaque", "SSH-2.0-test\r\n"} {
+		conn := r.dial(testHost, 443)
+		send(t, conn, opening)
+		awaitEnd(t, conn)
+	}
 	r.await(Blocked, ruleProtocol)
 	expect(t, "dials", r.dials.Load(), 0)
 }

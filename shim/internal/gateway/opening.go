@@ -14,6 +14,7 @@ const (
 	firstRead = 4 << 10
 	// maxOpening has room for the largest TLS hello.
 	maxOpening = 96 << 10
+	sshBanner  = "SSH-2.0-"
 )
 
 // protocol is what a client's first bytes look like.
@@ -25,6 +26,8 @@ const (
 	plainHTTP
 	helloTLS
 	brokenTLS
+	// helloSSH is told apart only on the port of TLS, where git hosts also offer it.
+	helloSSH
 	other
 )
 
@@ -43,15 +46,21 @@ func readOpening(client io.Reader, port uint16) (opening, error) {
 		return opening{}, err
 	}
 	// Any type of record counts, since some servers skip those before the hello.
-	// Its version tells TLS from other protocols, but servers do not all check it.
-	const firstType, lastType, version = 20, 24, 3
+	// Servers do not all check its version, so the start of its content counts
+	// too: a hello, a warning and a change of cipher each begin with 1.
+	const firstType, lastType, version, contentAt = 20, 24, 3, 5
+	readUpTo := func(length int) {
+		more, _ := io.ReadAtLeast(client, first[n:], length-n) // the next read meets the error again
+		n += more
+	}
 	if firstType <= first[0] && first[0] <= lastType {
-		if n == 1 {
-			more, _ := io.ReadAtLeast(client, first[1:], 1) // the next read meets the error again
-			n += more
-		}
-		if first[1] == version || port == httpsPort {
+		if readUpTo(contentAt + 1); first[1] == version || first[contentAt] == 1 || port == httpsPort {
 			return readHello(first[:n], client), nil
+		}
+	}
+	if port == httpsPort && first[0] == sshBanner[0] {
+		if readUpTo(len(sshBanner)); bytes.HasPrefix(first, []byte(sshBanner)) {
+			return opening{kind: helloSSH, bytes: first[:n]}, nil
 		}
 	}
 	var line firstLine
@@ -82,12 +91,14 @@ func (muted) Write(p []byte) (int, error)  { return len(p), nil }
 
 // firstLine recognises whatever a lenient server could take for an HTTP request
 // line, wherever the stream is split: after any blank space, a line that begins
-// with a token, and has a path as its second word, a URL, or "HTTP/".
+// with a token, and has a path as its second word, a URL, or a version. A header
+// of the PROXY protocol counts as one, since a server would skip it.
 type firstLine struct {
 	kind  protocol
 	place place
 	// recent holds the last bytes, letters in lower case.
-	recent [5]byte
+	recent [6]byte
+	length int
 }
 
 type place int
@@ -110,6 +121,14 @@ func (l *firstLine) step(b byte) protocol {
 	if 'A' <= b && b <= 'Z' {
 		b += 'a' - 'A'
 	}
+	copy(l.recent[:], l.recent[1:])
+	l.recent[len(l.recent)-1] = b
+	l.length++
+	endsIn := func(text string) bool { return string(l.recent[len(l.recent)-len(text):]) == text }
+	is := func(text string) bool { return l.length == len(text) && endsIn(text) }
+	if is("proxy ") || is("\r\n\r\n\x00") {
+		return plainHTTP
+	}
 	blank := b == ' ' || '\t' <= b && b <= '\r'
 	if l.place == beforeLine {
 		if blank {
@@ -120,12 +139,10 @@ func (l *firstLine) step(b byte) protocol {
 		}
 		l.place = inMethod
 	}
-	copy(l.recent[:], l.recent[1:])
-	l.recent[len(l.recent)-1] = b
 	switch {
 	case b == '\n' || b == 0:
 		return other
-	case l.place == afterMethod && b == '/', string(l.recent[:]) == "http/", string(l.recent[2:]) == "://":
+	case l.place == afterMethod && b == '/', endsIn("://"), endsIn("http/"), endsIn(" rtsp/"), endsIn(" ice/"):
 		return plainHTTP
 	case l.place != inRest && blank:
 		l.place = afterMethod
