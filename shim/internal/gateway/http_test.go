@@ -5,7 +5,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -127,6 +129,39 @@ func TestRequestRules(t *testing.T) {
 	expect(t, "requests served", len(r.served()), before)
 	expect(t, "a body that fits", ask(t, r.dialTLS(), start+"Content-Length: 10\r\n\r\n1234567890"), 200)
 	expect(t, "a large stream", ask(t, r.dialTLS(), start+"Transfer-Encoding: chunked\r\n\r\nb\r\n12345678901\r\n0\r\n\r\n"), 413)
+}
+
+func TestOverridesAreRefusedWithRulesOrSecrets(t *testing.T) {
+	for name, rules := range map[string][]string{"rules": {"POST /x"}, "a secret alone": nil} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, inspecting(t, 0, rules...))
+			r.serveHTTP(true, nil)
+			post := func(query, header string) int {
+				return ask(t, r.dialTLS(), "POST /x"+query+" HTTP/1.1\r\nHost: API.example.test.\r\n"+header+"\r\n")
+			}
+			for _, query := range []string{"?_method=DELETE", "?a=b;%5FMethod=DELETE", "?a&.method=DELETE", "?$httpMethod=DELETE", "?a#b"} {
+				expect(t, query, post(query, ""), 403)
+			}
+			for _, header := range []string{"X-HTTP-Method-Override: TRACE", "X.HTTP.Method.Override: DELETE", "X-Original-URI: /admin"} {
+				expect(t, header, post("", header+"\r\n"), 403)
+			}
+			expect(t, "an ordinary request", post("?method=a&b=_method", "X_Forwarded_Host: other.test\r\nX-Forwarded-Uri: /admin\r\n"), 200)
+			served := r.served()
+			expect(t, "requests served", len(served), 1)
+			expect(t, "the host", served[0].Host, testHost)
+			expect(t, "the headers", strings.Join(slices.Sorted(maps.Keys(served[0].Header)), " "), "Authorization Content-Length")
+		})
+	}
+}
+
+func TestNoRequestFollowsAnUnexpectedBody(t *testing.T) {
+	r := newRig(t, Settings{Policy: policy(t, testHost+":80")})
+	r.serveHTTP(false, nil)
+	conn := r.dial(testHost, 80)
+	for i, method := range []string{"POST", "GET", "POST"} {
+		expect(t, method, ask(t, conn, method+" / HTTP/1.1\r\nHost: "+testHost+"\r\nContent-Length: 1\r\n\r\nx"), 200)
+		expect(t, "the server's connection ends after a "+method, r.served()[i].Close, method == "GET")
+	}
 }
 
 func TestSecretGoesOverVerifiedTLSToItsHostAlone(t *testing.T) {

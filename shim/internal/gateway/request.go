@@ -13,18 +13,18 @@ import (
 	"github.com/bellglass/bellglass/profiles"
 )
 
-// overrides make some servers act on another method or path than the request's.
-var overrides = []string{"x-http-method", "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url"}
+var methodsWithBody = []string{http.MethodPost, http.MethodPut, http.MethodPatch}
 
 // admit judges a request, and returns how to write it for the server.
 func (e *exchange) admit(w http.ResponseWriter, r *http.Request) (func(*httputil.ProxyRequest), error) {
 	port := strconv.Itoa(int(e.to.Port))
 	// HTTP/1.0 may name no host, and is then given ours.
 	authority := cmp.Or(r.Host, e.to.Host)
-	if host, claimed, hasPort := strings.Cut(authority, ":"); !sameHost(host, e.to.Host) || hasPort && claimed != port {
+	host, claimed, hasPort := strings.Cut(authority, ":")
+	if !sameHost(host, e.to.Host) || hasPort && claimed != port {
 		return nil, block(ruleHTTPHost, authority)
 	}
-	if r.Method == http.MethodConnect || r.URL.Opaque != "" {
+	if r.Method == http.MethodConnect || r.URL.Opaque != "" || strings.ContainsAny(r.URL.RawQuery, " #") {
 		return nil, block(ruleProtocol, describe(r))
 	}
 	to := &url.URL{
@@ -46,7 +46,10 @@ func (e *exchange) admit(w http.ResponseWriter, r *http.Request) (func(*httputil
 	}
 	return func(p *httputil.ProxyRequest) {
 		out := p.Out
-		out.URL, out.Host = to, authority
+		// A front end may not know the name in another spelling.
+		out.URL, out.Host = to, e.to.Host+authority[len(host):]
+		// A server that expects no body could take it for the next request.
+		out.Close = out.ContentLength != 0 && !slices.Contains(methodsWithBody, out.Method)
 		out.Header.Del("Expect") // answered on our side
 		// After any other upgrade, such as to HTTP/2, requests would pass unread.
 		if !isWebSocket(out) {
@@ -55,6 +58,7 @@ func (e *exchange) admit(w http.ResponseWriter, r *http.Request) (func(*httputil
 		}
 		if inspected {
 			out.Trailer = nil // they would be headers that no rule saw
+			dropForwardingHeaders(out.Header)
 		}
 		for _, secret := range rules.Secrets {
 			if out.Header.Del(secret.Header); e.scheme == "https" {
@@ -75,14 +79,11 @@ func applyRules(rules profiles.HostRules, r *http.Request, to *url.URL) (string,
 	if len(rules.Secrets) > 0 && (strings.EqualFold(r.Method, http.MethodTrace) || strings.EqualFold(r.Method, "TRACK")) {
 		return "", block(ruleRequest, describe(r))
 	}
+	if name, found := findOverride(r); found && (rules.Requests != nil || len(rules.Secrets) > 0) {
+		return "", block(ruleRequest, describe(r)+" with "+name)
+	}
 	if rules.Requests == nil {
 		return "", nil
-	}
-	for name := range r.Header {
-		// CGI and its heirs read _ as -.
-		if slices.Contains(overrides, strings.ToLower(strings.ReplaceAll(name, "_", "-"))) {
-			return "", block(ruleRequest, describe(r)+" with "+name)
-		}
 	}
 	path, ok := profiles.NormalizePath(cmp.Or(r.URL.EscapedPath(), "/"))
 	i := slices.IndexFunc(rules.Requests, func(rule profiles.RequestRule) bool { return rule.Allows(r.Method, path) })

@@ -1,0 +1,51 @@
+package gateway
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// These make some servers act on another method or path than the request's. They
+// are spelt as foldName leaves them.
+var (
+	overrideHeaders = []string{
+		"x-http-method", "x-http-method-override", "x-method-override", "x-original-method", "x-original-url", "x-original-uri", "x-rewrite-url",
+	}
+	overrideParameters = []string{"-method", "-httpmethod", "x-http-method-override"}
+)
+
+// foldName gives one spelling to names that CGI, PHP and their heirs read alike.
+func foldName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(strings.TrimSpace(name)))
+}
+
+func findOverride(r *http.Request) (name string, found bool) {
+	for name := range r.Header {
+		if slices.Contains(overrideHeaders, foldName(name)) {
+			return name, true
+		}
+	}
+	for pair := range strings.FieldsFuncSeq(r.URL.RawQuery, func(r rune) bool { return r == '&' || r == ';' }) {
+		name, _, _ := strings.Cut(pair, "=")
+		if decoded, err := url.QueryUnescape(name); err == nil && slices.Contains(overrideParameters, foldName(decoded)) {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+// dropForwardingHeaders removes what a server would believe of its own front end.
+func dropForwardingHeaders(header http.Header) {
+	maps.DeleteFunc(header, func(name string, _ []string) bool {
+		name = foldName(name)
+		return strings.HasPrefix(name, "x-forwarded-") || name == "x-original-host" || name == "x-host"
+	})
+}
