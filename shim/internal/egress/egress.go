@@ -3,7 +3,6 @@
 package egress
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,7 +78,7 @@ func Start(o Options) (_ *Gateway, err error) {
 	if err := o.writeRoot(); err != nil {
 		return nil, err
 	}
-	if g.network, err = newNetwork(o.ports()); err != nil {
+	if g.network, err = newNetwork(o.ports(), o.maxConnections()); err != nil {
 		return nil, err
 	}
 	if err := g.launch(); err != nil {
@@ -179,8 +178,7 @@ func (g *Gateway) greet(settings gateway.Settings, from events) error {
 // record slows a flood of refusals, and drops none: the gateway waits for us.
 func (g *Gateway) record(from events) {
 	refusals := rate.NewLimiter(refusalRate, refusalBurst)
-	maxOpen := cmp.Or(g.options.Egress.Policy.MaxConnections, profiles.DefaultMaxConnections)
-	from.forEachDecision(int(maxOpen), func(d gateway.Decision) {
+	from.forEachDecision(g.options.maxConnections(), func(d gateway.Decision) {
 		g.options.Record(d)
 		if d.Verdict != gateway.Allowed && !g.closing.Load() {
 			time.Sleep(refusals.Reserve().Delay())

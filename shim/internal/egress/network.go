@@ -31,7 +31,9 @@ type network struct {
 	sockets []*os.File
 }
 
-func newNetwork(ports []uint16) (*network, error) {
+// newNetwork listens on ports. backlog bounds the connections that wait on each,
+// whose buffers no cgroup counts.
+func newNetwork(ports []uint16, backlog int) (*network, error) {
 	n := &network{}
 	// Each namespace's end of the pair is made in place: to move one is slow.
 	err := onOwnThread(func() (err error) {
@@ -50,7 +52,7 @@ func newNetwork(ports []uint16) (*network, error) {
 		if err := wireGateway(); err != nil {
 			return fmt.Errorf("make the gateway's link: %w", err)
 		}
-		return n.listen(ports)
+		return n.listen(ports, backlog)
 	})
 	if err != nil {
 		n.close()
@@ -137,7 +139,7 @@ func ipNet(address string, bits int) *net.IPNet {
 	return &net.IPNet{IP: net.ParseIP(address).To4(), Mask: net.CIDRMask(bits, 32)}
 }
 
-func (n *network) listen(ports []uint16) error {
+func (n *network) listen(ports []uint16, backlog int) error {
 	open := func(kind, protocol int, prepare func(fd int) error) error {
 		fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, protocol)
 		if err == nil {
@@ -157,7 +159,7 @@ func (n *network) listen(ports []uint16) error {
 	}
 	for i := 0; i < len(ports) && err == nil; i++ {
 		err = open(unix.SOCK_STREAM, 0, func(fd int) error {
-			return errors.Join(unix.Bind(fd, &unix.SockaddrInet4{Port: int(ports[i])}), unix.Listen(fd, unix.SOMAXCONN))
+			return errors.Join(unix.Bind(fd, &unix.SockaddrInet4{Port: int(ports[i])}), unix.Listen(fd, backlog))
 		})
 	}
 	return err

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -51,6 +52,10 @@ func (o Options) settings() (s gateway.Settings, authority []byte, err error) {
 		s.Identity, authority, err = gateway.NewIdentity(slices.Sorted(maps.Keys(s.Policy.Hosts)))
 	}
 	return s, authority, err
+}
+
+func (o Options) maxConnections() int {
+	return int(cmp.Or(o.Egress.Policy.MaxConnections, profiles.DefaultMaxConnections))
 }
 
 func (o Options) ports() []uint16 {

@@ -38,12 +38,13 @@ func FuzzConnection(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		strays := make(chan string, 1)
-		g := &gateway{Settings: g.Settings, report: g.report, front: g.front, requests: make(chan struct{}, maxStreams), dialer: &dialer{
+		g := &gateway{Settings: g.Settings, report: g.report, front: g.front, dialer: &dialer{
 			lookup: g.dialer.lookup, resolved: map[string]resolution{},
 			connect: func(context.Context, string, string) (net.Conn, error) {
 				return serveInMemory(t.Context(), strays), nil
 			},
 		}}
+		g.requests, g.outgoing = make(chan struct{}, maxStreams), make(chan struct{}, maxStreams)
 		g.carry(t.Context(), &scripted{script: bytes.NewReader(stream)}, target{Destination: profiles.Destination{Host: testHost, Port: httpPort}})
 		select {
 		case stray := <-strays:

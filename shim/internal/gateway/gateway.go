@@ -30,9 +30,10 @@ type gateway struct {
 	dialer *dialer
 	// front is our side of TLS with the sandbox, for the hosts of Policy.Hosts.
 	front *tls.Config
-	// connections and requests hold a token for each one in progress.
-	connections, requests chan struct{}
-	opened                atomic.Uint64
+	// These hold a token for each one in progress. outgoing counts the sockets
+	// that requests open, which can outlast them.
+	connections, requests, outgoing chan struct{}
+	opened                          atomic.Uint64
 }
 
 // sockets are those that face the sandbox.
@@ -46,6 +47,7 @@ func newGateway(s Settings, report func(Event)) (g *gateway, err error) {
 	s.Policy.IdleTimeout = cmp.Or(s.Policy.IdleTimeout, profiles.DefaultIdleTimeout)
 	most := cmp.Or(s.Policy.MaxConnections, profiles.DefaultMaxConnections)
 	g = &gateway{Settings: s, report: report, connections: make(chan struct{}, most), requests: make(chan struct{}, most)}
+	g.outgoing = make(chan struct{}, outgoingPerConnection*most)
 	if len(s.Policy.Hosts) > 0 {
 		if g.front, err = s.Identity.serverConfig(); err != nil {
 			return nil, err

@@ -18,9 +18,11 @@ const (
 	maxHeaders = 64 << 10
 	// maxStreams bounds the requests on one connection, and so the connections
 	// to the server that it can cause.
-	maxStreams   = 100
-	streamBuffer = 1 << 20
-	copyBuffer   = 32 << 10
+	maxStreams = 100
+	// outgoingPerConnection has room for a request and the idle ones of a pool.
+	outgoingPerConnection = 4
+	streamBuffer          = 1 << 20
+	copyBuffer            = 32 << 10
 )
 
 // exchange carries the HTTP requests of one session. Each is parsed and written
@@ -69,24 +71,33 @@ func (s *session) newTransport(protocols *http.Protocols) *http.Transport {
 		HTTP2:           &http.HTTP2Config{MaxReceiveBufferPerStream: streamBuffer},
 		IdleConnTimeout: time.Minute,
 		// Whatever the request says, this is the only place that it can go.
-		DialContext: func(context.Context, string, string) (net.Conn, error) {
-			server, err := s.connect(s.ctx)
-			if err != nil {
-				return nil, err
-			}
-			return &tiedConn{server, context.AfterFunc(s.ctx, func() { _ = server.Close() })}, nil
-		},
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return s.connectTied() },
 	}
+}
+
+func (s *session) connectTied() (net.Conn, error) {
+	if !take(s.gateway.outgoing) {
+		return nil, block(ruleLimit, "too many connections to servers")
+	}
+	ctx, end := context.WithCancel(s.ctx)
+	context.AfterFunc(ctx, func() { <-s.gateway.outgoing })
+	server, err := s.connect(ctx)
+	if err != nil {
+		end()
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	return &tiedConn{server, end}, nil
 }
 
 // tiedConn closes with its session at the latest.
 type tiedConn struct {
 	net.Conn
-	untie func() bool
+	end context.CancelFunc
 }
 
 func (c *tiedConn) Close() error {
-	c.untie()
+	defer c.end()
 	return c.Conn.Close()
 }
 

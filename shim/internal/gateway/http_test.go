@@ -2,10 +2,13 @@ package gateway
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -239,6 +242,34 @@ func TestStreamsFlowBothWaysUnbuffered(t *testing.T) {
 			expect(t, "the protocols", [2]int{reply.ProtoMajor, r.served()[0].ProtoMajor}, [2]int{major, major})
 		})
 	}
+}
+
+func TestAbandonedRequestsCannotPileUpSockets(t *testing.T) {
+	s := inspecting(t, 0)
+	s.Policy.MaxConnections = 2
+	r := newRig(t, s)
+	dialled := make(chan struct{})
+	r.serveTCP(func(conn net.Conn) {
+		dialled <- struct{}{}
+		_, _ = io.Copy(io.Discard, conn) // and never answers the hello
+	})
+	client := r.client(443)
+	for range cap(r.outgoing) {
+		ctx, abandon := context.WithCancel(t.Context())
+		go func() { <-dialled; abandon() }()
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+testHost, nil)
+		must(t, err)
+		if _, err := client.Do(request); !errors.Is(err, context.Canceled) {
+			t.Fatalf("the request ended with %v", err)
+		}
+		for len(r.gateway.requests) > 0 {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	reply, err := client.Get("https://" + testHost)
+	must(t, err)
+	expect(t, "the status of one more", reply.StatusCode, http.StatusTooManyRequests)
+	expect(t, "dials", r.dials.Load(), 8)
 }
 
 func TestWebSocket(t *testing.T) {
