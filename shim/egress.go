@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -61,7 +62,7 @@ func (c *container) startGateway() error {
 		Record: c.recordEgress,
 		Died: func(reason string) {
 			log.L.WithField("id", box.id).Error(reason)
-			c.recordEgress(gateway.Decision{Verdict: gateway.Failed, Rule: "gateway", Detail: reason})
+			_ = c.recordEgress(gateway.Decision{Verdict: gateway.Failed, Rule: "gateway", Detail: reason})
 		},
 	})
 	if err != nil {
@@ -81,12 +82,16 @@ func (c *container) startGateway() error {
 }
 
 // recordEgress names only the sandbox: the gateway cannot tell which of its
-// processes a packet came from.
-func (c *container) recordEgress(d gateway.Decision) {
-	c.trail.write(audit.Record{
+// processes a packet came from. It fails only where the log is required.
+func (c *container) recordEgress(d gateway.Decision) error {
+	reasons := c.trail.announce(audit.Record{
 		Event: audit.Egress, Origin: c.sandbox.origin,
 		Host: d.Host, Port: d.Port, Verdict: audit.Verdict(d.Verdict), Rule: d.Rule, Detail: d.Detail, Sent: d.Sent, Received: d.Received,
 	})
+	if len(reasons) > 0 {
+		return errors.New(reasons[0].Cause)
+	}
+	return nil
 }
 
 // awaitEgress comes after runsc's create, which the gateway's start overlaps.

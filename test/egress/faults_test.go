@@ -3,8 +3,12 @@
 package egress
 
 import (
+	"errors"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -43,6 +47,14 @@ func TestShimsDeathEndsTheGatewayEvenWithoutContainerd(t *testing.T) {
 	b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("plain"))
 	b.sh("while :; do " + fetch + "; sleep 0.05; done >/dev/null 2>&1 &").OK(t)
 	w.awaitRecord(t, "api.example.test:80 allowed api.example.test:80")
+	// The shim will never record this connection's end.
+	b.sh(holdConnection).OK(t)
+	harness.Eventually(t, func() error {
+		if !slices.ContainsFunc(w.AuditRecords(t), func(r audit.Record) bool { return r.Port == 7 && isStillOpen(r) }) {
+			return errors.New("the open connection is not on record")
+		}
+		return nil
+	})
 	shim, gateway := w.pidOf(t, shimName), w.pidOf(t, gatewayName)
 	w.tagNamespaces(t, shim)
 
@@ -54,8 +66,10 @@ func TestShimsDeathEndsTheGatewayEvenWithoutContainerd(t *testing.T) {
 	w.Run("sh", "-c", "kill -KILL "+shim).OK(t)
 	harness.Eventually(t, func() error { return w.Run("test", "!", "-e", "/proc/"+gateway).Failure() })
 	harness.Eventually(t, func() error { return w.Run("sh", "-c", noLink).Failure() })
+	w.net.Seen()
 	check(t, w.StartContainerd())
 	w.awaitNoNamespaces(t)
+	w.nothingArrived(t)
 }
 
 func TestFailedSetUpLeavesNothing(t *testing.T) {
@@ -77,4 +91,37 @@ func TestFailedSetUpLeavesNothing(t *testing.T) {
 	w.Run("rm", "/run/break").OK(t)
 	w.run(fetch, profile("secrets")).Fails(t, "start the gateway", "ca_file")
 	w.nothingArrived(t)
+}
+
+func TestEgressEndsWhenARequiredLogIsFull(t *testing.T) {
+	const config = "/etc/bellglass/config.toml"
+	files := settings("audit_dir = \"/run/small\"\n", map[string]string{"plain": plainProfile})
+	w := newWorld(t, files, harness.Busybox())
+	w.Run("sh", "-ec", "mkdir /run/small; mount -t tmpfs -o size=256k,mode=700 tmpfs /run/small").OK(t)
+	check(t, w.SetBaseline())
+	// The log's last page has room for a few more records.
+	fetchMany := func() harness.Result {
+		w.Run("rm", "-f", "/run/small/filler").OK(t)
+		client := w.Command("nerdctl", "run", "--rm", "--interactive", "--runtime", harness.Bellglass, profile("plain"), harness.BusyboxImage,
+			"sh", "-ec", fetch+"; read full; for i in $(seq 100); do "+fetch+"; done")
+		input, err := client.StdinPipe()
+		check(t, err)
+		check(t, client.Start())
+		harness.Eventually(t, func() error {
+			if client.Printed() == "" {
+				return errors.New("the first request has not ended")
+			}
+			return nil
+		})
+		w.Run("sh", "-c", "cat /dev/zero >/run/small/filler").Fails(t, "No space")
+		_, err = input.Write([]byte("\n"))
+		check(t, errors.Join(err, input.Close()))
+		return client.Wait()
+	}
+	fetchMany().Fails(t, "wget:")
+	if log := w.Containerd.Log(); !strings.Contains(log, "the audit log cannot be written") {
+		t.Errorf("containerd's log does not say why:\n%s", log)
+	}
+	check(t, w.WriteFile(config, files[config]+"audit.required = false\n"))
+	fetchMany().OK(t)
 }

@@ -110,11 +110,14 @@ func (b box) sh(script string) harness.Result {
 	return b.Nerdctl("exec", b.id, "sh", "-ec", script)
 }
 
-// records returns every egress record so far, of all sandboxes.
+// records returns the egress records so far, of all sandboxes, but for those
+// that only a slow run has.
 func (w world) records(t *testing.T) []audit.Record {
 	t.Helper()
-	return slices.DeleteFunc(w.AuditRecords(t), func(r audit.Record) bool { return r.Event != audit.Egress })
+	return slices.DeleteFunc(w.AuditRecords(t), func(r audit.Record) bool { return r.Event != audit.Egress || isStillOpen(r) })
 }
+
+func isStillOpen(r audit.Record) bool { return strings.HasSuffix(r.Detail, "(still open)") }
 
 // awaitRecord waits for one that reads "HOST:PORT VERDICT RULE".
 func (w world) awaitRecord(t *testing.T, want string) (found audit.Record) {

@@ -31,8 +31,9 @@ const (
 	// refreshEvery is how often the host's resolver settings are copied again: a
 	// laptop changes networks while a sandbox runs.
 	refreshEvery = 5 * time.Second
-	refusalRate  = 200 // a second
-	refusalBurst = 2000
+	// Decisions a second, and how many seconds' worth may come at once.
+	passRate, refusalRate = 2000, 200
+	burstSeconds          = 10
 )
 
 // Options describe one sandbox's egress.
@@ -43,9 +44,9 @@ type Options struct {
 	Root string
 	// Confine puts the gateway's process under the sandbox's limits.
 	Confine func(pid int) error
-	// Record gets every decision, and Died the reason if the gateway ends by
-	// itself. Both are called from one goroutine, and not after Close.
-	Record func(gateway.Decision)
+	// Record gets every decision, and ends the gateway by an error. Died gets the
+	// reason for any end but Close. Both are called from one goroutine.
+	Record func(gateway.Decision) error
 	Died   func(reason string)
 }
 
@@ -150,12 +151,18 @@ func (g *Gateway) supervise(settings gateway.Settings) {
 	defer close(g.ended)
 	from := newEvents(g.control)
 	err := g.greet(settings, from)
+	var unrecorded error
 	if g.ready <- err; err == nil {
-		g.record(from)
+		unrecorded = g.record(from)
 	}
 	g.process.Kill()
-	if exit := <-g.process.Exited; err == nil && !g.closing.Load() {
-		g.options.Died(fmt.Sprintf("the gateway ended with status %d; the sandbox has no network any more", exit.Code()))
+	const outcome = "; the sandbox has no network any more"
+	switch exit := <-g.process.Exited; {
+	case err != nil || g.closing.Load():
+	case unrecorded != nil:
+		g.options.Died(unrecorded.Error() + outcome)
+	default:
+		g.options.Died(fmt.Sprint("the gateway ended with status ", exit.Code(), outcome))
 	}
 }
 
@@ -175,15 +182,25 @@ func (g *Gateway) greet(settings gateway.Settings, from events) error {
 	return nil
 }
 
-// record slows a flood of refusals, and drops none: the gateway waits for us.
-func (g *Gateway) record(from events) {
-	refusals := rate.NewLimiter(refusalRate, refusalBurst)
+// record slows a flood of decisions, whose writing no limit of the sandbox's
+// covers, and drops none: the gateway waits for us. It ends the gateway at the
+// first that cannot be recorded.
+func (g *Gateway) record(from events) (failure error) {
+	passes, refusals := rate.NewLimiter(passRate, passRate*burstSeconds), rate.NewLimiter(refusalRate, refusalRate*burstSeconds)
 	from.forEachDecision(g.options.maxConnections(), func(d gateway.Decision) {
-		g.options.Record(d)
-		if d.Verdict != gateway.Allowed && !g.closing.Load() {
-			time.Sleep(refusals.Reserve().Delay())
+		if err := g.options.Record(d); err != nil && failure == nil {
+			failure = err
+			g.process.Kill()
+		}
+		pace := refusals
+		if d.Verdict == gateway.Allowed {
+			pace = passes
+		}
+		if !g.closing.Load() {
+			time.Sleep(pace.Reserve().Delay())
 		}
 	})
+	return failure
 }
 
 func (g *Gateway) followResolver() {

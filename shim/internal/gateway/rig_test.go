@@ -95,7 +95,7 @@ func newRig(t *testing.T, s Settings) *rig {
 	r.gateway, err = newGateway(s, func(e Event) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if !e.Open {
+		if !e.Open && !strings.HasSuffix(e.Detail, "(still open)") {
 			r.decisions = append(r.decisions, e.Decision)
 		}
 	})

@@ -17,8 +17,12 @@ const (
 	tlsPatience = 5 * time.Second
 )
 
-// lingerTimeout replaces the idle timeout once a client may have left unnoticed.
-const lingerTimeout = 30 * time.Second
+const (
+	// lingerTimeout replaces the idle timeout once a client may have left unnoticed.
+	lingerTimeout = 30 * time.Second
+	// longLived is when a connection is recorded without waiting for its end.
+	longLived = 5 * time.Second
+)
 
 // session is one connection from the sandbox. As a net.Conn it counts bytes,
 // and closes itself when idle.
@@ -39,8 +43,9 @@ type session struct {
 	idle           *time.Timer
 	lingering      atomic.Bool
 
-	mu     sync.Mutex // guards record
-	record *Event
+	mu      sync.Mutex // guards the rest
+	record  *Event
+	lasting *time.Timer
 }
 
 func (g *gateway) newSession(ctx context.Context, conn net.Conn, to target) *session {
@@ -131,8 +136,19 @@ func (s *session) connect(ctx context.Context) (net.Conn, error) {
 			Connection: s.gateway.opened.Add(1), Open: true,
 		}
 		s.gateway.report(*s.record)
+		s.lasting = time.AfterFunc(longLived, s.recordAsOpen)
 	}
 	return server, nil
+}
+
+// recordAsOpen leaves a trace of a long connection, should the shim never see its end.
+func (s *session) recordAsOpen() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if decision := s.record.Decision; s.record.Open {
+		decision.Detail += " (still open)"
+		s.gateway.report(Event{Decision: decision})
+	}
 }
 
 func (s *session) dialServer() error {
@@ -188,6 +204,7 @@ func (s *session) end() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.record != nil {
+		s.lasting.Stop()
 		s.record.Open, s.record.Sent, s.record.Received = false, s.sent.Load(), s.received.Load()
 		s.gateway.report(*s.record)
 	}
