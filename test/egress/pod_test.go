@@ -37,7 +37,7 @@ spec:
   dnsConfig: {nameservers: [%s], searches: [search.test], options: [{name: ndots, value: "5"}]}
   containers:
     - {name: one, image: %[2]q, command: [sleep, "3600"]}
-    - {name: two, image: %[2]q, command: [sleep, "3600"]}`, mocknet.Public, harness.BusyboxImage))
+    - {name: two, image: %[2]q, command: [sleep, "3600"]}`, mocknet.Private, harness.BusyboxImage))
 	address := n.Await("agent", cluster.Pod.Ready).Status.PodIP
 
 	w.net.Seen()

@@ -2,15 +2,9 @@ package egress
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/bellglass/bellglass/internal/userns"
 	"github.com/bellglass/bellglass/profiles"
@@ -25,7 +19,9 @@ func (o Options) settings() (s gateway.Settings, authority []byte, err error) {
 	if userns.Inside() {
 		uids, gids := userns.MappedIDs()
 		s.ID = int(min(nobody, uids-1, gids-1))
-		s.HostAddresses = addressesOf("/proc/1/net")
+		if s.HostAddresses, err = addressesOf("/proc/1/net"); err != nil {
+			return s, nil, fmt.Errorf("list the machine's addresses, which needs /proc without hidepid: %w", err)
+		}
 	}
 	if o.Egress.PodNetwork != "" {
 		node, err := gateway.OwnAddresses()
@@ -65,74 +61,4 @@ func (o Options) ports() []uint16 {
 	}
 	slices.Sort(ports)
 	return slices.Compact(ports)
-}
-
-// addressesOf reads another process's network namespace from its folder in
-// /proc. Rootless containerd has a namespace of its own, and no other view of
-// the machine's addresses.
-func addressesOf(procNet string) (addresses []netip.Addr) {
-	trie, _ := os.ReadFile(filepath.Join(procNet, "fib_trie"))
-	var leaf netip.Addr
-	for line := range strings.Lines(string(trie)) {
-		if text, ok := strings.CutPrefix(strings.TrimSpace(line), "|-- "); ok {
-			leaf, _ = netip.ParseAddr(text)
-		} else if strings.Contains(line, "/32 host LOCAL") && !slices.Contains(addresses, leaf) {
-			addresses = append(addresses, leaf)
-		}
-	}
-	table, _ := os.ReadFile(filepath.Join(procNet, "if_inet6"))
-	for line := range strings.Lines(string(table)) {
-		var raw []byte
-		if _, err := fmt.Sscanf(line, "%x", &raw); err == nil && len(raw) == 16 {
-			addresses = append(addresses, netip.AddrFrom16([16]byte(raw)))
-		}
-	}
-	return addresses
-}
-
-// writeRoot fills the gateway's whole filesystem: what it takes to resolve a
-// name. It leaves alone what has not changed.
-func (o Options) writeRoot() error {
-	var hosts []byte
-	resolver, err := o.Egress.PodResolvConf, error(nil)
-	if o.Egress.PodNetwork == "" {
-		if resolver, err = readIfThere("/etc/resolv.conf"); err != nil {
-			return err
-		}
-		if hosts, err = readIfThere("/etc/hosts"); err != nil {
-			return err
-		}
-	}
-	if len(o.Config.Nameservers) > 0 {
-		resolver = nil
-		for _, server := range o.Config.Nameservers {
-			resolver = fmt.Appendln(resolver, "nameserver", server)
-		}
-	}
-	// Modes are set apart, since containerd's umask may hide the files.
-	etc := filepath.Join(o.Root, "etc")
-	if _, err := os.Stat(etc); err != nil {
-		if err := errors.Join(os.Mkdir(o.Root, 0o755), os.Mkdir(etc, 0o755), os.Chmod(o.Root, 0o755), os.Chmod(etc, 0o755)); err != nil {
-			return err
-		}
-	}
-	return errors.Join(replace(filepath.Join(etc, "resolv.conf"), resolver), replace(filepath.Join(etc, "hosts"), hosts))
-}
-
-func readIfThere(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return content, err
-}
-
-func replace(path string, content []byte) error {
-	if old, err := os.ReadFile(path); err == nil && slices.Equal(old, content) {
-		return nil
-	}
-	if err := errors.Join(os.WriteFile(path+".new", content, 0o644), os.Chmod(path+".new", 0o644)); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
 }

@@ -27,6 +27,9 @@ var (
 	nat64      = netip.MustParsePrefix("64:ff9b::/96")
 )
 
+// IsPublic reports whether an address lies on the internet at large.
+func IsPublic(address netip.Addr) bool { return mayDial(address, nil, nil) }
+
 // mayDial reports whether an address is public and not among own, or is listed.
 func mayDial(address netip.Addr, own []netip.Addr, listed []netip.Prefix) bool {
 	// An IPv6 spelling of an IPv4 address is judged as that address.

@@ -116,14 +116,20 @@ func (d *dialer) resolve(ctx context.Context, host string) ([]netip.Addr, error)
 		return nil, failure("cannot list the host's own addresses")
 	}
 	own = append(own, d.hostAddresses...)
+	// DNS64 spells an IPv4 address under a prefix that we cannot know.
+	onlyIPv4 := slices.ContainsFunc(found, func(a netip.Addr) bool { return a.Unmap().Is4() && !mayDial(a, own, d.allowPrivate) })
 	var checked []netip.Addr
 	for _, address := range found {
+		if onlyIPv4 && !address.Unmap().Is4() && IsPublic(address) {
+			continue
+		}
 		if len(checked) < maxAddresses && mayDial(address, own, d.allowPrivate) {
 			checked = append(checked, address.Unmap())
 		}
 	}
 	if len(checked) == 0 {
-		return nil, block(rulePrivateAddress, found[0].Unmap().String())
+		i := slices.IndexFunc(found, func(a netip.Addr) bool { return !mayDial(a, own, d.allowPrivate) })
+		return nil, block(rulePrivateAddress, found[i].Unmap().String())
 	}
 	// Where one family is broken, the other is tried second.
 	if i := slices.IndexFunc(checked, func(a netip.Addr) bool { return a.Is4() != checked[0].Is4() }); i > 1 {

@@ -162,6 +162,7 @@ func TestOnlyCheckedAddressesAreDialled(t *testing.T) {
 	}
 	expect(t, "private", try("a.test", "10.2.0.1", "::1"), "private-address: 10.2.0.1")
 	expect(t, "the host's own", try("b.test", "192.31.196.1"), "private-address: 192.31.196.1")
+	expect(t, "behind DNS64", try("e.test", "2620:4f:8000::10.2.0.1", "10.2.0.1"), "private-address: 10.2.0.1")
 	expect(t, "dials", r.dials.Load(), 0)
 	expect(t, "listed", try("c.test", "::ffff:10.1.0.1"), "10.1.0.1")
 	expect(t, "mixed", try("d.test", "127.0.0.1", publicAddress), publicAddress)

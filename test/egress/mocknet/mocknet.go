@@ -76,7 +76,7 @@ func Attach(d *harness.Daemon) (n *Net, err error) {
 		return nil, err
 	}
 	n.closers = append(n.closers, n.namespace.Close)
-	if err := errors.Join(n.serveDNS(), d.SetBaseline()); err != nil {
+	if err := errors.Join(n.serveDNS(Public), n.serveDNS(Private), d.SetBaseline()); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil

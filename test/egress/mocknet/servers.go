@@ -27,10 +27,10 @@ var addresses = map[string]string{
 }
 
 // serveDNS notes every datagram, also those that are no query.
-func (n *Net) serveDNS() error {
+func (n *Net) serveDNS(address string) error {
 	var socket net.PacketConn
 	err := n.inside(func() (err error) {
-		socket, err = net.ListenPacket("udp4", Public+":53")
+		socket, err = net.ListenPacket("udp4", address+":53")
 		return err
 	})
 	if err != nil {
