@@ -121,6 +121,29 @@ func union[T comparable](list []T, more ...T) []T {
 	return list
 }
 
+func (e *Egress) secretFiles() (files []string) {
+	for _, rules := range e.Hosts {
+		for _, secret := range rules.Secrets {
+			files = append(files, secret.File)
+		}
+	}
+	return files
+}
+
+// SecretFiles lists the secrets of a profile, of every installed profile that
+// loads, and of the proxy.
+func (c *Config) SecretFiles(p *Profile) []string {
+	files := append(p.Egress.secretFiles(), c.Egress.Proxy.CredentialsFile)
+	names, _ := c.Names() // Check reports what does not load
+	for _, name := range slices.DeleteFunc(names, isBuiltin) {
+		if other, err := c.Profile(name); err == nil {
+			files = append(files, other.Egress.secretFiles()...)
+		}
+	}
+	slices.Sort(files)
+	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" })
+}
+
 // ReadSecret reads a one-line file that other users can neither read nor write.
 // No error shows any of its content.
 func ReadSecret(path string) (string, error) {

@@ -123,19 +123,12 @@ func listOf(destinations []profiles.Destination) string {
 	return strings.Join(names, ", ")
 }
 
-// keepSecretsOutside refuses a mount that would show one of the gateway's secrets.
+// keepSecretsOutside refuses a mount that would show a secret, of whichever profile.
 func (h *hardening) keepSecretsOutside() {
-	files := []string{h.Config.Egress.Proxy.CredentialsFile}
-	for _, rules := range h.Profile.Egress.Hosts {
-		for _, secret := range rules.Secrets {
-			files = append(files, secret.File)
-		}
+	if len(h.result.Binds) == 0 {
+		return
 	}
-	slices.Sort(files)
-	for _, file := range slices.Compact(files) {
-		if file == "" {
-			continue
-		}
+	for _, file := range h.Config.SecretFiles(h.Profile) {
 		secret, err := h.Host.Stat(file)
 		for _, bind := range h.result.Binds {
 			if err == nil && within(bind.Source.Path, secret.Path) {

@@ -83,6 +83,8 @@ func TestSecretsFailClosed(t *testing.T) {
 		allow = ["/etc/bellglass"]`, map[string]string{"secrets": secretsProfile}), harness.Busybox())
 	w.run("echo $API_KEY", profile("secrets"), "--env=API_KEY=mistake").Prints(t, "bellglass-placeholder")
 	w.run("true", profile("secrets"), "--volume=/etc/bellglass:/mnt:ro").Fails(t, "would show the secret")
+	w.run("true", "--volume=/etc/bellglass:/mnt:ro").Fails(t, `profile "default"`, "would show the secret")
+	w.run("true", "--volume=/etc/bellglass/profiles:/mnt:ro").OK(t)
 	w.Run("chmod", "644", secretFile).OK(t)
 	w.run("true", profile("secrets")).Fails(t, "every user can read", "chmod")
 	w.Run("rm", secretFile).OK(t)
