@@ -88,7 +88,7 @@ func (g *gateway) accept(ctx context.Context, listener net.Listener, running *sy
 			refused = block(ruleLimit, "too many connections")
 		}
 		if refused != nil {
-			g.refuse(to, refused)
+			_ = g.refuse(to, refused)
 			reset(conn)
 			continue
 		}
