@@ -65,7 +65,7 @@ func grantEgress(h *hardening) {
 		h.findPodNetwork()
 		return
 	}
-	h.replaceFile(resolvConf, func([]byte) []byte { return []byte("nameserver " + GatewayAddress + "\n") })
+	h.replaceFile(resolvConf, resolvConf, func([]byte) []byte { return []byte("nameserver " + GatewayAddress + "\n") })
 	if len(policy.Hosts) > 0 {
 		h.trustGateway()
 	}
@@ -131,7 +131,7 @@ func (h *hardening) keepSecretsOutside() {
 	for _, file := range h.Config.SecretFiles(h.Profile) {
 		secret, err := h.Host.Stat(file)
 		for _, bind := range h.result.Binds {
-			if err == nil && within(bind.Source.Path, secret.Path) {
+			if err == nil && h.holds(bind.Source, secret.Path) {
 				h.refuse(RuleEgress, "the mount of "+bind.Source.Path+" would show the secret "+file, "keep secrets outside the folders that sandboxes mount")
 			}
 		}
@@ -154,9 +154,9 @@ func (h *hardening) findPodNetwork() {
 	}
 }
 
-// replaceFile is generate, but also replaces the engine's copy of the file. It
+// replaceFile is generateAs, but also replaces the engine's copy of the file. It
 // returns the index in Files, or -1 if the caller mounted something there.
-func (h *hardening) replaceFile(place string, edit func(old []byte) []byte) int {
+func (h *hardening) replaceFile(name, place string, edit func(old []byte) []byte) int {
 	destination, ok := h.resolveDestination(place)
 	if !ok {
 		return -1
@@ -170,7 +170,7 @@ func (h *hardening) replaceFile(place string, edit func(old []byte) []byte) int 
 		h.result.Files[i].Content = edit(h.result.Files[i].Content)
 		return i
 	}
-	h.generate(RuleEgress, place, edit)
+	h.generateAs(RuleEgress, name, place, edit)
 	return find()
 }
 
@@ -194,7 +194,9 @@ func (h *hardening) trustGateway() {
 		if err == nil {
 			_, err = h.Host.ReadImageFile(resolved)
 		}
-		return err == nil && path.IsAbs(place)
+		// Left alone rather than refused: a refusal would quote a variable's value.
+		reserved := func(dir string) bool { return within(dir, place) || within(dir, resolved) }
+		return err == nil && path.IsAbs(place) && !slices.ContainsFunc([]string{"/proc", "/sys", "/dev"}, reserved)
 	}
 	// Most variables replace a tool's own list, so the bundle must not be empty.
 	orHosts := func(bundle []byte) []byte {
@@ -206,15 +208,15 @@ func (h *hardening) trustGateway() {
 		return bundle
 	}
 	egress.trustBundle = systemBundles[max(0, slices.IndexFunc(systemBundles, inImage))]
-	places := []string{egress.trustBundle}
-	for _, name := range trustVariables {
-		if place := environment(h.in.Process.Env).get(name); place != "" && inImage(place) {
-			places = append(places, place)
+	extend := func(name, place string) {
+		if i := h.replaceFile(name, place, orHosts); i >= 0 && !slices.Contains(egress.TrustFiles, i) {
+			egress.TrustFiles = append(egress.TrustFiles, i)
 		}
 	}
-	for _, place := range places {
-		if i := h.replaceFile(place, orHosts); i >= 0 && !slices.Contains(egress.TrustFiles, i) {
-			egress.TrustFiles = append(egress.TrustFiles, i)
+	extend(egress.trustBundle, egress.trustBundle)
+	for _, variable := range trustVariables {
+		if place := environment(h.in.Process.Env).get(variable); place != "" && inImage(place) {
+			extend("bundle at $"+variable, place)
 		}
 	}
 }

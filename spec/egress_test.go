@@ -50,6 +50,12 @@ var egressExamples = []example{
 		c.allow("/srv", false)
 		c.bind(c.host.dir("/srv", 1000), "ro")
 	}},
+	{refused, "would show the secret", member, func(c *container) {
+		offer(c)
+		c.allow(c.host.dir("/srv", 0), false)
+		c.Profile.Egress.Hosts["api.example"].Secrets[0].File = c.host.file("/srv/sub/api", "key")
+		c.bind(subPathOf(c, "host", "/srv"), "ro")
+	}},
 }
 
 func TestEgressPreparesFilesAndEnvironment(t *testing.T) {
@@ -57,8 +63,13 @@ func TestEgressPreparesFilesAndEnvironment(t *testing.T) {
 	c := newContainer(t, nerdctl, profiles.Default)
 	offer(c)
 	c.host.image[bundle], c.host.image[own] = "the image's", "the company's"
-	c.setenv("PIP_CERT="+own, "KEY=real")
+	c.host.image["/proc/company.pem"] = "hidden by a mount"
+	c.setenv("PIP_CERT="+own, "DENO_CERT=/proc/company.pem", "KEY=real")
 	r := c.mustHarden(t)
+	changes := fmt.Sprint(r.Changes)
+	if !strings.Contains(changes, "$PIP_CERT") || strings.Contains(changes, "company") {
+		t.Errorf("want the variable's name and not its value in %s", changes)
+	}
 	expect(t, "resolv.conf", fileAt(t, r, "/etc/resolv.conf"), "nameserver "+spec.GatewayAddress+"\n")
 	var trusted []string
 	for _, i := range r.Egress.TrustFiles {

@@ -50,6 +50,11 @@ func addIdentityFiles(h *hardening) {
 // generate mounts a read-only file made from the image's own, unless the
 // caller mounted something over that place.
 func (h *hardening) generate(rule RuleID, path string, edit func(image []byte) []byte) {
+	h.generateAs(rule, path, path, edit)
+}
+
+// generateAs is generate for a path that the audit log must know by another name.
+func (h *hardening) generateAs(rule RuleID, name, path string, edit func(image []byte) []byte) {
 	destination, ok := h.resolveDestination(path)
 	if !ok || slices.ContainsFunc(h.out.Mounts, func(m specs.Mount) bool { return within(m.Destination, destination) }) {
 		return
@@ -57,7 +62,7 @@ func (h *hardening) generate(rule RuleID, path string, edit func(image []byte) [
 	// A file that is missing, huge or no regular file counts as empty.
 	image, _ := h.Host.ReadImageFile(destination)
 	h.addFile(destination, edit(bytes.Clone(image)))
-	h.changed(rule, "generated a read-only %s", path)
+	h.changed(rule, "generated a read-only %s", name)
 }
 
 // withUser makes home the home of the user's entry, adding one if need be.
