@@ -1,0 +1,104 @@
+//go:build e2e
+
+package dist
+
+import (
+	"cmp"
+	"debug/elf"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+// Some images tell dpkg to leave out the manual.
+const installDeb = `dpkg --no-triggers --path-include='/usr/share/*' -i "$0"`
+
+func TestDeb(t *testing.T) {
+	m := newMachine(t)
+	deb, version := built(t, ".deb")
+	m.sh(`cd "${0%/*}" && sha256sum --check SHA256SUMS | grep -c OK`, deb).Prints(t, "2")
+	m.sh(installDeb, deb).OK(t)
+	m.sh("bellglass install").OK(t)
+	m.wantToWork(t, version)
+	m.wantManual(t, version)
+
+	m.sh("bellglass uninstall").OK(t)
+	m.wantConfigRestored(t)
+
+	// An upgrade keeps the handler, and a removal takes it along.
+	m.sh("bellglass install; "+installDeb, deb).OK(t)
+	contains(t, read(t, m.Path(configPath)), "runtimes.bellglass")
+	m.sh("dpkg --no-triggers --purge bellglass").OK(t)
+	m.wantNoTrace(t)
+}
+
+func (m machine) wantManual(t *testing.T, version string) {
+	t.Helper()
+	contains(t, m.sh("man bellglass").OK(t), "bellglass-install(1)", version)
+	contains(t, m.sh("man bellglass-install").OK(t), "--allow-mount DIR", "sudo bellglass install --dry-run")
+	m.sh(`for page in /usr/share/man/man1/bellglass*; do man --warnings -l $page 2>&1 >/dev/null; done`).Prints(t, "")
+	contains(t, read(t, m.Path("/usr/share/doc/bellglass/copyright")), "gvisor.dev/gvisor", "github.com/urfave/cli/v2")
+
+	const complete = `source /usr/share/bash-completion/completions/bellglass
+		COMP_WORDS=(bellglass "$0" "$@") COMP_CWORD=$(($# + 1)); _bellglass; echo "${COMPREPLY[@]}"`
+	m.sh(complete, "unin").Prints(t, "uninstall")
+	m.sh(complete, "install", "--dry-run", "--allow").Prints(t, "--allow-mount")
+	m.sh(complete, "profile", "sho").Prints(t, "show")
+}
+
+func TestTarball(t *testing.T) {
+	m := newMachine(t)
+	tarball, version := built(t, ".tar.gz")
+	m.sh(`mkdir download && tar -C download -xf "$0"`, tarball).OK(t)
+	wantStatic(t, filepath.Join(m.Dir, "download"))
+	m.sh("download/*/bellglass install && rm -r download").OK(t)
+	m.wantToWork(t, version)
+	m.sh("bellglass uninstall").OK(t)
+	m.wantNoTrace(t)
+}
+
+// wantStatic fails for a program that needs one of the machine's libraries.
+func wantStatic(t *testing.T, dir string) {
+	t.Helper()
+	programs := 0
+	check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if program, notELF := elf.Open(path); notELF == nil {
+			programs++
+			if libraries, _ := program.ImportedLibraries(); len(libraries) > 0 {
+				t.Errorf("%s needs %q", path, libraries)
+			}
+			return program.Close()
+		}
+		return err
+	}))
+	if programs < 5 {
+		t.Errorf("%s holds only %d programs", dir, programs)
+	}
+}
+
+// The origin holds the files as they are now, committed or not. Under sudo the
+// clone is the caller's, as it would be, and so builds from the caller's caches.
+const clone = `
+export GIT_{AUTHOR,COMMITTER}_{NAME=test,EMAIL=test@example.test}
+git init --quiet --bare origin.git
+origin() { git --git-dir="$PWD/origin.git" --work-tree="$0" "$@"; }
+origin add --all && origin commit --quiet --message=snapshot && origin tag v0.0.7
+git clone --quiet "file://$PWD/origin.git" clone
+chown -R "$1" clone
+`
+
+func TestClone(t *testing.T) {
+	m := newMachine(t)
+	m.sh(clone, harness.Repo(""), cmp.Or(os.Getenv("SUDO_UID"), "0")).OK(t)
+	build := m.Command("make", "-C", "clone", "install")
+	build.Env, build.Timeout = append(os.Environ(), "MAKEFLAGS="), 15*time.Minute
+	build.Run().OK(t)
+	m.sh("rm -r clone").OK(t)
+	m.wantToWork(t, "v0.0.7")
+	m.sh("bellglass uninstall").OK(t)
+	m.wantNoTrace(t)
+}

@@ -1,0 +1,113 @@
+//go:build e2e
+
+// Package dist installs bellglass in each way that the manual names, on a
+// machine whose /usr, /etc and package database are private.
+package dist
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+const (
+	configPath = "/etc/containerd/config.toml"
+	// No folder of the checkout is on it.
+	systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+)
+
+// CRI is on, so that install has a handler to add.
+const containerdConfig = "# Edited on Windows.\r\nversion = 2\r\n" +
+	"disabled_plugins = ['io.containerd.internal.v1.opt', 'io.containerd.nri.v1.nri']"
+
+// The machine has containerd and nerdctl, and neither bellglass nor gVisor.
+const prepare = `
+mkdir /var/lib/upper /var/lib/work
+mount -t overlay -o lowerdir=/usr,upperdir=/var/lib/upper,workdir=/var/lib/work overlay /usr
+rm -rf /usr/lib/bellglass /usr/local/lib/bellglass /usr/bin/bellglass /usr/local/bin/bellglass
+for folder in /usr/bin /usr/local/bin; do rm -f $folder/containerd-shim-bellglass-v1 $folder/runsc; done
+for program in containerd containerd-shim-runc-v2 ctr nerdctl; do ln -sf "$0/$program" /usr/local/bin; done
+`
+
+type machine struct{ *harness.Daemon }
+
+func newMachine(t *testing.T) machine {
+	t.Helper()
+	t.Parallel()
+	m := machine{harness.New(t, harness.Options{NoContainerd: true, ContainerdConfig: containerdConfig, Env: []string{"PATH=" + systemPath}})}
+	m.sh(prepare, harness.Tool("bin")).OK(t)
+	check(t, m.WriteFile("/var/lib/dpkg/status", read(t, "/var/lib/dpkg/status")))
+	m.sh("mkdir /var/lib/dpkg/info /var/lib/dpkg/updates").OK(t)
+	check(t, m.StartContainerd())
+	check(t, m.Import(harness.Busybox()))
+	check(t, m.SetBaseline())
+	return m
+}
+
+func (m machine) sh(script string, args ...string) harness.Result {
+	return m.Run("bash", append([]string{"-ec", script}, args...)...)
+}
+
+// wantToWork does what a new user does after `bellglass install`.
+func (m machine) wantToWork(t *testing.T, version string) {
+	t.Helper()
+	contains(t, read(t, m.Path(configPath)), "runtimes.bellglass")
+	contains(t, m.sh("bellglass --version").OK(t), version)
+	contains(t, m.sh("containerd-shim-bellglass-v1 -v").OK(t), version)
+	m.sh("bellglass doctor").OK(t)
+	m.sh("bellglass verify").OK(t)
+	m.sh("bellglass run $0 id -u", harness.BusyboxImage).Prints(t, "1001")
+	m.sh(`id=$(bellglass start $0); bellglass exec $id id -u; bellglass rm $id >&2`, harness.BusyboxImage).Prints(t, "1001")
+	m.sh("nerdctl run --rm --runtime $0 $1 id -u", harness.Bellglass, harness.BusyboxImage).Prints(t, "1001")
+	// Uninstall keeps a release for as long as a shim runs on it.
+	check(t, m.AwaitNoLeaks())
+}
+
+func (m machine) wantConfigRestored(t *testing.T) {
+	t.Helper()
+	if got := read(t, m.Path(configPath)); got != containerdConfig {
+		t.Errorf("containerd's config is %q, want %q", got, containerdConfig)
+	}
+}
+
+func (m machine) wantNoTrace(t *testing.T) {
+	t.Helper()
+	m.wantConfigRestored(t)
+	m.sh(`find /var/lib/upper /etc -name '*bellglass*' ! -type c; find /var/lib -maxdepth 1 -name bellglass`).Prints(t, "")
+}
+
+// built returns the one file of dist/ with that ending, and the version in its name.
+func built(t *testing.T, ending string) (path, version string) {
+	t.Helper()
+	found, _ := filepath.Glob(harness.Repo("dist/bellglass_*" + ending))
+	if len(found) != 1 {
+		t.Fatalf("want one %s in dist/, found %q: run `make dist`", ending, found)
+	}
+	return found[0], strings.Split(filepath.Base(found[0]), "_")[1]
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	check(t, err)
+	return string(text)
+}
+
+func contains(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Fatalf("%q is missing from:\n%s", phrase, text)
+		}
+	}
+}
