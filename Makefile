@@ -60,7 +60,8 @@ demo: root stack $(SHIM) ## Run one probe under runc and under bellglass (root)
 	@CGO_ENABLED=0 $(GO) build -o .tools/bin/demo ./test/demo
 	@.tools/bin/demo
 
-test: root $(TESTS) ## Run every test (root)
+# kube-tools comes first: it is the one thing that a machine may have to bring.
+test: root kube-tools $(TESTS) ## Run every test (root)
 
 test-unit: cgo-packages ## Run the unit tests
 	$(GO) test ./...
