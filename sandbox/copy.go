@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/filetree"
+	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/internal/safetext"
 )
 
@@ -26,19 +27,25 @@ const statusCopyFailed = 1
 //
 // As with cp -r, it lands at target, or in it if that is a folder; a source
 // that ends in "/." stands for the folder's contents. A relative path inside
-// starts at the working folder. Links are copied as links.
+// starts at the working folder. Links are copied as links, and the host's
+// path may lead through none but root's.
 func (c *Client) CopyIn(ctx context.Context, id, source, target string) error {
+	from, err := pin(source)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
 	stream, feed := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		err := filetree.Pack(feed, source)
+		err := filetree.Pack(feed, from.Path)
 		_ = feed.CloseWithError(err)
 		packed <- err
 	}()
-	err := c.runCopier(ctx, id, Command{Args: []string{"unpack", target, filetree.NameOf(source)}, Stdin: stream})
+	err = c.runCopier(ctx, id, Command{Args: []string{"unpack", target, filetree.NameOf(source)}, Stdin: stream})
 	_ = stream.Close()
 	if hostErr := <-packed; hostErr != nil && !errors.Is(hostErr, io.ErrClosedPipe) {
-		return engine.Failf("check the path and its permissions", "cannot copy: %w", hostErr)
+		return engine.Failf("check the path and its permissions", "cannot copy: %s", from.Explain(hostErr))
 	}
 	return err
 }
@@ -49,6 +56,11 @@ func (c *Client) CopyIn(ctx context.Context, id, source, target string) error {
 // Only files and folders come out, and never a setuid or setgid bit. No link is
 // followed or made: skipped names the first 100 links and special files.
 func (c *Client) CopyOut(ctx context.Context, id, source, target string) (skipped []string, err error) {
+	to, err := pin(target)
+	if err != nil {
+		return nil, err
+	}
+	defer to.Close()
 	stream, feed := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
@@ -56,12 +68,23 @@ func (c *Client) CopyOut(ctx context.Context, id, source, target string) (skippe
 		_ = feed.CloseWithError(errCopier)
 		packed <- err
 	}()
-	skipped, hostErr := filetree.Unpack(stream, filetree.Destination{Path: target, Name: filetree.NameOf(source)})
+	skipped, hostErr := filetree.Unpack(stream, filetree.Destination{Path: to.Path, Name: filetree.NameOf(source)})
 	_ = stream.Close()
 	if err = <-packed; hostErr != nil && (err == nil || !errors.Is(hostErr, errCopier)) {
-		return skipped, engine.Failf("copy plain files and folders, to a place that you can write", "cannot copy %s: %s", source, safetext.Line(hostErr.Error()))
+		return skipped, engine.Failf("copy plain files and folders, to a place that you can write", "cannot copy %s: %s", source, safetext.Line(to.Explain(hostErr)))
 	}
 	return skipped, err
+}
+
+func pin(path string) (*hostpath.Pinned, error) {
+	if path == "" {
+		return nil, engine.Refusef("name a file or a folder", "the host's path is empty")
+	}
+	pinned, err := hostpath.Pin(path)
+	if err != nil {
+		return nil, engine.Refusef("check the path, and name the place without a link", "cannot copy: %w", err)
+	}
+	return pinned, nil
 }
 
 var errCopier = errors.New("the sandbox stopped sending")

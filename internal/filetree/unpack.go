@@ -99,8 +99,11 @@ type unpacker struct {
 
 func open(to Destination, isFolder bool) (*unpacker, error) {
 	dir, top := to.Path, to.Name
-	switch info, err := os.Lstat(to.Path); {
-	case err == nil && info.IsDir():
+	// After a final slash, a link would be followed.
+	info, err := os.Lstat(cmp.Or(strings.TrimRight(to.Path, "/"), "/"))
+	isInto := err == nil && info.IsDir()
+	switch {
+	case isInto:
 	case err == nil && info.Mode()&fs.ModeSymlink != 0:
 		return nil, fmt.Errorf("%s is a link", to.Path)
 	case strings.HasSuffix(to.Path, "/") && !isFolder:
@@ -112,9 +115,16 @@ func open(to Destination, isFolder bool) (*unpacker, error) {
 	if err != nil {
 		return nil, err
 	}
+	opened, err := root.Stat(".")
+	if err == nil && isInto && !os.SameFile(info, opened) {
+		err = fmt.Errorf("%s was replaced during the copy", to.Path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, root.Close())
+	}
 	u := &unpacker{root: root, top: top, keepLinks: to.KeepLinks, folders: map[string]bool{}}
-	if info, err := root.Stat("."); err == nil && os.Geteuid() == 0 {
-		u.owner = info.Sys().(*syscall.Stat_t)
+	if os.Geteuid() == 0 {
+		u.owner = opened.Sys().(*syscall.Stat_t)
 	}
 	return u, nil
 }

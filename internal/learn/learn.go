@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/sandbox"
 	"github.com/bellglass/bellglass/seccomp"
@@ -56,9 +57,15 @@ type Lesson struct {
 // Run runs the command, and again under what it has learned. It writes the file
 // only if both succeed.
 func Run(ctx context.Context, job Job) (Lesson, error) {
-	old, err := readTarget(job.Path)
+	// The file may lie in the command's workspace.
+	target, err := hostpath.Pin(job.Path)
 	if err != nil {
-		return Lesson{}, err
+		return Lesson{}, engine.Refusef("check the path, and name the place without a link", "cannot write %s: %w", job.Path, err)
+	}
+	defer target.Close()
+	old, err := readTarget(target.Path)
+	if err != nil {
+		return Lesson{}, engine.Refused(errors.New(target.Explain(err)))
 	}
 	d, err := newDraft(job.Config, job.Path, old, job.Options.Profile)
 	if err != nil {
@@ -92,7 +99,10 @@ func Run(ctx context.Context, job Job) (Lesson, error) {
 		Used: len(first.used), Allowed: countHere(learned.Syscalls), Default: countHere(builtin.Syscalls),
 		Hosts: d.hosts.sorted(), Denied: deniedBeyond(first, observation{}).sorted(), Blocked: first.blocked.sorted(),
 	}
-	return lesson, writeTarget(job.Path, d.text)
+	if err := writeTarget(target.Path, d.text); err != nil {
+		return Lesson{}, errors.New(target.Explain(err))
+	}
+	return lesson, nil
 }
 
 // prove reruns the command under the draft, and adds to that, until it succeeds

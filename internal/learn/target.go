@@ -28,8 +28,8 @@ func readTarget(path string) ([]byte, error) {
 	return engine.ReadProfile(path)
 }
 
-// writeTarget replaces the file whole, and follows no link: it may lie in the
-// command's workspace. Root leaves it to its owner, or else to the folder's.
+// writeTarget replaces the file whole, and follows no link. Root leaves it
+// to its owner, or else to the folder's.
 func writeTarget(path string, text []byte) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), ".bellglass-")
 	if err != nil {
