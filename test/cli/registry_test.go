@@ -27,6 +27,7 @@ func serveRegistry(ts *testscript.TestScript, _ bool, _ []string) {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
+		r.Header.Del("Range") // it refuses the open-ended one of a resumed pull
 		images.ServeHTTP(&stalling{ResponseWriter: w, while: stall}, r)
 	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
