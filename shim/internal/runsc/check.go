@@ -3,6 +3,7 @@ package runsc
 import (
 	"bytes"
 	"context"
+	"os/exec"
 
 	"github.com/bellglass/bellglass/internal/gvisor"
 )
@@ -12,8 +13,8 @@ func (r *Runtime) Check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	// With our flags, it would report those and not its own defaults.
-	cmd := r.command(ctx)
-	cmd.Args, cmd.Dir = []string{r.Path, "features"}, "/"
+	cmd := exec.CommandContext(ctx, r.Path, "features")
+	cmd.Dir = "/"
 	var features bytes.Buffer
 	cmd.Stdout = &features
 	err := run(cmd)
