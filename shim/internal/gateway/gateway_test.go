@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -42,6 +44,22 @@ func TestAnyProtocolIsCarriedAndCounted(t *testing.T) {
 			expect(t, "the record", r.await(Allowed, "*.example.test:7"), Decision{testHost, 7, Allowed, "*.example.test:7", publicAddress, size, size})
 			expect(t, "the address dialled", r.dialled[0], publicAddress+":7")
 		})
+	}
+}
+
+func TestServersResetInABurstIsNoCleanEnd(t *testing.T) {
+	r := newRig(t, Settings{Policy: policy(t, testHost+":7")})
+	burst := strings.Repeat("x", 4*largeBuffer)
+	r.serveTCP(func(conn net.Conn) {
+		_, _ = io.WriteString(conn, burst)
+		_, _ = conn.Read(make([]byte, 1))
+		reset(conn)
+	})
+	conn := r.dial(testHost, 7)
+	receive(t, conn, burst)
+	send(t, conn, "\n")
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the connection ended with %v", err)
 	}
 }
 

@@ -48,14 +48,28 @@ func pump(to net.Conn, from io.Reader) error {
 	for {
 		n, more, err := forward(to, from, small)
 		if more && n == len(small) {
-			large := largeBuffers.Get().(*[largeBuffer]byte)
-			for more && n >= len(small) {
-				n, more, err = forward(to, from, large[:])
-			}
-			largeBuffers.Put(large)
+			more, err = forwardBurst(to, from)
 		}
 		if !more {
 			return err
+		}
+	}
+}
+
+// forwardBurst goes on for as long as data comes in large pieces.
+func forwardBurst(to net.Conn, from io.Reader) (more bool, err error) {
+	var step func() (int, bool, error)
+	if direct := newSplicer(to, from); direct != nil {
+		defer direct.close()
+		step = direct.forward
+	} else {
+		large := largeBuffers.Get().(*[largeBuffer]byte)
+		defer largeBuffers.Put(large)
+		step = func() (int, bool, error) { return forward(to, from, large[:]) }
+	}
+	for {
+		if n, more, err := step(); !more || n < smallBuffer {
+			return more, err
 		}
 	}
 }
