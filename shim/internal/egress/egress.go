@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +26,7 @@ import (
 const (
 	// startTimeout allows for a start under the sandbox's CPU limit.
 	startTimeout = time.Minute
-	stopTimeout  = 2 * time.Second
+	stopTimeout  = 5 * time.Second
 	// refreshEvery is how often the host's resolver settings are copied again: a
 	// laptop changes networks while a sandbox runs.
 	refreshEvery = 5 * time.Second
@@ -60,10 +59,10 @@ type Gateway struct {
 	control *net.UnixConn
 	process *reaper.Child
 	// ready gets the outcome of the start. ended is closed when the last
-	// decision has been recorded.
+	// decision has been recorded, and closing when Close begins.
 	ready    chan error
 	ended    chan struct{}
-	closing  atomic.Bool
+	closing  chan struct{}
 	closed   sync.Once
 	watchers sync.WaitGroup
 }
@@ -71,7 +70,7 @@ type Gateway struct {
 // Start makes the network and launches the gateway, which Ready waits for. On
 // an error nothing is left but Root.
 func Start(o Options) (_ *Gateway, err error) {
-	g := &Gateway{options: o, ready: make(chan error, 1), ended: make(chan struct{})}
+	g := &Gateway{options: o, ready: make(chan error, 1), ended: make(chan struct{}), closing: make(chan struct{})}
 	var settings gateway.Settings
 	if settings, g.Authority, err = o.settings(); err != nil {
 		return nil, err
@@ -149,7 +148,7 @@ func enterPodNetwork(path string) error {
 // supervise lasts as long as the process.
 func (g *Gateway) supervise(settings gateway.Settings) {
 	defer close(g.ended)
-	from := newEvents(g.control)
+	from := newEvents(&batches{from: g.control, hurry: g.closing})
 	err := g.greet(settings, from)
 	var unrecorded error
 	if g.ready <- err; err == nil {
@@ -158,7 +157,7 @@ func (g *Gateway) supervise(settings gateway.Settings) {
 	g.process.Kill()
 	const outcome = "; the sandbox has no network any more"
 	switch exit := <-g.process.Exited; {
-	case err != nil || g.closing.Load():
+	case err != nil || g.isClosing():
 	case unrecorded != nil:
 		g.options.Died(unrecorded.Error() + outcome)
 	default:
@@ -196,11 +195,18 @@ func (g *Gateway) record(from events) (failure error) {
 		if d.Verdict == gateway.Allowed {
 			pace = passes
 		}
-		if !g.closing.Load() {
-			time.Sleep(pace.Reserve().Delay())
-		}
+		sleep(pace.Reserve().Delay(), g.closing)
 	})
 	return failure
+}
+
+func (g *Gateway) isClosing() bool {
+	select {
+	case <-g.closing:
+		return true
+	default:
+		return false
+	}
 }
 
 func (g *Gateway) followResolver() {
@@ -233,7 +239,7 @@ func (g *Gateway) Ready() (err error) {
 // network. It can be called again.
 func (g *Gateway) Close() {
 	g.closed.Do(func() {
-		g.closing.Store(true)
+		close(g.closing)
 		_ = g.control.CloseWrite()
 		stuck := time.AfterFunc(stopTimeout, g.process.Kill)
 		defer stuck.Stop()

@@ -6,11 +6,41 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/bellglass/bellglass/shim/internal/gateway"
 )
 
-const maxEvent = 16 << 10
+const (
+	maxEvent   = 16 << 10
+	batchEvery = 10 * time.Millisecond
+)
+
+// batches lets events gather between reads. Woken for each, the shim would
+// compete for a CPU with the very connection that it hears of.
+type batches struct {
+	from  io.Reader
+	hurry <-chan struct{}
+	next  time.Time
+}
+
+func (b *batches) Read(p []byte) (int, error) {
+	sleep(time.Until(b.next), b.hurry)
+	n, err := b.from.Read(p)
+	if n < len(p) {
+		b.next = time.Now().Add(batchEvery)
+	}
+	return n, err
+}
+
+func sleep(d time.Duration, hurry <-chan struct{}) {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-hurry:
+		}
+	}
+}
 
 // events reads what a gateway says, as warily as if the sandbox said it.
 type events struct{ lines *bufio.Scanner }
