@@ -174,9 +174,9 @@ func (h *hardening) replaceFile(name, place string, edit func(old []byte) []byte
 	return find()
 }
 
-// systemBundles are where distributions keep their authorities.
-var systemBundles = []string{
-	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+// SystemBundles lists where distributions keep their authorities.
+func SystemBundles() []string {
+	return []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 }
 
 // trustVariables reach the tools that carry authorities of their own.
@@ -188,7 +188,7 @@ var trustVariables = []string{
 // trustGateway prepares the image's bundle, and each that its environment
 // names, to hold the sandbox's authority too.
 func (h *hardening) trustGateway() {
-	egress := h.result.Egress
+	egress, systemBundles := h.result.Egress, SystemBundles()
 	inImage := func(place string) bool {
 		resolved, err := h.Host.ResolveInImage(place)
 		if err == nil {

@@ -29,7 +29,7 @@ func FuzzConnection(f *testing.F) {
 
 	settings := inspecting(f, 0, "GET /open/**")
 	var err error
-	settings.Identity, _, err = NewIdentity([]string{testHost})
+	settings.Identity, settings.Authorities, err = NewIdentity([]string{testHost})
 	must(f, err)
 	g, err := newGateway(settings, func(Event) {})
 	must(f, err)
@@ -39,7 +39,7 @@ func FuzzConnection(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		strays := make(chan string, 1)
 		g := &gateway{Settings: g.Settings, report: g.report, front: g.front, dialer: &dialer{
-			lookup: g.dialer.lookup, resolved: map[string]resolution{},
+			lookup: g.dialer.lookup, roots: g.dialer.roots, resolved: map[string]resolution{},
 			connect: func(context.Context, string, string) (net.Conn, error) {
 				return serveInMemory(t.Context(), strays), nil
 			},

@@ -31,7 +31,7 @@ type dialer struct {
 	allowPrivate  []netip.Prefix
 	proxy         *proxy
 	// roots verify the servers with which the gateway itself speaks TLS.
-	roots *x509.CertPool
+	roots func() *x509.CertPool
 
 	// Tests replace these.
 	lookup  func(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -56,16 +56,10 @@ func newDialer(s Settings) (d *dialer, err error) {
 	if d.proxy, err = newProxy(s); err != nil {
 		return nil, err
 	}
-	// Only where needed, since it takes longer than all the rest of the start.
 	if len(s.Policy.Hosts) > 0 || d.proxy != nil && d.proxy.url.Scheme == "https" {
-		if d.roots, err = x509.SystemCertPool(); err != nil {
-			return nil, err
-		}
-		if len(s.Authorities) > 0 && !d.roots.AppendCertsFromPEM(s.Authorities) {
-			return nil, errors.New("egress.ca_file holds no valid certificate")
-		}
+		d.roots, err = loadRoots(s.Authorities)
 	}
-	return d, nil
+	return d, err
 }
 
 // dial resolves a name, checks its addresses, and dials those very addresses.

@@ -22,7 +22,7 @@ const (
 	// outgoingPerConnection has room for a request and the idle ones of a pool.
 	outgoingPerConnection = 4
 	streamBuffer          = 1 << 20
-	copyBuffer            = 32 << 10
+	copyBuffer            = 128 << 10
 )
 
 // exchange carries the HTTP requests of one session. Each is parsed and written
@@ -51,7 +51,7 @@ func (s *session) serveHTTP(conn net.Conn, scheme string) {
 	cleartext.SetUnencryptedHTTP2(true)
 	all = usual
 	all.SetUnencryptedHTTP2(true)
-	e := &exchange{session: s, scheme: scheme, transport: s.newTransport(&usual), cleartext: s.newTransport(&cleartext)}
+	e := &exchange{session: s, scheme: scheme, transport: s.newTransport(scheme, &usual), cleartext: s.newTransport(scheme, &cleartext)}
 	server := &http.Server{
 		Handler: e, Protocols: &all, MaxHeaderBytes: maxHeaders, DisableGeneralOptionsHandler: true,
 		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxHeaders},
@@ -64,10 +64,14 @@ func (s *session) serveHTTP(conn net.Conn, scheme string) {
 	}
 }
 
-func (s *session) newTransport(protocols *http.Protocols) *http.Transport {
+func (s *session) newTransport(scheme string, protocols *http.Protocols) *http.Transport {
+	var secure *tls.Config
+	if scheme == "https" {
+		secure = &tls.Config{RootCAs: s.gateway.dialer.roots()}
+	}
 	return &http.Transport{
 		Protocols: protocols, DisableCompression: true, MaxConnsPerHost: maxStreams, MaxResponseHeaderBytes: 4 * maxHeaders,
-		TLSClientConfig: &tls.Config{RootCAs: s.gateway.dialer.roots}, TLSHandshakeTimeout: dialTimeout,
+		TLSClientConfig: secure, TLSHandshakeTimeout: dialTimeout,
 		HTTP2:           &http.HTTP2Config{MaxReceiveBufferPerStream: streamBuffer},
 		IdleConnTimeout: time.Minute,
 		// Whatever the request says, this is the only place that it can go.

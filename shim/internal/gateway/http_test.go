@@ -192,7 +192,7 @@ func TestSecretGoesOverVerifiedTLSToItsHostAlone(t *testing.T) {
 	}
 	t.Run("an impostor", func(t *testing.T) {
 		r := newRig(t, inspecting(t, 0))
-		r.dialer.roots = x509.NewCertPool()
+		r.dialer.roots = x509.NewCertPool
 		r.serveHTTP(true, nil)
 		expect(t, "the status", ask(t, r.dialTLS(), request), 502)
 		expect(t, "the cause", r.await(Failed, testHost).Detail, "the server's certificate is not valid")

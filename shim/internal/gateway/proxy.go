@@ -49,7 +49,7 @@ func (d *dialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
 	keep := context.AfterFunc(ctx, func() { _ = tcp.Close() })
 	conn := tcp
 	if d.proxy.url.Scheme == "https" {
-		conn = tls.Client(tcp, &tls.Config{ServerName: d.proxy.url.Hostname(), RootCAs: d.roots})
+		conn = tls.Client(tcp, &tls.Config{ServerName: d.proxy.url.Hostname(), RootCAs: d.roots()})
 	}
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: d.proxy.header}
 	var reply *http.Response
