@@ -46,17 +46,17 @@ func TestEgress(t *testing.T) {
 	internet.ServeHTTP(secure, true, hello)
 	internet.ServeHTTP(own, false, hello)
 
+	if err := u.WriteFile("/etc/ssl/certs/ca-certificates.crt", mocknet.Authority()); err != nil {
+		t.Fatal(err)
+	}
 	u.acceptUnenforcedLimits(t)
-	u.sh(`umask 077; cd .config/bellglass; mkdir profiles; echo "$0" >mock.pem; echo kept-outside >key
-		cat >>config.toml <<END
-default_profile = "agent"
-egress.ca_file = "$PWD/mock.pem"
-END
+	u.sh(`umask 077; cd .config/bellglass; mkdir profiles; echo kept-outside >key
+		echo 'default_profile = "agent"' >>config.toml
 		cat >profiles/agent.toml <<END
 version = 1
 egress.allow = ["*.example.test:80", "api.example.test"]
 egress.hosts."api.example.test".secrets = [{ file = "$PWD/key", header = "Authorization" }]
-END`, mocknet.Authority()).OK(t)
+END`).OK(t)
 
 	id := u.sandbox("-d", u.loadClient(t), "sleep", "999").OK(t)
 	// served gets a URL, and says which requests any server then saw, with which key.
