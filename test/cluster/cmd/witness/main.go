@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 func main() {
@@ -19,8 +21,10 @@ func main() {
 		err = watch(args[1])
 	case len(args) == 1 && args[0] == "strand":
 		err = strandOutput()
+	case len(args) == 1 && args[0] == "segments":
+		err = listSegments()
 	default:
-		err = errors.New("usage: witness euid | witness watch FOLDER | witness strand")
+		err = errors.New("usage: witness euid | strand | segments | watch FOLDER")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "witness:", err)
@@ -36,6 +40,19 @@ func strandOutput() error {
 		return err
 	}
 	return syscall.Sendmsg(pair[0], []byte{0}, syscall.UnixRights(syscall.Stdout, pair[1]), nil, 0)
+}
+
+// listSegments prints the ID of each System V shared memory segment.
+func listSegments() error {
+	const shmStat, shmInfo = 13, 14
+	var answer unix.SysvShmDesc
+	last, err := unix.SysvShmCtl(0, shmInfo, &answer)
+	for index := 0; err == nil && index <= last; index++ {
+		if id, unused := unix.SysvShmCtl(index, shmStat, &answer); unused == nil {
+			fmt.Println(id)
+		}
+	}
+	return err
 }
 
 // watch prints the name of each file that inotify says was created in folder.
