@@ -31,6 +31,9 @@ runtimeClass:
 policy:
   # Check pods at `kubectl apply` in namespaces labelled bellglass.io/enforce=true.
   enabled: true
+  # More types of volume that a pod may declare, such as csi or nfs. With these a
+  # pod names a server of its own choice, and so has a way out of the sandbox.
+  extraVolumeTypes: []
 
 networkPolicy:
   # Existing namespaces in which to deny all traffic to and from every pod.

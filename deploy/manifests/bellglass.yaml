@@ -232,6 +232,12 @@ spec:
               ? !(variables.readOnlyPaths + variables.writablePaths).exists(folder, path.startsWith(folder))
               : !variables.writablePaths.exists(w, path.startsWith(w) &&
                   !variables.readOnlyPaths.exists(r, r.startsWith(w) && (path.startsWith(r) || r.startsWith(path))))))))
+    - name: volumeTypes
+      expression: "[\"configMap\",\"downwardAPI\",\"emptyDir\",\"ephemeral\",\"hostPath\",\"image\",\"persistentVolumeClaim\",\"projected\",\"secret\"]"
+    # For each volume of another type, a list of that type.
+    - name: forbiddenVolumeTypes
+      expression: >-
+        variables.volumes.map(v, v.filter(key, key != 'name' && !(key in variables.volumeTypes))).filter(types, size(types) > 0)
   validations:
     - message: "runtime-class: pods in this namespace must be sandboxed (hint: set runtimeClassName: bellglass)"
       expression: variables.pod.spec.?runtimeClassName.orValue('') == 'bellglass'
@@ -267,9 +273,15 @@ spec:
         variables.profile in variables.keepsTokens ||
         !variables.volumes.exists(v, has(v.projected) && !v.name.startsWith('kube-api-access-') &&
           variables.mounts.exists(list, list.exists(m, m.name == v.name)))
-    - message: "mounts: a flexVolume or gitRepo volume runs a program on the node (hint: use a CSI volume, or clone in an init container)"
-      expression: "!variables.volumes.exists(v, has(v.flexVolume) || has(v.gitRepo))"
-    # The shim cannot see these two: they take effect outside the sandbox.
+    # The shim cannot see the rest: they take effect outside the sandbox, or
+    # look like what an administrator has set up.
+    - messageExpression: >-
+        'mounts: a volume of type ' + string(variables.forbiddenVolumeTypes[0][0]) +
+        ' lets the pod choose what the node connects to or runs (hint: use a persistent volume claim, or extend policy.extraVolumeTypes)'
+      expression: size(variables.forbiddenVolumeTypes) == 0
+    - message: "egress: a pod's own name servers would steer the egress gateway (hint: remove dnsPolicy: None and dnsConfig.nameservers)"
+      expression: >-
+        variables.pod.spec.?dnsPolicy.orValue('') != 'None' && size(variables.pod.spec.?dnsConfig.?nameservers.orValue([])) == 0
     - message: "network: hostPort would take a port of the node, and a sandbox has no network (hint: remove it)"
       expression: variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))
     - message: "network: a probe or hook with a host would have kubelet connect there for the pod (hint: use an exec probe)"

@@ -54,4 +54,5 @@ func TestTraceLeadsFromKubectlExecToAGrandchildsDenial(t *testing.T) {
 			t.Errorf("the log tells %q, want %q", story.got, story.want)
 		}
 	}
+	wantText(t, c.Run("/usr/local/bin/bellglass", "why", n.Name+"/agent").OK(t), "ptrace, once, by guest")
 }

@@ -142,11 +142,28 @@ func TestPolicyRefusesWhatShimCannotSee(t *testing.T) {
 		{"probe-elsewhere", "network", "", container("readinessProbe: {tcpSocket: {host: 127.0.0.1, port: 80}}")},
 		{"user-namespace", "host-namespace", "", "hostUsers: false\n" + idle},
 		{"flex-volume", "mounts", "", mounting("flexVolume: {driver: example/driver}", "")},
+		{"inline-nfs", "mounts", "", mounting("nfs: {server: 127.0.0.1, path: /}", "")},
+		{"inline-csi", "mounts", "", mounting("csi: {driver: example.test}", "")},
+		{"own-resolver", "egress", "", "dnsPolicy: None\ndnsConfig: {nameservers: [127.0.0.1]}\n" + idle},
+		{"added-resolver", "egress", "", "dnsConfig: {nameservers: [127.0.0.1]}\n" + idle},
 		{"block-device", "devices", "", "volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]\n" + container("volumeDevices: [{name: v, devicePath: /dev/disk}]")},
 	} {
 		wantAdmission(t, guarded, v)
 		v.rule = ""
 		wantAdmission(t, open, v)
+	}
+}
+
+func TestPolicyAdmitsOrdinaryVolumes(t *testing.T) {
+	_, n := shared(t, enforced)
+	// First, so that the policy is known to be at work.
+	wantAdmission(t, n, verdict{"nfs", "mounts", "", mounting("nfs: {server: 127.0.0.1, path: /}", "")})
+	for _, volume := range []string{
+		"", "emptyDir: {}", "configMap: {name: c}", "secret: {secretName: s}", "downwardAPI: {}", "persistentVolumeClaim: {claimName: c}",
+		"ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}",
+		"fc: {wwids: [w]}", // testdata/values.yaml adds this type
+	} {
+		wantAdmission(t, n, verdict{"a", "", "", "dnsConfig: {options: [{name: ndots, value: '1'}]}\n" + mounting(volume, "")})
 	}
 }
 

@@ -41,3 +41,6 @@ profiles:
     version = 1
     [audit]
     syscalls = "denied"
+
+policy:
+  extraVolumeTypes: [fc]
