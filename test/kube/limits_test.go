@@ -83,25 +83,29 @@ func TestProfileTimeout(t *testing.T) {
 	n.AwaitText("pods/strict/log", "bellglass: timed out after 10s")
 }
 
-// On a busy machine any loop may get half a core. So this asks the kernel what
-// it allows the sandbox, and whether it has had to hold the loop back.
+// On a busy machine the loop may get less than its limit, so this also reads
+// what the kernel allows the sandbox. A large request would starve the other
+// tests' pods.
 func TestCPULimit(t *testing.T) {
 	c, n := shared(t)
-	busy := n.Start(manifest{Name: "busy", Spec: strings.Replace(limited("cpu: 500m", "guest spin 600"), "cpu: 1m", "cpu: 500m", 1)})
-	counters := func() (cpuSeconds, periods, throttled float64) {
+	busy := n.Start(manifest{Name: "busy", Spec: limited("cpu: 500m", "guest spin 600")})
+	if quota := readCgroup(t, c, busy, "cpu", "cpu.cfs_quota_us", "cpu.max"); strings.Fields(quota)[0] != "50000" {
+		t.Errorf("the sandbox may use %s microseconds in each 100 ms", quota)
+	}
+	counters := func() (cpuSeconds, periods float64) {
 		stat := fields(readCgroup(t, c, busy, "cpu", "cpu.stat"))
 		if micros, unified := stat["usage_usec"]; unified {
-			return micros / 1e6, stat["nr_periods"], stat["nr_throttled"]
+			return micros / 1e6, stat["nr_periods"]
 		}
 		nanos, _ := strconv.ParseFloat(readCgroup(t, c, busy, "cpuacct", "cpuacct.usage"), 64)
-		return nanos / 1e9, stat["nr_periods"], stat["nr_throttled"]
+		return nanos / 1e9, stat["nr_periods"]
 	}
-	usedBefore, periodsBefore, throttledBefore := counters()
+	usedBefore, periodsBefore := counters()
 	var cores float64
 	n.Eventually(func() error {
-		used, periods, throttled := counters()
-		if periods-periodsBefore < 40 || throttled == throttledBefore {
-			return fmt.Errorf("held back in %v of %v periods", throttled-throttledBefore, periods-periodsBefore)
+		used, periods := counters()
+		if periods-periodsBefore < 40 {
+			return fmt.Errorf("the loop has run in %v periods", periods-periodsBefore)
 		}
 		cores = (used - usedBefore) / ((periods - periodsBefore) / 10)
 		return nil
