@@ -32,6 +32,9 @@ import (
 // under ever more uids.
 const maxUIDs = 8
 
+// moment is how long a sandbox usually takes, at most, to die.
+const moment = 200 * time.Millisecond
+
 // sandbox is one gVisor instance. Its containers share its config, profile
 // and limits, which are fixed when the first of them is created.
 type sandbox struct {
@@ -177,11 +180,16 @@ func (s *sandbox) oomKills() uint64 {
 func (s *sandbox) isAlive() bool { return s.alive.Err() == nil }
 
 // endsSoon covers the moment between a sandbox's death and our learning of it.
+// That can be long, since its sockets close before its memory is given back.
 func (s *sandbox) endsSoon() bool {
+	return s.endsWithin(moment) || !isLive(s.process.Pid) && s.endsWithin(10*time.Second)
+}
+
+func (s *sandbox) endsWithin(limit time.Duration) bool {
 	select {
 	case <-s.alive.Done():
 		return true
-	case <-time.After(200 * time.Millisecond):
+	case <-time.After(limit):
 		return false
 	}
 }
@@ -210,7 +218,7 @@ func (s *sandbox) kill() {
 		return
 	}
 	go func() {
-		if !s.endsSoon() {
+		if !s.endsWithin(moment) {
 			s.cgroup.Kill()
 		}
 	}()
