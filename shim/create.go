@@ -187,6 +187,10 @@ func (c *container) launch(ctx context.Context, streams *stdio.Streams) (err err
 			box.process, err = reaper.Adopt(create)
 			return err
 		})
+		// In a pod, kubelet decides whom the kernel spares.
+		if err == nil && box.cgroup != nil && !box.isPod {
+			box.cgroup.DropOOMProtection()
+		}
 	} else {
 		_, err = create()
 	}

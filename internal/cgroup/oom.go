@@ -23,6 +23,19 @@ func (c *Cgroup) OOMKills() uint64 {
 	return kills
 }
 
+// DropOOMProtection takes from the cgroup's processes the favour that they
+// inherit from containerd's unit. With it, a machine short of memory would kill
+// any other program before a sandbox.
+func (c *Cgroup) DropOOMProtection() {
+	list, _ := os.ReadFile(c.file("memory", "cgroup.procs", "cgroup.procs"))
+	for pid := range strings.FieldsSeq(string(list)) {
+		file := "/proc/" + pid + "/oom_score_adj"
+		if score, _ := readNumber(file); score < 0 {
+			_ = os.WriteFile(file, []byte("0"), 0) // it may have ended since
+		}
+	}
+}
+
 // WatchOOM calls wake whenever OOMKills may have grown, until it is closed.
 func (c *Cgroup) WatchOOM(wake func()) (io.Closer, error) {
 	fd, err := c.oomEvents()
