@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 
+	runcoptions "github.com/containerd/containerd/api/types/runc/options"
 	runtimeoptions "github.com/containerd/containerd/api/types/runtimeoptions/v1"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
@@ -15,7 +16,7 @@ import (
 // refused: ignoring them would run something other than what was asked.
 func readOptions(id string, packed *anypb.Any) (*runtimeoptions.Options, error) {
 	options := &runtimeoptions.Options{}
-	if len(packed.GetValue()) == 0 {
+	if len(packed.GetValue()) == 0 || namesOnlyTheCgroupDriver(packed) {
 		return options, nil
 	}
 	if name := path.Base(packed.GetTypeUrl()); name != string(proto.MessageName(options)) {
@@ -26,6 +27,13 @@ func readOptions(id string, packed *anypb.Any) (*runtimeoptions.Options, error) 
 		return nil, fmt.Errorf("read the runtime options: %w", err)
 	}
 	return options, nil
+}
+
+// namesOnlyTheCgroupDriver is true of what nerdctl sends under systemd to a
+// runtime named bellglass.v1. The form of the spec's cgroup path says the same.
+func namesOnlyTheCgroupDriver(packed *anypb.Any) bool {
+	given := &runcoptions.Options{}
+	return packed.UnmarshalTo(given) == nil && proto.Equal(given, &runcoptions.Options{SystemdCgroup: true})
 }
 
 // refusal refuses a request for what no spec holds.

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Written by `bellglass install --default`; `bellglass uninstall` removes it.
 # It puts --runtime right after `run` or `create`, so that your own --runtime,
-# coming later, still wins.
+# coming later, still wins. Under systemd, the runtime's full name would draw a
+# warning from nerdctl at each run.
 next=command
 for word do
 	shift
@@ -11,7 +12,7 @@ for word do
 	namespace) next=command && continue ;;
 	esac
 	case $word in
-	run | create) next=rest && set -- "$@" --runtime io.containerd.bellglass.v1 ;;
+	run | create) next=rest && set -- "$@" --runtime bellglass.v1 ;;
 	-n | --namespace) next=namespace ;;
 	container | -*=* | --debug | --debug-full | --experimental | --insecure-registry) next=command ;;
 	-*) next=value ;;

@@ -82,7 +82,7 @@ func TestCheckpointIsRefused(t *testing.T) {
 func TestAnotherRuntimesOptionsAreRefused(t *testing.T) {
 	b := newBed(t, files{"/etc/other-runtime": "#!/bin/sh\ntouch /run/other-ran\n"})
 	a := b.api(t)
-	a.options = &options.Options{BinaryName: "/etc/other-runtime"}
+	a.options = &options.Options{BinaryName: "/etc/other-runtime", SystemdCgroup: true}
 	_, err := a.container(t, "optioned", "true").NewTask(a.ctx, cio.NullIO)
 	check(t, contains(fmt.Sprint(err), "bellglass refused"))
 	b.host(t, "test ! -e /run/other-ran")

@@ -93,7 +93,7 @@ func TestNerdctlWrapperArguments(t *testing.T) {
 	t.Parallel()
 	m := stoppedMachine(t, map[string]string{"/var/lib/it's/nerdctl": "#!/bin/sh\nprintf '%s|' \"$@\"\n"}, prefix+"/sbin", "/var/lib/it's")
 	m.install("--default").OK(t)
-	const flag = "--runtime|io.containerd.bellglass.v1|"
+	const flag = "--runtime|bellglass.v1|"
 	for args, want := range map[string]string{
 		"run|img|run|a b||*|":         "run|" + flag + "img|run|a b||*|",
 		"container|create|img|":       "container|create|" + flag + "img|",
