@@ -53,7 +53,7 @@ func TestQueries(t *testing.T) {
 
 	for query, want := range map[Query]string{
 		{Target: "ab"}:                       "ab",
-		{Target: "web-abc1"}:                     "abc1",
+		{Target: "web-abc1"}:                 "abc1",
 		{Target: "team/worker"}:              "pause agent helper before exec during exit after",
 		{Target: "ee2"}:                      "helper before during after",
 		{Target: "agent", Trace: "t1"}:       "exec during exit",
