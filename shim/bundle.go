@@ -29,7 +29,7 @@ func readSpec(bundle string) (*specs.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	content, err := io.ReadAll(io.LimitReader(f, spec.MaxSize+1))
 	if err != nil {
 		return nil, err

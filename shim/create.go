@@ -178,7 +178,7 @@ func (c *container) launch(ctx context.Context, streams *stdio.Streams) (err err
 		if options.Console, err = runc.NewTempConsoleSocket(); err != nil {
 			return err
 		}
-		defer options.Console.Close()
+		defer func() { _ = options.Console.Close() }()
 	}
 	create := func() (int, error) { return box.runtime.Create(ctx, c.id, options) }
 	c.knownToRunsc = true

@@ -241,10 +241,10 @@ func (s *sandbox) close() error {
 	}
 	s.egress.close()
 	if s.oomWatch != nil {
-		s.oomWatch.Close()
+		_ = s.oomWatch.Close()
 	}
 	s.watcher.Close()
-	s.crashLog.Close()
+	_ = s.crashLog.Close()
 	if s.cgroup == nil {
 		return nil
 	}

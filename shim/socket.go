@@ -43,7 +43,7 @@ func sweepSockets(dir string) {
 		// The list covers only this network namespace.
 		path := filepath.Join(dir, entry.Name())
 		if conn, err := net.Dial("unix", path); err == nil {
-			conn.Close()
+			_ = conn.Close()
 		} else if errors.Is(err, unix.ECONNREFUSED) {
 			_ = os.Remove(path) // another shim may be sweeping too
 		}

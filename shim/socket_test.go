@@ -19,8 +19,8 @@ func TestSweepRemovesOnlyOurDeadSockets(t *testing.T) {
 			t.Fatal(err)
 		}
 		listener.SetUnlinkOnClose(false)
-		if t.Cleanup(func() { listener.Close() }); !s.alive {
-			listener.Close()
+		if t.Cleanup(func() { _ = listener.Close() }); !s.alive {
+			_ = listener.Close()
 		}
 	}
 	sweepSockets(dir)

@@ -160,7 +160,7 @@ func FuzzHarden(f *testing.F) {
 		c := newContainer(t, engines[int(which)%len(engines)], profiles.Strict)
 		c.Spec = nil
 		if json.Unmarshal(data, &c.Spec) == nil {
-			c.harden(t)
+			_, _ = c.harden(t)
 		}
 	})
 }

@@ -75,7 +75,7 @@ func readSmall(path string, lstat func(string) (fs.FileInfo, error), open func(s
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	return io.ReadAll(io.LimitReader(f, maxFileSize))
 }
 
@@ -129,7 +129,7 @@ func (l *localHost) LstatInImage(path string) (mode fs.FileMode, target string, 
 	if err != nil {
 		return 0, "", err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	info, err := root.Lstat("." + path)
 	if err != nil {
 		return 0, "", err
@@ -145,7 +145,7 @@ func (l *localHost) ReadImageFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	return readSmall("."+path, root.Lstat, root.OpenFile)
 }
 
@@ -154,12 +154,12 @@ func (l *localHost) ImageDirIsEmpty(path string) bool {
 	if err != nil {
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	dir, err := root.OpenFile("."+path, readFlags|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	defer dir.Close()
+	defer func() { _ = dir.Close() }()
 	_, err = dir.Readdirnames(1)
 	return errors.Is(err, io.EOF)
 }

@@ -83,7 +83,7 @@ func checkExec(t *rapid.T, c *container, r *spec.Result) {
 	}
 	exec, err := r.HardenExec(asked)
 	if err != nil {
-		asRefusal(t, err)
+		_ = asRefusal(t, err)
 		return
 	}
 	expect(t, "an exec's own rlimits", exec.Process.Rlimits, nil)

@@ -109,7 +109,7 @@ func TestFailedWritesAreCountedLater(t *testing.T) {
 	log := open(t, t.TempDir(), small)
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	must(t, err)
-	defer full.Close()
+	defer func() { _ = full.Close() }()
 	file := log.file
 	log.file = full
 	if log.Write(Record{Event: Program}) == nil || log.Write(Record{Event: Dropped, Count: 4}) == nil {

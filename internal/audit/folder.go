@@ -56,7 +56,7 @@ func (f File) Live() bool {
 		}
 		locked := errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 		opened, _ := file.Stat()
-		file.Close()
+		_ = file.Close()
 		// A trim may have replaced the file that was opened.
 		if now, err := os.Stat(f.Path); locked || err != nil || os.SameFile(opened, now) {
 			return locked

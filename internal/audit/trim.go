@@ -115,7 +115,7 @@ func (l *Log) trim(full class, from Origin) (err error) {
 	if err := os.Rename(next.Name(), l.path); err != nil {
 		return err
 	}
-	l.file.Close()
+	_ = l.file.Close()
 	l.file, l.used, l.torn = next, used, false
 	l.seq++
 	return nil

@@ -26,7 +26,7 @@ func (d *Daemon) AuditRecords(t testing.TB) (records []audit.Record) {
 			records = append(records, r)
 			return true
 		})
-		if log.Close(); err != nil {
+		if _ = log.Close(); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -46,7 +46,7 @@ func (s *Set) add(b spec.Bind, user specs.User) error {
 	if err != nil {
 		return err
 	}
-	defer source.Close()
+	defer func() { _ = source.Close() }()
 	if err := os.MkdirAll(filepath.Dir(b.Target), 0o700); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func open(checked spec.HostFile) (*os.File, error) {
 	f := os.NewFile(uintptr(fd), checked.Path)
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil || stat.Dev != checked.Device || stat.Ino != checked.Inode || stat.Uid != checked.UID {
-		f.Close()
+		_ = f.Close()
 		return nil, errors.New("it was replaced after it was checked")
 	}
 	return f, nil
@@ -104,7 +104,7 @@ func clone(dir int, name string, writable bool) (*os.File, error) {
 		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
 	}
 	if err := setAttr(mount, &attr); err != nil {
-		mount.Close()
+		_ = mount.Close()
 		return nil, fmt.Errorf("mount_setattr, which needs Linux 5.12: %w", err)
 	}
 	return mount, nil
@@ -163,7 +163,7 @@ func (p pin) attach() error {
 
 func (s *Set) unpin() {
 	for _, p := range s.pins {
-		p.mount.Close()
+		_ = p.mount.Close()
 	}
 }
 

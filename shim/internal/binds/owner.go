@@ -21,7 +21,7 @@ func mapOwner(detached *os.File, b spec.Bind, user specs.User) error {
 	uids, gids := ownerMaps(b, user)
 	userns, err := mount.GetUsernsFD(uids, gids)
 	if err == nil {
-		defer userns.Close()
+		defer func() { _ = userns.Close() }()
 		err = setAttr(detached, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(userns.Fd())})
 	}
 	// Unmapped, a read-only bind still shows what anyone may read.
@@ -62,7 +62,7 @@ func chown(dir *os.File, user specs.User, tree bool) error {
 		if err != nil {
 			return err
 		}
-		defer root.Close()
+		defer func() { _ = root.Close() }()
 		err = fs.WalkDir(root.FS(), ".", func(path string, _ fs.DirEntry, err error) error {
 			var info fs.FileInfo
 			if err == nil {

@@ -53,7 +53,7 @@ func (r *Runtime) exec(ctx context.Context, logFlag, id string, o ExecOptions) (
 	if err != nil {
 		return nil, err
 	}
-	defer description.Close()
+	defer func() { _ = description.Close() }()
 	if err := json.NewEncoder(description).Encode(o.Process); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (r *Runtime) exec(ctx context.Context, logFlag, id string, o ExecOptions) (
 	if err != nil {
 		return nil, err
 	}
-	defer pidReader.Close()
+	defer func() { _ = pidReader.Close() }()
 
 	cmd := r.command(o.Lifetime, logFlag, "exec", "--process", description.Path(), "--internal-pid-file", "/proc/self/fd/3",
 		"--new-pidns="+strconv.FormatBool(o.OwnPIDNamespace))
@@ -79,7 +79,7 @@ func (r *Runtime) exec(ctx context.Context, logFlag, id string, o ExecOptions) (
 	}
 	cmd.Args = append(cmd.Args, id)
 	ended, err := reaper.Start(cmd)
-	pidWriter.Close()
+	_ = pidWriter.Close()
 	if err != nil {
 		return nil, err
 	}

@@ -61,6 +61,6 @@ func withErrorLog(do func(flag string) error) error {
 	if err != nil {
 		return err
 	}
-	defer log.Close()
+	defer func() { _ = log.Close() }()
 	return log.explain(do("--log=" + log.Path()))
 }

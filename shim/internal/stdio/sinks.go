@@ -102,7 +102,7 @@ func (s *sinks) openFifo(ctx context.Context, path string) (io.WriteCloser, erro
 	}
 	r, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
-		w.Close()
+		_ = w.Close()
 		return nil, err
 	}
 	s.held = append(s.held, r)
@@ -112,7 +112,7 @@ func (s *sinks) openFifo(ctx context.Context, path string) (io.WriteCloser, erro
 func (s *sinks) close() {
 	for _, c := range append([]io.Closer{s.stdout, s.stderr}, s.held...) {
 		if c != nil {
-			c.Close()
+			_ = c.Close()
 		}
 	}
 }

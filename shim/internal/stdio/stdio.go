@@ -78,7 +78,7 @@ func (s *Streams) openPipes() (err error) {
 		}
 		go func(feed *os.File) {
 			_, _ = io.Copy(feed, s.input) // ends when either side does
-			feed.Close()
+			_ = feed.Close()
 		}(s.feed)
 	}
 	for i, sink := range []io.WriteCloser{s.sinks.stdout, s.sinks.stderr} {
@@ -101,8 +101,8 @@ func (s *Streams) forward(sink io.WriteCloser, output *os.File, takesNotice bool
 	s.outputs = append(s.outputs, output)
 	s.mu.Unlock()
 	s.copying.Go(func() {
-		defer output.Close()
-		defer sink.Close()
+		defer func() { _ = output.Close() }()
+		defer func() { _ = sink.Close() }()
 		_, err := io.Copy(struct{ io.Writer }{sink}, struct{ io.Reader }{output})
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			_, _ = io.CopyN(sink, buffered{output}, maxBuffered) // the stream ends either way
@@ -130,12 +130,12 @@ func (s *Streams) Child() [3]*os.File {
 // ReleaseChild closes the shim's copies of Child, once runsc has them.
 func (s *Streams) ReleaseChild() {
 	for _, f := range s.Child() {
-		f.Close()
+		_ = f.Close()
 	}
 }
 
 // CloseInput lets the process see the end of its input.
-func (s *Streams) CloseInput() { s.inputHold.Close() }
+func (s *Streams) CloseInput() { _ = s.inputHold.Close() }
 
 // Finish is called when the process has ended. notice, if any, follows its
 // last error output.
@@ -171,6 +171,6 @@ func (s *Streams) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range []*os.File{s.input, s.inputHold, s.feed} {
-		f.Close()
+		_ = f.Close()
 	}
 }

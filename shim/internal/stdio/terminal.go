@@ -19,7 +19,7 @@ func (discard) Close() error { return nil }
 
 // AttachTerminal takes over the master side of the process's terminal.
 func (s *Streams) AttachTerminal(master console.Console) error {
-	defer master.Close()
+	defer func() { _ = master.Close() }()
 	// A non-blocking copy, so that a read parks no thread and Close ends it.
 	fd, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
@@ -56,7 +56,7 @@ func (s *Streams) NewTerminal() error {
 	}
 	slave, err := os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
-		master.Close()
+		_ = master.Close()
 		return err
 	}
 	s.ReleaseChild()

@@ -101,7 +101,7 @@ func ask(ctx context.Context, server profiles.Validator, input Input) (decision,
 	if err != nil {
 		return decision{}, err
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	deadline, _ := ctx.Deadline()
 	if err := errors.Join(conn.SetDeadline(deadline), request.Write(conn)); err != nil {
 		return decision{}, err
@@ -110,7 +110,7 @@ func ask(ctx context.Context, server profiles.Validator, input Input) (decision,
 	if err != nil {
 		return decision{}, err
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		return decision{}, fmt.Errorf("it answered with status %d", response.StatusCode)
 	}
