@@ -23,3 +23,9 @@ dist: release ## Build the tarball, the .deb and their checksums into dist/
 test-dist: root stack dist ## Install the packages, and a clone, in private namespaces (root); RUN=regexp picks some
 	@$(NEED) git:git man-db:man
 	$(SUITE) test/dist -test.parallel 2 -test.run '$(RUN)'
+
+# The installer's tests have older releases of containerd judge its edits too.
+.PHONY: older-containerd
+test-install: older-containerd
+older-containerd:
+	@$(PROVIDE) older-containerd

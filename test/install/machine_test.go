@@ -5,9 +5,7 @@
 package install
 
 import (
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -133,18 +131,16 @@ func expect(t *testing.T, text string, phrases ...string) {
 	}
 }
 
-// eachContainerd runs a test on the pinned containerd, and on each other
-// release in .tools.
+// eachContainerd runs a test on the pinned containerd, and on the releases that
+// merge and migrate configs in other ways.
 func eachContainerd(t *testing.T, test func(t *testing.T, dir string)) {
-	dirs := map[string]string{"pinned": harness.Tool("bin")}
-	others, _ := filepath.Glob(harness.Tool("containerd-*/bin"))
-	for _, dir := range others {
-		dirs[filepath.Base(filepath.Dir(dir))] = dir
-	}
-	for _, name := range slices.Sorted(maps.Keys(dirs)) {
+	for name, dir := range map[string]string{"pinned": "bin", "1.7": "containerd-1.7", "2.0": "containerd-2.0"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, dirs[name])
+			if _, err := os.Stat(harness.Tool(dir + "/containerd")); err != nil {
+				t.Fatal(err)
+			}
+			test(t, harness.Tool(dir))
 		})
 	}
 }

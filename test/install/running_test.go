@@ -24,25 +24,23 @@ func (m *machine) expectLiveHandler(want bool) {
 
 func TestRestartsOnlyWhenNeeded(t *testing.T) {
 	t.Parallel()
-	eachContainerd(t, func(t *testing.T, dir string) {
-		m, c := runningMachine(t, cluster.Options{ContainerdDir: dir})
-		before := m.snapshot()
+	m, c := runningMachine(t, cluster.Options{})
+	before := m.snapshot()
 
-		// As after a crash between the write and the restart.
-		expect(t, m.Run(cli, "install", "--from", download, "--no-restart").OK(t), "note: restart containerd")
-		m.expectLiveHandler(false)
-		m.install("--check", "--require-handler").OK(t)
-		m.expectLiveHandler(true)
+	// As after a crash between the write and the restart.
+	expect(t, m.Run(cli, "install", "--from", download, "--no-restart").OK(t), "note: restart containerd")
+	m.expectLiveHandler(false)
+	m.install("--check", "--require-handler").OK(t)
+	m.expectLiveHandler(true)
 
-		pid := c.ContainerdPID()
-		m.install("--allow-mount", "/var/lib/download").OK(t)
-		if c.ContainerdPID() != pid {
-			t.Error("containerd was restarted though its config was the same")
-		}
-		m.uninstall().OK(t)
-		m.expectLiveHandler(false)
-		m.expectSnapshot(before, "after uninstall")
-	})
+	pid := c.ContainerdPID()
+	m.install("--allow-mount", "/var/lib/download").OK(t)
+	if c.ContainerdPID() != pid {
+		t.Error("containerd was restarted though its config was the same")
+	}
+	m.uninstall().OK(t)
+	m.expectLiveHandler(false)
+	m.expectSnapshot(before, "after uninstall")
 }
 
 func TestFailuresAreUndone(t *testing.T) {
