@@ -16,18 +16,18 @@ type splicer struct {
 }
 
 // newSplicer returns nil where bytes must pass through us, or no pipe can be had.
+// It serves uploads only: gVisor takes spliced data far more slowly than copied.
 func newSplicer(to io.Writer, from io.Reader) *splicer {
-	p := &splicer{}
 	if lines, ok := from.(*notHTTP); ok && lines.line.kind == other {
 		from = lines.Reader
 	}
-	if s, ok := from.(*session); ok && len(s.unread) == 0 {
-		from, p.moved = s.Conn, func(n int) { s.count(&s.sent, n) }
-	} else if s, ok := to.(*session); ok {
-		to, p.moved = s.Conn, func(n int) { s.count(&s.received, n) }
+	s, ok := from.(*session)
+	if !ok || len(s.unread) > 0 {
+		return nil
 	}
+	p := &splicer{moved: func(n int) { s.count(&s.sent, n) }}
 	writer, canWrite := to.(syscall.Conn)
-	reader, canRead := from.(syscall.Conn)
+	reader, canRead := s.Conn.(syscall.Conn)
 	if !canWrite || !canRead {
 		return nil
 	}
