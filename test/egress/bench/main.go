@@ -1,5 +1,5 @@
 // Command bench compares bellglass's egress with gVisor on an open network, and
-// prints a Markdown table. docs/egress.md gives the method.
+// prints a Markdown table. docs/performance.md gives the method.
 //
 // Inside the containers the same program is the client.
 package main
@@ -34,6 +34,7 @@ var files = map[string]string{
 func main() {
 	rounds := flag.Int("rounds", 7, "runs of each transfer under each runtime")
 	starts := flag.Int("starts", 30, "timed starts under each runtime")
+	only := flag.String("only", "", "after the starts, measure only the rows with this text in their title")
 	client := flag.String("client", "", "run this one measurement, as the benchmark does inside a container")
 	flag.Parse()
 	var err error
@@ -44,7 +45,7 @@ func main() {
 	case *client != "":
 		err = runClient(*client)
 	default:
-		err = run(*rounds, *starts)
+		err = run(*rounds, *starts, *only)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -52,7 +53,7 @@ func main() {
 	}
 }
 
-func run(rounds, starts int) (err error) {
+func run(rounds, starts int, only string) (err error) {
 	load, _ := os.ReadFile("/proc/loadavg") // only for the caption
 	self, err := os.Executable()
 	if err != nil {
@@ -86,6 +87,9 @@ func run(rounds, starts int) (err error) {
 		printRow(title, "ms", start[0], start[i+1])
 	}
 	for _, m := range measurements {
+		if !strings.Contains(m.title, only) {
+			continue
+		}
 		measure := func(contender string) (float64, error) {
 			internet.Seen() // forgets
 			result, err := b.run(contender, "bench", "-client", m.title)
