@@ -61,7 +61,10 @@ demo: root stack $(SHIM) ## Run one probe under runc and under bellglass (root)
 	@.tools/bin/demo
 
 # kube-tools comes first: it is the one thing that a machine may have to bring.
-test: root kube-tools $(TESTS) ## Run every test (root)
+# The virtual machine and the slowest build use the time that other suites wait.
+test: root kube-tools vm-parts ## Run every test (root)
+	test/tools/beside 'test/vm/boot && nice $(PROVIDE) older-containerd' $(MAKE) $(filter-out test-versions,$(TESTS))
+	$(MAKE) test-versions
 
 test-unit: cgo-packages ## Run the unit tests
 	$(GO) test ./...
