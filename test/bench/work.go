@@ -11,12 +11,10 @@ import (
 const repository = "/var/lib/repository"
 
 var workFiles = map[string]string{
-	"/etc/bellglass/config.toml":              "version = 1\nmounts.allow = [{ path = \"" + repository + "\", writable = true }]\n",
-	"/etc/bellglass/unaudited.toml":           "version = 1\naudit_dir = \"none\"\n",
-	"/etc/bellglass/programs.toml":            "version = 1\ndefault_profile = \"no-denials\"\n",
-	"/etc/bellglass/profiles/no-denials.toml": "version = 1\naudit.syscalls = \"none\"\n",
-	"/etc/bellglass/denials.toml":             "version = 1\ndefault_profile = \"denials\"\n",
-	"/etc/bellglass/profiles/denials.toml":    "version = 1\naudit.syscalls = \"denied\"\n",
+	"/etc/bellglass/config.toml":           "version = 1\nmounts.allow = [{ path = \"" + repository + "\", writable = true }]\n",
+	"/etc/bellglass/unaudited.toml":        "version = 1\naudit_dir = \"none\"\n",
+	"/etc/bellglass/denials.toml":          "version = 1\ndefault_profile = \"denials\"\n",
+	"/etc/bellglass/profiles/denials.toml": "version = 1\naudit.syscalls = \"denied\"\n",
 }
 
 // Each runtime gets a repository of its own: git's index holds inode numbers,
@@ -80,7 +78,7 @@ func measureAudit(d *harness.Daemon, s settings) (table, error) {
 	configured := func(name, file string) contender {
 		return contender{name, harness.Bellglass, []string{"--runtime-config-path=/etc/bellglass/" + file}}
 	}
-	levels := []contender{configured("no log", "unaudited.toml"), configured("no denials", "programs.toml"), configured("with denials", "denials.toml")}
+	levels := []contender{configured("no log", "unaudited.toml"), configured("with denials", "denials.toml"), configured("default", "config.toml")}
 	t, within := newTable(levels), targets{levels[0].name: 1.05}
 	starts, err := inTurn(levels, s.rounds, func(c contender) (sample, error) { return c.ctrRun(d) })
 	if err != nil {
