@@ -141,6 +141,14 @@ func wantUndisturbed(t *testing.T, n *cluster.Namespace, before pod) {
 		if is := now.Container(was.Name); is != was {
 			t.Errorf("container %s was %+v, and is %+v", was.Name, was, is)
 		}
-		n.Shell(before.Metadata.Name+"/"+was.Name, "echo alive").Prints(t, "alive")
+		// After a restart of containerd, kubelet takes a moment to reconnect.
+		var answer harness.Result
+		n.Eventually(func() error {
+			if answer = n.Shell(before.Metadata.Name+"/"+was.Name, "echo alive"); strings.Contains(answer.Stderr, "code = Unavailable") {
+				return answer.Failure()
+			}
+			return nil
+		})
+		answer.Prints(t, "alive")
 	}
 }
