@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (h *hardening) followLinks(path string) (resolved, looseLink string) {
 		if links++; links > maxLinks {
 			return next, next
 		}
-		if looseLink == "" && !h.onlyRootWrites(resolved) {
+		if looseLink == "" && !h.isRootsLink(next, target) {
 			looseLink = next
 		}
 		if filepath.IsAbs(target) {
@@ -56,7 +57,24 @@ const unmappedID = 65534
 // copiedUp are the folders that RootlessKit fills with links of its own.
 var copiedUp = []string{"/etc", "/run", "/var/lib"}
 
-func (h *hardening) onlyRootWrites(path string) bool {
+// isRootsLink reports whether root alone decides where a link leads. It goes
+// from the top down, and reads the link last: what it has passed cannot change.
+func (h *hardening) isRootsLink(link, target string) bool {
+	dir := "/"
+	for name := range strings.SplitSeq(link[1:], "/") {
+		next := filepath.Join(dir, name)
+		if !h.isRootsFolder(dir, next != link) {
+			return false
+		}
+		dir = next
+	}
+	now, _ := h.Host.Readlink(link)
+	return now == target
+}
+
+// isRootsFolder reports whether root alone can write a folder. With orSticky,
+// it is enough that nobody else can replace root's entries, as in /tmp.
+func (h *hardening) isRootsFolder(path string, orSticky bool) bool {
 	root := uint32(0)
 	if h.Host.Rootless() {
 		if slices.Contains(copiedUp, path) {
@@ -65,7 +83,7 @@ func (h *hardening) onlyRootWrites(path string) bool {
 		root = unmappedID
 	}
 	dir, err := h.Host.Stat(path)
-	return err == nil && dir.UID == root && dir.Mode&0o022 == 0
+	return err == nil && dir.Path == path && dir.UID == root && (dir.Mode&0o022 == 0 || orSticky && dir.Mode&fs.ModeSticky != 0)
 }
 
 // allowance finds the entry of mounts.allow nearest to path, so that a

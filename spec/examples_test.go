@@ -240,6 +240,25 @@ var examples = map[spec.RuleID][]example{
 			c.allow("/roots", false)
 			c.bind(c.host.dir("/etc", 0), "ro")
 		}},
+		// The folder looks like root's, but a sandbox may have just swapped it in.
+		{refused, "leads through the link /srv/work/a/b", ctr, func(c *container) {
+			c.allow(c.host.dir("/srv/work", 1000), true)
+			c.allow(c.host.dir("/srv/work/a", 0)+"/b", true)
+			c.host.links["/srv/work/a/b"] = "/"
+			c.bind(c.host.dir("/home/other", 1001))
+		}},
+		{leftAlone, "allowed folder", ctr, func(c *container) {
+			c.host.add("/shared", spec.HostFile{Mode: fs.ModeDir | fs.ModeSticky | 0o777})
+			c.allow(c.host.dir("/shared/roots", 0)+"/link", true)
+			c.host.links["/shared/roots/link"] = "/data"
+			c.bind(c.host.dir("/data", 1000))
+		}},
+		{refused, "leads through the link /shared/link", ctr, func(c *container) {
+			c.host.add("/shared", spec.HostFile{Mode: fs.ModeDir | fs.ModeSticky | 0o777})
+			c.allow("/shared/link", true)
+			c.host.links["/shared/link"] = "/data"
+			c.bind(c.host.dir("/data", 1000))
+		}},
 		{leftAlone, "allowed folder", ctr, func(c *container) {
 			c.host.links["/roots"] = "/data"
 			c.allow("/roots", true)
