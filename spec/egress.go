@@ -129,9 +129,9 @@ func (h *hardening) keepSecretsOutside() {
 		return
 	}
 	for _, file := range h.Config.SecretFiles(h.Profile) {
-		secret, err := h.Host.Stat(file)
+		secret, _ := h.followLinks(file) // it may be written later
 		for _, bind := range h.result.Binds {
-			if err == nil && h.holds(bind.Source, secret.Path) {
+			if h.holds(bind.Source, secret) {
 				h.refuse(RuleEgress, "the mount of "+bind.Source.Path+" would show the secret "+file, "keep secrets outside the folders that sandboxes mount")
 			}
 		}

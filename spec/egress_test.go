@@ -50,6 +50,11 @@ var egressExamples = []example{
 		c.allow("/srv", false)
 		c.bind(c.host.dir("/srv", 1000), "ro")
 	}},
+	{refused, "would show the secret", ctr, func(c *container) { // once it is written
+		offer(c)
+		c.allow("/srv", false)
+		c.bind(c.host.dir("/srv", 1000), "ro")
+	}},
 	{refused, "would show the secret", member, func(c *container) {
 		offer(c)
 		c.allow(c.host.dir("/srv", 0), false)
