@@ -30,7 +30,7 @@ const statusCopyFailed = 1
 // starts at the working folder. Links are copied as links, and the host's
 // path may lead through none but root's.
 func (c *Client) CopyIn(ctx context.Context, id, source, target string) error {
-	from, err := pin(source)
+	from, err := pin(source, hostpath.Pin)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (c *Client) CopyIn(ctx context.Context, id, source, target string) error {
 // Only files and folders come out, and never a setuid or setgid bit. No link is
 // followed or made: skipped names the first 100 links and special files.
 func (c *Client) CopyOut(ctx context.Context, id, source, target string) (skipped []string, err error) {
-	to, err := pin(target)
+	to, err := pin(target, hostpath.PinDestination)
 	if err != nil {
 		return nil, err
 	}
@@ -76,11 +76,11 @@ func (c *Client) CopyOut(ctx context.Context, id, source, target string) (skippe
 	return skipped, err
 }
 
-func pin(path string) (*hostpath.Pinned, error) {
+func pin(path string, open func(string) (*hostpath.Pinned, error)) (*hostpath.Pinned, error) {
 	if path == "" {
 		return nil, engine.Refusef("name a file or a folder", "the host's path is empty")
 	}
-	pinned, err := hostpath.Pin(path)
+	pinned, err := open(path)
 	if err != nil {
 		return nil, engine.Refusef("check the path, and name the place without a link", "cannot copy: %w", err)
 	}

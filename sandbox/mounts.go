@@ -2,16 +2,14 @@ package sandbox
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -53,29 +51,11 @@ func hostPath(given string) (string, error) {
 	if given == "" {
 		return "", engine.Refusef("name a file or a folder", "a mount has no source")
 	}
-	resolved := "/"
-	if !filepath.IsAbs(given) {
-		var err error
-		if resolved, err = syscall.Getwd(); err != nil { // unlike $PWD, it holds no link
-			return "", engine.Failf("give an absolute path", "cannot find the current folder: %w", err)
-		}
-	}
-	for name := range strings.SplitSeq(given, "/") {
-		next := filepath.Join(resolved, name)
-		info, err := os.Lstat(next)
-		if err == nil {
-			resolved, err = filepath.EvalSymlinks(next)
-		}
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		switch {
-		case err != nil:
-			return "", engine.Refusef("check the path and its permissions", "cannot mount %s: %w", given, err)
-		case info.Mode()&fs.ModeSymlink != 0 && info.Sys().(*syscall.Stat_t).Uid != 0:
-			return "", engine.Refusef("if you mean that place, name it without the link",
-				"%s is a link to %s, and a sandbox could have made it", next, resolved)
-		}
+	resolved, err := hostpath.Resolve(given)
+	if link, ok := errors.AsType[*hostpath.LinkError](err); ok {
+		return "", engine.Refusef("if you mean that place, name it without the link", "%w", link)
+	} else if err != nil {
+		return "", engine.Refusef("check the path and its permissions", "cannot mount %s: %w", given, err)
 	}
 	return resolved, nil
 }

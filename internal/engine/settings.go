@@ -135,10 +135,13 @@ func (c *Client) baseProfile(profile string) (table, error) {
 func IsProfileFile(profile string) bool { return strings.ContainsAny(profile, "./") }
 
 // ReadProfile reads the text of a profile file.
-func ReadProfile(path string) (_ []byte, err error) {
+func ReadProfile(path string) ([]byte, error) { return ReadProfileAs(path, path) }
+
+// ReadProfileAs is ReadProfile for a file that errors call by another name.
+func ReadProfileAs(path, shown string) (_ []byte, err error) {
 	defer func() {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = Failf("check the path and its permissions", "cannot read the profile %s: %w", path, pathErr.Err)
+			err = Failf("check the path and its permissions", "cannot read the profile %s: %w", shown, pathErr.Err)
 		}
 	}()
 	file, err := os.Open(path)

@@ -3,6 +3,7 @@
 package hostpath
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,20 +32,42 @@ type Pinned struct {
 func Pin(given string) (*Pinned, error) {
 	dir, name := filepath.Split(given)
 	fd, err := open(dir)
-	if errors.Is(err, fs.ErrNotExist) && name == "" { // "new/" names a folder yet to be made
-		dir, name = filepath.Split(strings.TrimRight(given, "/"))
-		name += "/"
-		fd, err = open(dir)
-	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	p := &Pinned{fd: fd, shown: dir}
-	if name == "" {
-		name = "."
-	}
-	p.Path = p.folder() + "/" + name
+	p.Path = p.folder() + "/" + cmp.Or(name, ".")
 	return p, nil
+}
+
+// PinDestination is Pin, but "new/" may name a folder yet to be made. Path
+// keeps that slash, with which a system call would follow a link.
+func PinDestination(given string) (*Pinned, error) {
+	p, err := Pin(given)
+	if errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(given, "/") {
+		if p, err = Pin(strings.TrimRight(given, "/")); err == nil {
+			p.Path += "/"
+		}
+	}
+	return p, err
+}
+
+// Resolve returns a file's absolute path, with no link in it.
+func Resolve(given string) (string, error) {
+	fd, err := open(given)
+	if err != nil {
+		return "", err
+	}
+	p := Pinned{fd: fd}
+	defer p.Close()
+	return os.Readlink(p.folder())
+}
+
+// LinkError is a link that is not root's.
+type LinkError struct{ Name, Target string }
+
+func (e *LinkError) Error() string {
+	return fmt.Sprintf("%s is a link to %s, and a sandbox could have made it", e.Name, e.Target)
 }
 
 func (p *Pinned) folder() string { return fmt.Sprintf("/proc/self/fd/%d", p.fd) }
@@ -74,34 +97,43 @@ func open(path string) (int, error) {
 		if todo = todo[1:]; err == nil {
 			err = unix.Fstat(next, &stat)
 		}
-		target := make([]byte, unix.PathMax)
-		switch kind := stat.Mode & unix.S_IFMT; {
+		isLink := stat.Mode&unix.S_IFMT == unix.S_IFLNK
+		var target string
+		if isLink {
+			target, err = readLink(next)
+		}
+		switch {
 		case err != nil:
-		case kind == unix.S_IFDIR:
+		case !isLink:
 			at, next = next, at
-		case kind != unix.S_IFLNK:
-			err = unix.ENOTDIR
 		case stat.Uid != 0:
-			err = fmt.Errorf("%s is a link, and a sandbox could have made it", name)
+			err = &LinkError{name, target}
 		case links == maxLinks:
 			err = unix.ELOOP
 		default:
-			var n int
-			if n, err = unix.Readlinkat(next, "", target); err == nil {
-				todo, links = append(names(string(target[:n])), todo...), links+1
-			}
+			todo, links = append(names(target), todo...), links+1
 		}
 		if _ = unix.Close(next); err != nil {
 			_ = unix.Close(at)
-			return -1, fmt.Errorf("%s: %w", path, err)
+			return -1, err
 		}
 	}
 	return at, nil
 }
 
-// names begins with "/" for an absolute path.
+func readLink(fd int) (string, error) {
+	target := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(fd, "", target)
+	return string(target[:max(n, 0)]), err
+}
+
+// names begins with "/" for an absolute path. A final slash becomes ".", which
+// only a folder has.
 func names(path string) []string {
 	all := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+	if strings.HasSuffix(path, "/") {
+		all = append(all, ".")
+	}
 	if filepath.IsAbs(path) {
 		return append([]string{"/"}, all...)
 	}

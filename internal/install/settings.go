@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/internal/install/tomltext"
 	"github.com/bellglass/bellglass/profiles"
 )
@@ -169,16 +170,15 @@ func (p *plan) allowMount(wanted settings, config *profiles.Config, mount string
 	return nil
 }
 
-// resolveFolder follows links, as the shim does before it judges a mount.
+// resolveFolder follows only root's links: a sandbox may have planted another.
 func resolveFolder(dir string) (string, error) {
 	if dir == "" {
 		return "", errors.New("name a folder")
 	}
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
+	dir, err := hostpath.Resolve(dir)
+	if _, planted := errors.AsType[*hostpath.LinkError](err); planted {
+		return "", fmt.Errorf("%w: if you mean that place, name it without the link", err)
+	} else if err != nil {
 		return "", fmt.Errorf("create the folder first: %w", err)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {

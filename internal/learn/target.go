@@ -3,6 +3,7 @@ package learn
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,13 +20,18 @@ func readTarget(path string) ([]byte, error) {
 	if err := unix.Access(filepath.Dir(path), unix.W_OK); err != nil {
 		return nil, engine.Refusef("name a file in a folder that you can write", "cannot write %s: %w", path, err)
 	}
-	switch info, err := os.Lstat(path); {
-	case errors.Is(err, fs.ErrNotExist):
+	// Held open, so that no link can take its place before it is read.
+	file, err := os.OpenFile(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	case err == nil && !info.Mode().IsRegular():
+	} else if err != nil {
+		return nil, engine.Refusef("check the path and its permissions", "%w", err)
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, engine.Refusef("name the file itself", "%s is a folder, a link or a special file", path)
 	}
-	return engine.ReadProfile(path)
+	return engine.ReadProfileAs(fmt.Sprintf("/proc/self/fd/%d", file.Fd()), path)
 }
 
 // writeTarget replaces the file whole, and follows no link. Root leaves it

@@ -21,7 +21,7 @@ func TestAllowMount(t *testing.T) {
 			if config != "" {
 				m.write(ourConfig, config)
 			}
-			m.sh(`mkdir "$0" /var/lib/docs && ln -s docs /var/lib/link`, odd)
+			m.sh(`mkdir "$0" /var/lib/docs && ln -s docs /var/lib/link && ln -s /etc /var/lib/planted && chown -h 1000 /var/lib/planted`, odd)
 			before := m.snapshot()
 			m.install("--allow-mount", odd).OK(t)
 			m.install("--allow-mount", "/var/lib/link:ro").OK(t)
@@ -31,6 +31,7 @@ func TestAllowMount(t *testing.T) {
 			installed := m.snapshot()
 			for dir, says := range map[string]string{
 				"/var/lib/none": "create the folder first", "/etc/hosts": "not a folder", "/": "whole machine", "/var/lib/docs": "already allowed",
+				"/var/lib/planted": "a sandbox could have made it",
 			} {
 				m.install("--allow-mount", dir).Fails(t, says)
 			}
