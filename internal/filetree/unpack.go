@@ -3,7 +3,6 @@ package filetree
 import (
 	"archive/tar"
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -59,7 +58,7 @@ func Unpack(r io.Reader, to Destination) (skipped []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = u.root.Close() }()
+	defer u.close()
 	for entries := 0; err == nil; entries++ {
 		// Each entry lies in a folder that this very stream has brought.
 		name := header.Name
@@ -90,6 +89,9 @@ type unpacker struct {
 	keepLinks bool
 	// owner is set when we are root.
 	owner *syscall.Stat_t
+
+	last     folder
+	lastName string
 
 	folders map[string]bool
 	bytes   int64
@@ -129,24 +131,42 @@ func open(to Destination, isFolder bool) (*unpacker, error) {
 	return u, nil
 }
 
-func (u *unpacker) add(header *tar.Header, content io.Reader) (err error) {
-	name, mode := path.Join(u.top, header.Name), fs.FileMode(header.Mode)&0o755
+func (u *unpacker) close() {
+	u.leave()
+	_ = u.root.Close()
+}
+
+func (u *unpacker) leave() {
+	if u.last.Root != nil {
+		_ = u.last.Close()
+	}
+	u.last = folder{}
+}
+
+// enter opens a folder of the tree. The next entry is mostly in the same one.
+func (u *unpacker) enter(name string) (err error) {
+	if u.last.Root == nil || name != u.lastName {
+		u.leave()
+		u.last.Root, err = descend(u.root, name)
+		u.last.owner, u.lastName = u.owner, name
+	}
+	return err
+}
+
+func (u *unpacker) add(header *tar.Header, content io.Reader) error {
+	name := path.Join(u.top, header.Name)
+	err := u.enter(path.Dir(name))
+	base, mode := path.Base(name), fs.FileMode(header.Mode)&0o755
 	switch {
+	case err != nil:
 	case header.Typeflag == tar.TypeDir:
 		u.folders[header.Name] = true
-		err = u.addFolder(name, mode|0o700)
+		err = u.last.addFolder(base, mode|0o700)
 	case header.Typeflag == tar.TypeReg:
 		u.bytes += header.Size
-		err = u.replace(name, func(temp string) error {
-			file, err := u.root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-			if err != nil {
-				return err
-			}
-			_, err = io.Copy(file, content)
-			return cmp.Or(err, file.Close(), u.root.Chtimes(temp, header.ModTime, header.ModTime))
-		})
+		err = u.last.addFile(base, mode, header.ModTime, content)
 	case header.Typeflag == tar.TypeSymlink && u.keepLinks:
-		err = u.replace(name, func(temp string) error { return u.root.Symlink(header.Linkname, temp) })
+		err = u.last.addLink(base, header.Linkname)
 	case len(u.skipped) < maxSkipped:
 		u.skipped = append(u.skipped, name)
 	}
@@ -154,44 +174,4 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) (err error) {
 		return &fs.PathError{Op: "write", Path: filepath.Join(u.root.Name(), name), Err: errno}
 	}
 	return err
-}
-
-func (u *unpacker) addFolder(name string, mode fs.FileMode) error {
-	if info, err := u.root.Lstat(name); err == nil && info.IsDir() {
-		return nil
-	} else if err == nil {
-		return syscall.ENOTDIR
-	}
-	if err := u.root.Mkdir(name, mode); err != nil {
-		return err
-	}
-	return u.giveAway(name)
-}
-
-// replace has create make a file beside name, and moves it there.
-func (u *unpacker) replace(name string, create func(temp string) error) error {
-	if info, err := u.root.Lstat(name); err == nil && info.IsDir() {
-		return syscall.EISDIR
-	} else if err == nil && !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0 {
-		return syscall.EEXIST // /dev/null, for one, must stay what it is
-	}
-	temp := path.Join(path.Dir(name), ".bellglass-"+rand.Text())
-	err := create(temp)
-	if err == nil {
-		err = u.giveAway(temp)
-	}
-	if err == nil {
-		err = u.root.Rename(temp, name)
-	}
-	if err != nil {
-		_ = u.root.Remove(temp) // if it was made
-	}
-	return err
-}
-
-func (u *unpacker) giveAway(name string) error {
-	if u.owner == nil {
-		return nil
-	}
-	return u.root.Lchown(name, int(u.owner.Uid), int(u.owner.Gid))
 }

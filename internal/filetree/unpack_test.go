@@ -3,6 +3,7 @@ package filetree
 import (
 	"archive/tar"
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,6 +51,42 @@ func TestBadStreamWritesNothing(t *testing.T) {
 				t.Errorf("the tree holds %v (%v)", entries, err)
 			}
 		})
+	}
+}
+
+// meanwhile is a point in a stream at which a workload acts.
+type meanwhile func()
+
+func (do meanwhile) Read([]byte) (int, error) {
+	do()
+	return 0, io.EOF
+}
+
+func TestFolderSwappedForALinkLeadsNowhere(t *testing.T) {
+	for swapped, target := range map[string]string{"tree": "beside", "tree/sub": "../beside"} {
+		var stream bytes.Buffer
+		archive := tar.NewWriter(&stream)
+		check(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "."}))
+		check(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "sub"}))
+		folders := bytes.NewReader(bytes.Clone(stream.Bytes()))
+		stream.Reset()
+		check(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: "sub/file"}))
+		check(t, archive.Close())
+
+		dir := t.TempDir()
+		check(t, os.MkdirAll(filepath.Join(dir, "beside/sub"), 0o700))
+		_, err := Unpack(io.MultiReader(folders, meanwhile(func() {
+			check(t, os.RemoveAll(filepath.Join(dir, swapped)))
+			check(t, os.Symlink(target, filepath.Join(dir, swapped)))
+		}), &stream), Destination{Path: dir, Name: "tree"})
+		if err == nil {
+			t.Errorf("%s: the copy succeeded", swapped)
+		}
+		for _, path := range []string{"beside/file", "beside/sub/file"} {
+			if _, err := os.Lstat(filepath.Join(dir, path)); err == nil {
+				t.Errorf("%s: %s was written", swapped, path)
+			}
+		}
 	}
 }
 
