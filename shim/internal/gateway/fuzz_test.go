@@ -49,7 +49,7 @@ func FuzzOpening(f *testing.F) {
 			split, _ := readOpening(rest, port)
 			all := io.MultiReader(bytes.NewReader(split.bytes), rest)
 			expect(t, "the server name", split.serverName, whole.serverName)
-			if split.kind == other || split.kind == undecided {
+			if split.kind == other || split.kind == undecided || split.kind == helloSSH {
 				passed, _ := io.ReadAll(&notHTTP{Reader: all})
 				if _, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(passed))); err == nil {
 					t.Errorf("%q passed unread", passed)

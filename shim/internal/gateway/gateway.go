@@ -153,11 +153,11 @@ func (g *gateway) carry(ctx context.Context, conn net.Conn, to target) {
 		s.fail(block(ruleServerName, cmp.Or(opening.serverName, "none given")))
 	case opening.kind == helloTLS && inspected:
 		s.serveHTTP(tls.Server(s, g.front), "https")
-	case opening.kind == helloTLS, opening.kind == helloSSH && !inspected:
+	case opening.kind == helloTLS:
 		s.fail(s.relay(s))
 	case opening.kind == plainHTTP, opening.kind == undecided && (httpOnly || to.Port == httpsPort):
 		s.serveHTTP(s, "http")
-	case httpOnly || to.Port == httpsPort:
+	case httpOnly || to.Port == httpsPort && opening.kind != helloSSH:
 		s.fail(block(ruleProtocol, "neither TLS nor HTTP"))
 	default:
 		s.fail(s.relay(&notHTTP{Reader: s}))

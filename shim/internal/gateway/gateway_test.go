@@ -86,6 +86,7 @@ func TestBlockedOpeningsReachNoServer(t *testing.T) {
 		"not HTTP on its port":       {80, "SSH-2.0-test\r\n", ruleProtocol},
 		"another host":               {80, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", ruleHTTPHost},
 		"another host, other port":   {443, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", ruleHTTPHost},
+		"HTTP that begins like SSH":  {443, "SSH-2.0-x / HTTP/1.0\r\nHost: other.test\r\n\r\n", ruleHTTPHost},
 		"another port":               {80, "GET / HTTP/1.0\r\nHost: " + testHost + ":81\r\n\r\n", ruleHTTPHost},
 		"a whole URL":                {80, "GET http://other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", ruleHTTPHost},
 		"a URL with no host":         {80, "GET http:other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", ruleProtocol},
@@ -112,6 +113,18 @@ func TestSSHMayUseThePortOfTLS(t *testing.T) {
 	conn := r.dial(testHost, 443)
 	send(t, conn, "SSH-2.0-test\r\n")
 	receive(t, conn, "SSH-2.0-test\r\n")
+}
+
+func TestSSHCannotTurnIntoHTTP(t *testing.T) {
+	r := newRig(t, Settings{Policy: policy(t, testHost)})
+	r.serveTCP(echo)
+	conn := r.dial(testHost, 443)
+	send(t, conn, "SSH-2.0-x")
+	receive(t, conn, "SSH-2.0-x")
+	send(t, conn, " / HTTP/1.1\r\nHost: other.test\r\n\r\n")
+	_ = conn.CloseWrite()
+	expect(t, "the echo", awaitEnd(t, conn), "")
+	r.await(Blocked, ruleProtocol)
 }
 
 func TestAnAddressIsNoName(t *testing.T) {

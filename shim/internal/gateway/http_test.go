@@ -142,7 +142,7 @@ func TestOverridesAreRefusedWithRulesOrSecrets(t *testing.T) {
 			post := func(query, header string) int {
 				return ask(t, r.dialTLS(), "POST /x"+query+" HTTP/1.1\r\nHost: API.example.test.\r\n"+header+"\r\n")
 			}
-			for _, query := range []string{"?_method=DELETE", "?a=b;%5FMethod=DELETE", "?a&.method=DELETE", "?$httpMethod=DELETE", "?a#b"} {
+			for _, query := range []string{"?_method=DELETE", "?a=b;%5FMethod=DELETE", "?a&.method=DELETE", "?$httpMethod=DELETE", "?_method%00%zz=DELETE", "?a#b"} {
 				expect(t, query, post(query, ""), 403)
 			}
 			for _, header := range []string{"X-HTTP-Method-Override: TRACE", "X.HTTP.Method.Override: DELETE", "X-Original-URI: /admin"} {

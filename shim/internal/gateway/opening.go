@@ -59,12 +59,15 @@ func readOpening(client io.Reader, port uint16) (opening, error) {
 		}
 	}
 	if port == httpsPort && first[0] == sshBanner[0] {
-		if readUpTo(len(sshBanner)); bytes.HasPrefix(first, []byte(sshBanner)) {
-			return opening{kind: helloSSH, bytes: first[:n]}, nil
-		}
+		readUpTo(len(sshBanner))
 	}
 	var line firstLine
-	return opening{kind: line.scan(first[:n]), bytes: first[:n]}, nil
+	kind := line.scan(first[:n])
+	// The banner is also a valid HTTP method.
+	if port == httpsPort && kind != plainHTTP && bytes.HasPrefix(first, []byte(sshBanner)) {
+		kind = helloSSH
+	}
+	return opening{kind: kind, bytes: first[:n]}, nil
 }
 
 // readHello has crypto/tls parse the hello, however it is split, and stops there.

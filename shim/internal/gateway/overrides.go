@@ -35,6 +35,7 @@ func findOverride(r *http.Request) (name string, found bool) {
 	}
 	for pair := range strings.FieldsFuncSeq(r.URL.RawQuery, func(r rune) bool { return r == '&' || r == ';' }) {
 		name, _, _ := strings.Cut(pair, "=")
+		name, _, _ = strings.Cut(name, "%00") // as a server written in C would
 		if decoded, err := url.QueryUnescape(name); err == nil && slices.Contains(overrideParameters, foldName(decoded)) {
 			return name, true
 		}
