@@ -45,12 +45,9 @@ func leaver() func() {
 	if address, ok := name.(*unix.SockaddrUnix); ok {
 		path = address.Name
 	}
-	ours, unknown := os.Lstat(path)
+	removeSocket := socketRemover(path)
 	return func() {
-		// A second try with the same ID has a socket of its own there.
-		if now, err := os.Lstat(path); err == nil && unknown == nil && os.SameFile(ours, now) {
-			_ = os.Remove(path) // else the next sweep does
-		}
+		removeSocket()
 		os.Exit(1)
 	}
 }

@@ -21,8 +21,8 @@ type service struct {
 	exit   shutdown.Service
 	// claim is called by each create.
 	claim func()
-	// socket is removed when the shim exits. By then the bundle, which names it, may be gone.
-	socket string
+	// removeSocket is called when the shim exits. By then the bundle, which names it, may be gone.
+	removeSocket func()
 
 	// creating is held by a create, and guards sandbox, trail and closed.
 	creating sync.Mutex
@@ -38,10 +38,11 @@ var empty = &emptypb.Empty{}
 
 func newService(ctx context.Context, publisher shim.Publisher, exit shutdown.Service, claim func()) *service {
 	reaper.Run()
-	s := &service{events: newEventQueue(ctx, publisher), exit: exit, claim: claim, containers: map[string]*container{}}
+	s := &service{events: newEventQueue(ctx, publisher), exit: exit, claim: claim, removeSocket: func() {}, containers: map[string]*container{}}
 	if address, err := shim.ReadAddress(addressFile); err == nil {
-		s.socket = strings.TrimPrefix(address, "unix://")
-		go sweepSockets(filepath.Dir(s.socket))
+		socket := strings.TrimPrefix(address, "unix://")
+		s.removeSocket = socketRemover(socket)
+		go sweepSockets(filepath.Dir(socket))
 	}
 	return s
 }

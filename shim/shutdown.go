@@ -3,7 +3,6 @@ package shim
 import (
 	"context"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -31,10 +30,7 @@ func (s *service) Shutdown(ctx context.Context, _ *task.ShutdownRequest) (*empty
 	}
 	s.trail.close()
 	s.events.flush(ctx)
-	if s.socket != "" {
-		_ = os.Remove(s.socket) // else the next sweep does
-		s.socket = ""           // the name may now be another shim's
-	}
+	s.removeSocket()
 	s.exit.Shutdown()
 	return empty, nil
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	containerd "github.com/containerd/containerd/v2/pkg/shim"
 	"golang.org/x/sys/unix"
@@ -25,6 +26,17 @@ func socketAddress(ctx context.Context, dir, containerdAddress, id string) (stri
 	}
 	name := strings.LastIndex(address, "/") + 1
 	return address[:name] + socketMark + address[name+len(socketMark):], nil
+}
+
+// socketRemover returns a function that removes the socket now at path, unless
+// a second try with the same ID has since put its own there.
+func socketRemover(path string) func() {
+	ours, unknown := os.Lstat(path)
+	return sync.OnceFunc(func() {
+		if now, err := os.Lstat(path); err == nil && unknown == nil && os.SameFile(ours, now) {
+			_ = os.Remove(path) // else the next sweep does
+		}
+	})
 }
 
 // sweepSockets removes those of shims that died before containerd had connected

@@ -30,3 +30,25 @@ func TestSweepRemovesOnlyOurDeadSockets(t *testing.T) {
 		}
 	}
 }
+
+func TestShimRemovesItsSocketButNotItsSuccessors(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "s")
+	listen := func() (remove func()) {
+		_ = os.Remove(path)
+		listener, err := net.Listen("unix", path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = listener.Close() })
+		return socketRemover(path)
+	}
+	removeFirst, removeSecond := listen(), listen()
+	removeFirst()
+	if _, err := os.Lstat(path); err != nil {
+		t.Errorf("the first shim removed the second's socket: %v", err)
+	}
+	removeSecond()
+	if _, err := os.Lstat(path); err == nil {
+		t.Error("the second shim left its socket")
+	}
+}
