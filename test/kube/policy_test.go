@@ -145,6 +145,8 @@ func TestPolicyRefusesWhatShimCannotSee(t *testing.T) {
 		{"inline-nfs", "mounts", "", mounting("nfs: {server: 127.0.0.1, path: /}", "")},
 		{"inline-csi", "mounts", "", mounting("csi: {driver: example.test}", "")},
 		{"own-resolver", "egress", "", "dnsPolicy: None\ndnsConfig: {nameservers: [127.0.0.1]}\n" + idle},
+		{"resolver-as-option", "egress", "", `dnsConfig: {options: [{name: "x\nnameserver 127.0.0.1"}]}` + "\n" + idle},
+		{"resolver-as-value", "egress", "", `dnsConfig: {options: [{name: x, value: "1\nnameserver\t127.0.0.1"}]}` + "\n" + idle},
 		{"added-resolver", "egress", "", "dnsConfig: {nameservers: [127.0.0.1]}\n" + idle},
 		{"block-device", "devices", "", "volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]\n" + container("volumeDevices: [{name: v, devicePath: /dev/disk}]")},
 	} {

@@ -94,6 +94,9 @@ spec:
     - message: "egress: a pod's own name servers would steer the egress gateway (hint: remove dnsPolicy: None and dnsConfig.nameservers)"
       expression: >-
         variables.pod.spec.?dnsPolicy.orValue('') != 'None' && size(variables.pod.spec.?dnsConfig.?nameservers.orValue([])) == 0
+    - message: "egress: a DNS option with blank space in it could add a name server (hint: give one word in each name and value)"
+      expression: >-
+        variables.pod.spec.?dnsConfig.?options.orValue([]).all(o, (o.?name.orValue('') + o.?value.orValue('')).matches('^[!-~]*$'))
     - message: "network: hostPort would take a port of the node, and a sandbox has no network (hint: remove it)"
       expression: variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))
     - message: "network: a probe or hook with a host would have kubelet connect there for the pod (hint: use an exec probe)"
