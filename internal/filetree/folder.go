@@ -18,21 +18,21 @@ type folder struct {
 	owner *syscall.Stat_t
 }
 
-// descend opens a folder below root through no link. A Root alone would follow
+// descend opens a folder below f through no link. A Root alone would follow
 // those that stay inside it, and a running sandbox may share part of it.
-func descend(root *os.Root, path string) (*os.Root, error) {
-	at := root
+func (f folder) descend(path string) (folder, error) {
+	at := f.Root
 	for name := range strings.SplitSeq(path, "/") {
 		next, err := openChild(at, name)
-		if at != root {
+		if at != f.Root {
 			_ = at.Close()
 		}
 		if err != nil {
-			return nil, err
+			return folder{}, err
 		}
 		at = next
 	}
-	return at, nil
+	return folder{at, f.owner}, nil
 }
 
 func openChild(parent *os.Root, name string) (*os.Root, error) {

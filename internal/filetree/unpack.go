@@ -83,12 +83,10 @@ func isPlain(name string) bool {
 }
 
 type unpacker struct {
-	root *os.Root
+	root folder
 	// top is the tree's own name in root.
 	top       string
 	keepLinks bool
-	// owner is set when we are root.
-	owner *syscall.Stat_t
 
 	last     folder
 	lastName string
@@ -124,9 +122,9 @@ func open(to Destination, isFolder bool) (*unpacker, error) {
 	if err != nil {
 		return nil, errors.Join(err, root.Close())
 	}
-	u := &unpacker{root: root, top: top, keepLinks: to.KeepLinks, folders: map[string]bool{}}
+	u := &unpacker{root: folder{Root: root}, top: top, keepLinks: to.KeepLinks, folders: map[string]bool{}}
 	if os.Geteuid() == 0 {
-		u.owner = opened.Sys().(*syscall.Stat_t)
+		u.root.owner = opened.Sys().(*syscall.Stat_t)
 	}
 	return u, nil
 }
@@ -140,15 +138,14 @@ func (u *unpacker) leave() {
 	if u.last.Root != nil {
 		_ = u.last.Close()
 	}
-	u.last = folder{}
 }
 
 // enter opens a folder of the tree. The next entry is mostly in the same one.
 func (u *unpacker) enter(name string) (err error) {
 	if u.last.Root == nil || name != u.lastName {
 		u.leave()
-		u.last.Root, err = descend(u.root, name)
-		u.last.owner, u.lastName = u.owner, name
+		u.last, err = u.root.descend(name)
+		u.lastName = name
 	}
 	return err
 }
