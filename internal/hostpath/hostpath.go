@@ -58,10 +58,12 @@ func Resolve(given string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	p := Pinned{fd: fd}
-	defer p.Close()
-	return os.Readlink(p.folder())
+	defer func() { _ = unix.Close(fd) }()
+	return os.Readlink(OfDescriptor(uintptr(fd)))
 }
+
+// OfDescriptor names an open file for calls that take only paths.
+func OfDescriptor(fd uintptr) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
 
 // LinkError is a link that is not root's.
 type LinkError struct{ Name, Target string }
@@ -70,7 +72,7 @@ func (e *LinkError) Error() string {
 	return fmt.Sprintf("%s is a link to %s, and a sandbox could have made it", e.Name, e.Target)
 }
 
-func (p *Pinned) folder() string { return fmt.Sprintf("/proc/self/fd/%d", p.fd) }
+func (p *Pinned) folder() string { return OfDescriptor(uintptr(p.fd)) }
 
 // Explain is an error's text, with the path as it was given.
 func (p *Pinned) Explain(err error) string {

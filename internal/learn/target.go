@@ -3,7 +3,6 @@ package learn
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/hostpath"
 )
 
 // readTarget returns the file's text, if it exists, and finds out before a long
@@ -31,7 +31,7 @@ func readTarget(path string) ([]byte, error) {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, engine.Refusef("name the file itself", "%s is a folder, a link or a special file", path)
 	}
-	return engine.ReadProfileAs(fmt.Sprintf("/proc/self/fd/%d", file.Fd()), path)
+	return engine.ReadProfileAs(hostpath.OfDescriptor(file.Fd()), path)
 }
 
 // writeTarget replaces the file whole, and follows no link. Root leaves it

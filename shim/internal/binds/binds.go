@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -115,7 +116,7 @@ func setAttr(mount *os.File, attr *unix.MountAttr) error {
 }
 
 // procPath names an open file for calls that take only paths.
-func procPath(f *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", f.Fd()) }
+func procPath(f *os.File) string { return hostpath.OfDescriptor(f.Fd()) }
 
 // While calls do where each bind stands at its target. Only programs that do
 // starts on its own goroutine see them. It can be called once.

@@ -2,11 +2,12 @@ package trace
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/hostpath"
 )
 
 // sinkName is the socket's name in the folder in which runsc runs. A relative
@@ -46,7 +47,7 @@ func (s *sink) listen(dir string) error {
 	if s.fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
 		return err
 	}
-	if err := unix.Bind(s.fd, &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), sinkName)}); err != nil {
+	if err := unix.Bind(s.fd, &unix.SockaddrUnix{Name: hostpath.OfDescriptor(folder.Fd()) + "/" + sinkName}); err != nil {
 		return err
 	}
 	return unix.Listen(s.fd, 1)
