@@ -1,12 +1,12 @@
 # `make help` lists the targets. docs/testing.md explains them.
 
-GO      := $(CURDIR)/test/tools/go
-NEED    := $(CURDIR)/test/tools/need
-PROVIDE := $(CURDIR)/test/tools/provide
-SUITE   := $(CURDIR)/test/tools/suite
+GO      := $(CURDIR)/tools/go
+NEED    := $(CURDIR)/tools/need
+PROVIDE := $(CURDIR)/tools/provide
+SUITE   := $(CURDIR)/tools/suite
 
 MODULE  := github.com/bellglass/bellglass
-VERSION ?= $(shell test/tools/version)
+VERSION ?= $(shell tools/version)
 LDFLAGS  = -X $(MODULE)/internal/version.Version=$(VERSION)
 
 SHIM  := bin/containerd-shim-bellglass-v1
@@ -63,7 +63,7 @@ demo: root stack $(SHIM) ## Run one probe under runc and under bellglass (root)
 # kube-tools comes first: it is the one thing that a machine may have to bring.
 # The virtual machine and the slowest build use the time that other suites wait.
 test: root kube-tools vm-parts ## Run every test (root)
-	test/tools/beside 'test/vm/boot && nice $(PROVIDE) older-containerd' $(MAKE) $(filter-out test-versions,$(TESTS))
+	tools/beside 'test/vm/boot && nice $(PROVIDE) older-containerd' $(MAKE) $(filter-out test-versions,$(TESTS))
 	$(MAKE) test-versions
 
 test-unit: cgo-packages ## Run the unit tests
@@ -81,7 +81,7 @@ bench: root tools $(SHIM) ## Compare speed and memory with runc and gVisor's shi
 
 lint: cgo-packages ## Run gofmt, go vet and golangci-lint
 	@$(PROVIDE) golangci-lint
-	test/tools/lint
+	tools/lint
 
 clean: ## Remove bin/, dist/ and .tools/; the cache of built tools stays
 	rm -rf bin dist .tools

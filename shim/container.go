@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bellglass/bellglass/shim/internal/binds"
+	"github.com/bellglass/bellglass/shim/internal/mounts"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -18,7 +18,7 @@ type container struct {
 	// image is known only in a pod.
 	image    string
 	hardened *spec.Result
-	binds    *binds.Set
+	binds    *mounts.Set
 	init     *process
 	// approved is set once the create is in the audit log.
 	approved bool

@@ -15,7 +15,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/outcome"
-	"github.com/bellglass/bellglass/shim/internal/binds"
+	"github.com/bellglass/bellglass/shim/internal/mounts"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
 	"github.com/bellglass/bellglass/shim/internal/stdio"
@@ -150,11 +150,11 @@ func (c *container) prepareHost(ctx context.Context) (err error) {
 		}
 	}
 	for _, dir := range c.hardened.EmptyDirs {
-		if err := binds.BoundEmptyDir(dir); err != nil {
+		if err := mounts.BoundEmptyDir(dir); err != nil {
 			return err
 		}
 	}
-	if c.binds, err = binds.Pin(c.hardened.Binds, hardened.Process.User); err != nil {
+	if c.binds, err = mounts.Pin(c.hardened.Binds, hardened.Process.User); err != nil {
 		return err
 	}
 	if err := c.prepareEgress(); err != nil {

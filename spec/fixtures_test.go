@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/internal/invariants"
+	"github.com/bellglass/bellglass/spec/invariants"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"pgregory.net/rapid"
 
-	"github.com/bellglass/bellglass/internal/invariants"
+	"github.com/bellglass/bellglass/spec/invariants"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 )

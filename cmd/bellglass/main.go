@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/bellglass/bellglass/internal/cli"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli"
 )
 
 func main() {

@@ -25,7 +25,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
 
-	"github.com/bellglass/bellglass/internal/install/daemon"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/userns"
 	"github.com/bellglass/bellglass/profiles"
 )

@@ -20,11 +20,11 @@ import (
 	"github.com/bellglass/bellglass/test/harness"
 )
 
-const toolsImage = "bellglass.test/tools:1"
+const toolsImage = "bellglass.tools:1"
 
 // TestWithRealTools shares one import of the large image.
 func TestWithRealTools(t *testing.T) {
-	goroot, err := exec.Command(harness.Repo("test/tools/go"), "env", "GOROOT").Output()
+	goroot, err := exec.Command(harness.Repo("tools/go"), "env", "GOROOT").Output()
 	check(t, err)
 	w := newWorld(t, settings(`[egress]
 		ca_file = "/etc/bellglass/mock.pem"`, map[string]string{

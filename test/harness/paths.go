@@ -10,7 +10,7 @@ import (
 const (
 	Bellglass = "io.containerd.bellglass.v1"
 	Runc      = "io.containerd.runc.v2"
-	// GVisorShim needs `test/tools/provide gvisor-shim`.
+	// GVisorShim needs `tools/provide gvisor-shim`.
 	GVisorShim = "io.containerd.runsc.v1"
 )
 

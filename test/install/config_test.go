@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bellglass/bellglass/internal/install/tomltext"
+	"github.com/bellglass/bellglass/internal/tomltext"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bellglass/bellglass/internal/install/daemon"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/test/cluster"
 	"github.com/bellglass/bellglass/test/harness"
 )

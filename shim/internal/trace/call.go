@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/syscallname"
+	"github.com/bellglass/bellglass/shim/internal/syscallname"
 )
 
 const (

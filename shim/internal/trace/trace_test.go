@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/syscallname"
+	"github.com/bellglass/bellglass/shim/internal/syscallname"
 )
 
 type recorder struct {

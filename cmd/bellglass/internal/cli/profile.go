@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/seccomp"
+)
+
+func profileCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "profile",
+		Usage: "list, show, check and export profiles",
+		Description: "A profile sets a sandbox's limits, scratch space, syscalls and host folders.\n\n" +
+			"Example:\n  bellglass profile show strict",
+		Subcommands: []*cli.Command{
+			{
+				Name:  "list",
+				Usage: "list the profiles, and which of them an annotation may pick",
+				Description: "USE is \"default\" for the profile that applies unasked, \"allowed\" for one that\n" +
+					"the annotation io.bellglass.profile may pick, and \"-\" for any other.\n\n" +
+					"Example:\n  bellglass profile list --namespace team-a",
+				Flags: []cli.Flag{
+					cliutil.ConfigFlag(),
+					&cli.StringFlag{Name: "namespace", Usage: "answer for pods in the Kubernetes `NAMESPACE`"},
+				},
+				Action: listProfiles,
+			},
+			{
+				Name:      "show",
+				Usage:     "print a profile with all that it inherits, as a profile file",
+				ArgsUsage: "[NAME | FILE]",
+				Description: "Without an argument, it shows the default profile.\n\n" +
+					"Example:\n  bellglass profile show strict > mine.toml",
+				Flags:  []cli.Flag{cliutil.ConfigFlag()},
+				Action: showProfile,
+			},
+			{
+				Name:      "check",
+				Usage:     "check profile files, or the config and all its profiles",
+				ArgsUsage: "[NAME | FILE]...",
+				Description: "Without arguments, it checks the config and every installed profile.\n" +
+					"It exits with 1 if any has a fault.\n\n" +
+					"Examples:\n  bellglass profile check build.toml\n  bellglass profile check --config /etc/bellglass/config.toml",
+				Flags:  []cli.Flag{cliutil.ConfigFlag()},
+				Action: checkProfiles,
+			},
+			exportCommand(),
+			{
+				Name:        "groups",
+				Usage:       "list the syscall groups and their calls",
+				Description: "Example:\n  bellglass profile groups",
+				Action:      listGroups,
+			},
+		},
+	}
+}
+
+func listProfiles(c *cli.Context) error {
+	if c.Args().Present() {
+		return cliutil.UsageError(c, "unexpected argument %q", c.Args().First())
+	}
+	config, err := cliutil.Config(c)
+	if err != nil {
+		return err
+	}
+	names, err := config.Names()
+	if err != nil {
+		return err
+	}
+	byDefault, allowed := config.Choices(c.String("namespace"))
+	table := tabwriter.NewWriter(c.App.Writer, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, "NAME\tUSE\tDESCRIPTION") // Flush reports write errors
+	for _, name := range names {
+		use := "-"
+		if name == byDefault {
+			use = "default"
+		} else if slices.Contains(allowed, name) {
+			use = "allowed"
+		}
+		description := "broken: run 'bellglass profile check'"
+		if profile, err := config.Profile(name); err == nil {
+			description = profile.Description
+		}
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", safetext.Line(name), use, safetext.Line(description))
+	}
+	return table.Flush()
+}
+
+// profileArgument loads the command's one argument, or the default profile.
+func profileArgument(c *cli.Context) (*profiles.Profile, error) {
+	if c.NArg() > 1 {
+		return nil, cliutil.UsageError(c, "expected one profile, found %d", c.NArg())
+	}
+	config, err := cliutil.Config(c)
+	if err != nil {
+		return nil, err
+	}
+	if !c.Args().Present() {
+		return config.Select(profiles.Selection{})
+	}
+	return loadProfile(c, config, c.Args().First())
+}
+
+func showProfile(c *cli.Context) error {
+	profile, err := profileArgument(c)
+	if err != nil {
+		return err
+	}
+	_, err = c.App.Writer.Write(profile.TOML())
+	return err
+}
+
+func checkProfiles(c *cli.Context) error {
+	config, err := cliutil.Config(c)
+	if err != nil {
+		return errors.Join(err, cliutil.ErrVerdict)
+	}
+	if !c.Args().Present() {
+		return checkInstalled(c, config)
+	}
+	var faults []error
+	for _, arg := range c.Args().Slice() {
+		if _, err := loadProfile(c, config, arg); err != nil {
+			faults = append(faults, err)
+		} else if _, err := fmt.Fprintf(c.App.Writer, "%s: ok\n", safetext.Line(arg)); err != nil {
+			return err
+		}
+	}
+	if len(faults) > 0 {
+		return errors.Join(append(faults, cliutil.ErrVerdict)...)
+	}
+	return nil
+}
+
+func checkInstalled(c *cli.Context, config *profiles.Config) error {
+	if err := config.Check(); err != nil {
+		return errors.Join(err, cliutil.ErrVerdict)
+	}
+	names, err := config.Names()
+	if err != nil {
+		return err
+	}
+	source := config.Path
+	if source == "" {
+		source = "no config file"
+	}
+	_, err = fmt.Fprintf(c.App.Writer, "%s: ok, with profiles %s\n", safetext.Line(source), strings.Join(names, ", "))
+	return err
+}
+
+func listGroups(c *cli.Context) error {
+	if c.Args().Present() {
+		return cliutil.UsageError(c, "unexpected argument %q", c.Args().First())
+	}
+	var out strings.Builder
+	for _, group := range seccomp.Groups() {
+		fmt.Fprintf(&out, "%s: %s\n%s", group, group.Purpose(), wrap(group.Syscalls()))
+	}
+	_, err := fmt.Fprint(c.App.Writer, out.String())
+	return err
+}
+
+// wrap sets words in indented lines that fit a terminal.
+func wrap(words []string) string {
+	const width = 80
+	text, line := "", " "
+	for _, word := range words {
+		if len(line)+1+len(word) > width {
+			text, line = text+line+"\n", " "
+		}
+		line += " " + word
+	}
+	return text + line + "\n"
+}

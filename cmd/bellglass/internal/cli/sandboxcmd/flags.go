@@ -1,0 +1,195 @@
+package sandboxcmd
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/sandbox"
+)
+
+const maxOutputCeiling = 256 * profiles.MiB
+
+func envFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, Usage: "set `NAME=VALUE`, or with NAME alone pass yours on", KeepSpace: true}
+}
+
+func workdirFlag() cli.Flag {
+	return &cli.StringFlag{Name: "workdir", Aliases: []string{"w"}, Usage: "start in `DIR`, inside the sandbox"}
+}
+
+// optionFlags describe a sandbox.
+func optionFlags() []cli.Flag {
+	const profiles = "the profile's"
+	return []cli.Flag{
+		&cli.StringFlag{Name: "profile", Usage: "use `PROFILE`, a name or a file", DefaultText: "the config's", TakesFile: true},
+		&cli.StringFlag{Name: "timeout", Usage: "end the sandbox after `TIME`, such as 30s or 5m", DefaultText: profiles},
+		&cli.StringFlag{Name: "memory", Aliases: []string{"m"}, Usage: "limit memory to `SIZE`, such as 512m", DefaultText: profiles},
+		&cli.StringFlag{Name: "cpus", Usage: "limit CPU time to `N` cores, such as 0.5", DefaultText: profiles},
+		&cli.StringFlag{Name: "workspace", Usage: "mount `DIR`, writable, as the working folder /workspace", TakesFile: true},
+		&cli.StringSliceFlag{Name: "mount", Usage: "mount `SOURCE[:TARGET][:rw]`, read-only unless rw", TakesFile: true, KeepSpace: true},
+		&cli.StringSliceFlag{Name: "allow", Usage: "let the sandbox reach `HOST[:PORT]`, *.DOMAIN or @GROUP; the port is 443 unless given"},
+		&cli.StringFlag{Name: "user", Aliases: []string{"u"}, Usage: "run as `USER[:GROUP]`; root becomes 1001", DefaultText: "the image's"},
+		&cli.StringFlag{Name: "name", Usage: "use `NAME` as the sandbox's ID"},
+		envFlag(),
+	}
+}
+
+// commandFlags describe one command.
+func commandFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "interactive", Aliases: []string{"i"}, Usage: "pass standard input on", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "tty", Aliases: []string{"t"}, Usage: "give the command a terminal", DisableDefaultText: true},
+		// The library's own way to join short flags would also split the command's.
+		&cli.BoolFlag{Name: "it", Aliases: []string{"ti"}, Hidden: true},
+		workdirFlag(),
+		&cli.StringFlag{Name: "trace", Usage: "mark the audit records with `ID`, such as a W3C traceparent"},
+		cliutil.JSONFlag("print one JSON object in place of the output"),
+		&cli.StringFlag{Name: "max-output", Usage: "with --json, keep `SIZE` of each stream", DefaultText: "1MiB"},
+	}
+}
+
+// flagReader reads flags' values, and keeps the first fault.
+type flagReader struct {
+	*cli.Context
+	err error
+}
+
+func (f *flagReader) fail(format string, args ...any) {
+	if f.err == nil {
+		f.err = cliutil.UsageError(f.Context, format, args...)
+	}
+}
+
+// text reads a flag that is absent or not empty: an unset variable in a script
+// must not mean the default.
+func (f *flagReader) text(name string) string {
+	if f.IsSet(name) && f.String(name) == "" {
+		f.fail("--%s is empty", name)
+	}
+	return f.String(name)
+}
+
+// positive reads a flag that is absent or above zero.
+func positive[T time.Duration | profiles.Size | float64](f *flagReader, name, example string, parse func(string) (T, error)) T {
+	if !f.IsSet(name) {
+		return 0
+	}
+	value, err := parse(strings.ToLower(strings.TrimSpace(f.String(name))))
+	if err != nil || value <= 0 || math.IsNaN(float64(value)) {
+		f.fail("--%s takes a value above zero, such as %s, not %q", name, example, f.String(name))
+	}
+	return value
+}
+
+// duration takes a bare number as seconds.
+func (f *flagReader) duration(name string) time.Duration {
+	return positive(f, name, "30s or 5m", func(text string) (time.Duration, error) {
+		if _, err := strconv.ParseFloat(text, 64); err == nil {
+			text += "s"
+		}
+		return time.ParseDuration(text)
+	})
+}
+
+func parseCPUs(text string) (float64, error) {
+	thousandths, isMilli := strings.CutSuffix(text, "m")
+	cpus, err := strconv.ParseFloat(thousandths, 64)
+	if isMilli {
+		cpus /= 1000
+	}
+	return cpus, err
+}
+
+func (f *flagReader) environment() []string {
+	var env []string
+	for _, entry := range f.StringSlice("env") {
+		if !strings.Contains(entry, "=") {
+			value, found := os.LookupEnv(entry)
+			if !found {
+				f.fail("--env names %q, which is not set here", entry)
+			}
+			entry += "=" + value
+		}
+		env = append(env, entry)
+	}
+	return env
+}
+
+// parseMount reads SOURCE[:TARGET][:ro|:rw].
+func parseMount(text string) (sandbox.Mount, error) {
+	var m sandbox.Mount
+	parts := strings.Split(text, ":")
+	if access := strings.ToLower(parts[len(parts)-1]); len(parts) > 1 && (access == "ro" || access == "rw") {
+		m.Writable, parts = access == "rw", parts[:len(parts)-1]
+	}
+	if len(parts) > 2 || parts[0] == "" || strings.HasPrefix(text, "type=") {
+		return m, errors.ErrUnsupported
+	}
+	var err error
+	if m.Source, m.Target = parts[0], parts[len(parts)-1]; len(parts) == 1 {
+		m.Target, err = filepath.Abs(m.Source)
+	}
+	return m, err
+}
+
+// options reads optionFlags, and the image from the first argument.
+func (f *flagReader) options() sandbox.Options {
+	if !f.Args().Present() {
+		f.fail("expected an image")
+	}
+	options := sandbox.Options{
+		Image: f.Args().First(), Name: f.text("name"), Profile: f.text("profile"), User: f.text("user"),
+		Timeout: f.duration("timeout"), Env: f.environment(), Workspace: f.text("workspace"),
+		Memory: int64(positive(f, "memory", "512m", profiles.ParseSize)),
+		CPUs:   positive(f, "cpus", "0.5", parseCPUs),
+	}
+	for _, list := range f.StringSlice("allow") {
+		options.Allow = append(options.Allow, strings.Split(list, ",")...)
+	}
+	for _, text := range f.StringSlice("mount") {
+		mount, err := parseMount(text)
+		if err != nil {
+			f.fail("--mount takes SOURCE[:TARGET][:rw], not %q", text)
+		}
+		options.Mounts = append(options.Mounts, mount)
+	}
+	return options
+}
+
+// command reads commandFlags, and the command from after the first argument.
+func (f *flagReader) command() sandbox.Command {
+	cmd := sandbox.Command{Args: f.Args().Tail(), Dir: f.String("workdir"), Trace: f.text("trace"), Terminal: f.Bool("tty") || f.Bool("it")}
+	if len(cmd.Args) > 0 && cmd.Args[0] == "--" {
+		cmd.Args = cmd.Args[1:]
+	} else if len(cmd.Args) > 0 && strings.HasPrefix(cmd.Args[0], "-") {
+		f.fail("expected a program after %s, not %s: bellglass's flags come first", f.Args().First(), cmd.Args[0])
+	}
+	if f.Bool("interactive") || f.Bool("it") {
+		cmd.Stdin = f.App.Reader
+	}
+	maxOutput := positive(f, "max-output", "64k", profiles.ParseSize)
+	switch cmd.MaxOutput = int(maxOutput); {
+	case maxOutput > maxOutputCeiling:
+		f.fail("--max-output is at most %s", maxOutputCeiling)
+	case maxOutput > 0 && !f.Bool("json"):
+		f.fail("--max-output needs --json")
+	case cmd.Terminal && cmd.Stdin != nil && !cliutil.IsTerminal(cmd.Stdin):
+		f.fail("-t with -i needs a terminal as input; drop -t")
+	}
+	if !f.Bool("json") {
+		cmd.Stdout, cmd.Stderr = f.App.Writer, f.App.ErrWriter
+		if !cmd.Terminal {
+			cmd.Stdout, cmd.Stderr = guardTerminal(cmd.Stdout), guardTerminal(cmd.Stderr)
+		}
+	}
+	return cmd
+}

@@ -1,0 +1,72 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/daemon"
+)
+
+// systemBinDirs are on the PATH that systemd gives to containerd.
+var systemBinDirs = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"}
+
+// layout is where things go on this machine.
+type layout struct {
+	rootless   bool
+	binDir     string // links to the current release
+	libDir     string // one folder per release
+	wrapperDir string // comes before nerdctl's own folder on PATH
+	configDir  string
+	stateDir   string // the record and the backups
+}
+
+func (l layout) configFile() string { return filepath.Join(l.configDir, configName) }
+
+// locate enters the target and finds its layout and its containerd.
+func locate(ctx context.Context, t Target) (layout, *daemon.Daemon, error) {
+	if t.HostRoot != "" {
+		if err := errors.Join(unix.Chroot(t.HostRoot), os.Chdir("/")); err != nil {
+			return layout{}, nil, fmt.Errorf("enter --host-root %s, which takes root: %w", t.HostRoot, err)
+		}
+	}
+	l := layout{rootless: os.Geteuid() != 0, configDir: "/etc/bellglass", stateDir: "/var/lib/bellglass/install"}
+	prefix, wrapperDir := "/usr/local", "sbin"
+	if l.rootless {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return layout{}, nil, err
+		}
+		prefix, wrapperDir = filepath.Join(home, ".local"), "bin"
+		l.configDir = filepath.Join(envOr("XDG_CONFIG_HOME", filepath.Join(home, ".config")), "bellglass")
+		l.stateDir = filepath.Join(envOr("XDG_STATE_HOME", filepath.Join(home, ".local/state")), "bellglass/install")
+		if t.Containerd.Address == "" {
+			var found bool
+			if t.Containerd.Address, found = daemon.RootlessAddress(); !found {
+				return layout{}, nil, errors.New("you have no rootless containerd running: start it, or use sudo for the system's containerd")
+			}
+		}
+	}
+	if t.Prefix != "" {
+		var err error
+		if prefix, err = filepath.Abs(t.Prefix); err != nil {
+			return layout{}, nil, err
+		}
+	}
+	l.binDir = filepath.Join(prefix, "bin")
+	l.libDir = filepath.Join(prefix, "lib/bellglass/releases")
+	l.wrapperDir = filepath.Join(prefix, wrapperDir)
+	d, err := daemon.Find(ctx, t.Containerd)
+	return l, d, err
+}
+
+func envOr(name, fallback string) string {
+	if value := os.Getenv(name); value != "" {
+		return value
+	}
+	return fallback
+}

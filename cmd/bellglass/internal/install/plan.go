@@ -1,0 +1,173 @@
+package install
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/internal/safetext"
+)
+
+// A step is one change to the machine, or one check of it.
+type step struct {
+	summary string
+	diff    []byte
+	do      func(context.Context) error
+}
+
+type plan struct {
+	Target
+	layout
+	daemon *daemon.Daemon
+	record *record
+	lock   *os.File
+
+	steps         []step
+	notes         []string
+	configChanged bool
+
+	journal
+	// afterUndo brings containerd back on its old config. It is set once a
+	// restart has been tried.
+	afterUndo func(context.Context) error
+}
+
+func newPlan(ctx context.Context, t Target) (*plan, error) {
+	l, d, err := locate(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{Target: t, layout: l, daemon: d}
+	if err := p.takeLock(); err != nil {
+		return nil, err
+	}
+	if p.record, err = loadRecord(l.stateDir); err != nil {
+		p.unlock()
+		return nil, err
+	}
+	return p, nil
+}
+
+// takeLock locks a folder that always exists, so that no lock file is left.
+func (p *plan) takeLock() (err error) {
+	dir := "/etc"
+	if p.rootless {
+		dir = os.Getenv("HOME")
+	}
+	if p.lock, err = os.Open(dir); err != nil {
+		return err
+	}
+	if err := unix.Flock(int(p.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		p.unlock()
+		return errors.New("another bellglass install or uninstall is running: wait for it to end")
+	}
+	return nil
+}
+
+func (p *plan) unlock() { _ = p.lock.Close() }
+
+func (p *plan) notef(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+}
+
+func (p *plan) say(line string) { _, _ = fmt.Fprintln(p.Out, safetext.Line(line)) }
+
+// lines makes an error of several lines, which the CLI prints as such.
+func lines(text string) error {
+	var errs []error
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		errs = append(errs, errors.New(strings.TrimRight(line, "\n")))
+	}
+	return errors.Join(errs...)
+}
+
+// planWrite turns the file at path from before into after, if they differ.
+func (p *plan) planWrite(path string, before, after *file) (changed bool) {
+	if before.equal(after) {
+		return false
+	}
+	verb, oldName, newName := "edit ", path, path
+	if before == nil {
+		verb, oldName = "create ", os.DevNull
+	} else if after == nil {
+		verb, newName = "remove ", os.DevNull
+	}
+	p.steps = append(p.steps, step{
+		summary: verb + path,
+		diff:    diff.Diff(oldName, before.bytes(), newName, after.bytes()),
+		do:      func(context.Context) error { return p.replace(path, after) },
+	})
+	return true
+}
+
+// run carries the plan out, or in a dry run prints it. A failure of a step or
+// of confirm undoes every step before it.
+func (p *plan) run(ctx context.Context, confirm func(context.Context) error) error {
+	if p.DryRun {
+		for _, s := range p.steps {
+			p.say("would " + s.summary)
+			_, body, _ := bytes.Cut(s.diff, []byte("\n")) // the first line repeats the names
+			for line := range strings.Lines(string(body)) {
+				p.say(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
+			}
+		}
+		return nil
+	}
+	err := p.runSteps(ctx)
+	if err == nil && confirm != nil {
+		err = confirm(ctx)
+	}
+	if err == nil {
+		p.record.dropStaleBackups()
+		return nil
+	}
+	undoErr := p.undo()
+	if p.afterUndo != nil {
+		undoErr = errors.Join(undoErr, p.afterUndo(context.WithoutCancel(ctx)))
+	}
+	if undoErr != nil {
+		return errors.Join(err, fmt.Errorf("going back to the old state did not fully work: %w", undoErr))
+	}
+	return errors.Join(err, errors.New("every change was undone"))
+}
+
+func (p *plan) runSteps(ctx context.Context) error {
+	// Backups reach the disk before the files they stand for are touched.
+	if err := p.record.save(&p.journal); err != nil {
+		return err
+	}
+	for _, s := range p.steps {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		p.say(s.summary)
+		if err := s.do(ctx); err != nil {
+			return err
+		}
+	}
+	p.record.Dirs = append(p.record.Dirs, p.madeDirs...)
+	p.record.dropForgotten()
+	return p.record.save(&p.journal)
+}
+
+// report ends the output with the notes and one line on the outcome.
+func (p *plan) report(outcome string) {
+	for _, note := range p.notes {
+		p.say("note: " + note)
+	}
+	switch {
+	case len(p.steps) == 0:
+		p.say("Nothing to change: " + outcome)
+	case p.DryRun:
+		p.say("Dry run: nothing was changed.")
+	default:
+		p.say(outcome)
+	}
+}

@@ -1,0 +1,206 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bellglass/bellglass/internal/hostpath"
+	"github.com/bellglass/bellglass/internal/tomltext"
+	"github.com/bellglass/bellglass/profiles"
+)
+
+const (
+	configName  = "config.toml"
+	emptyConfig = "version = 1\n"
+)
+
+// settings holds bellglass's own config and profiles, by relative name.
+type settings map[string]*file
+
+// readSettings reads config.toml and profiles/*.toml from dir, if one is named.
+func readSettings(dir string) (settings, error) {
+	if dir == "" {
+		return nil, nil
+	}
+	names := []string{configName}
+	entries, _ := os.ReadDir(filepath.Join(dir, "profiles"))
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".toml" {
+			names = append(names, filepath.Join("profiles", entry.Name()))
+		}
+	}
+	s := settings{}
+	for _, name := range names {
+		_, f, err := readConfig(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		if f == nil {
+			return nil, fmt.Errorf("--settings: %s has no %s", dir, name)
+		}
+		s[name] = textFile(f.data)
+	}
+	return s, nil
+}
+
+// load reads the settings as the shim would, from a copy in a scratch folder.
+// Faults are reported under the name that the file would have in dir.
+func (s settings) load(dir string) (*profiles.Config, error) {
+	scratch, err := os.MkdirTemp("", "bellglass-settings-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	var copies journal
+	for name, f := range s {
+		if err := copies.replace(filepath.Join(scratch, name), f); err != nil {
+			return nil, err
+		}
+	}
+	config, err := loadWithProfiles(filepath.Join(scratch, configName))
+	if err != nil {
+		return nil, lines(strings.ReplaceAll(err.Error(), scratch, dir))
+	}
+	return config, nil
+}
+
+func loadWithProfiles(path string) (*profiles.Config, error) {
+	if _, err := os.Lstat(path); err != nil {
+		return profiles.DefaultConfig(), nil
+	}
+	config, err := profiles.LoadConfig(path)
+	if err != nil {
+		return nil, err
+	}
+	return config, config.Check()
+}
+
+// planSettings brings in new settings, if any, and the allowed folders. It
+// returns the config that the shim will find.
+func (p *plan) planSettings(wanted settings, mounts []string) (config *profiles.Config, err error) {
+	replacing := wanted != nil
+	if replacing {
+		config, err = wanted.load(p.configDir)
+	} else {
+		wanted = settings{}
+		config, err = loadWithProfiles(p.configFile())
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, mount := range mounts {
+		if err := p.allowMount(wanted, config, mount); err != nil {
+			return nil, fmt.Errorf("--allow-mount %s: %w", mount, err)
+		}
+	}
+
+	planned := len(p.steps)
+	var written []string
+	// Backward puts the profiles before the config that names them.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(wanted))) {
+		path, current, err := readConfig(filepath.Join(p.configDir, name))
+		if err != nil {
+			return nil, err
+		}
+		written = append(written, path)
+		original, untouched := p.record.original(path, current)
+		if !untouched {
+			original = current
+		}
+		if p.planWrite(path, current, wanted[name]) {
+			p.record.remember(path, roleSettings, original, wanted[name])
+		}
+	}
+	for _, path := range p.record.paths(roleSettings) {
+		if replacing && !slices.Contains(written, path) {
+			if err := p.planRestore(path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(p.steps) > planned {
+		p.steps = append(p.steps, step{
+			summary: "check " + p.configFile() + " and its profiles",
+			do: func(context.Context) error {
+				_, err := loadWithProfiles(p.configFile())
+				return err
+			},
+		})
+	}
+	return config, nil
+}
+
+// allowMount adds DIR or DIR:ro to the config's text in wanted, and to config.
+func (p *plan) allowMount(wanted settings, config *profiles.Config, mount string) error {
+	dir, readOnly := strings.CutSuffix(mount, ":ro")
+	dir, err := resolveFolder(dir)
+	if err != nil {
+		return err
+	}
+	for _, allowed := range config.Mounts.Allow {
+		if allowed.Path != dir {
+			continue
+		}
+		if allowed.Writable == readOnly {
+			return fmt.Errorf("it is already allowed with writable = %t: change that in %s", allowed.Writable, p.configFile())
+		}
+		return nil
+	}
+	current := wanted[configName]
+	if current == nil {
+		if _, current, err = readConfig(p.configFile()); err != nil {
+			return err
+		}
+	}
+	if current == nil {
+		current = textFile([]byte(emptyConfig))
+	}
+	text, err := tomltext.AppendTable(current.data, "mounts", "allow", "path = "+tomltext.Quote(dir), fmt.Sprintf("writable = %t", !readOnly))
+	if err != nil {
+		return err
+	}
+	wanted[configName] = textFile(text)
+	config.Mounts.Allow = append(config.Mounts.Allow, profiles.HostPath{Path: dir, Writable: !readOnly})
+	return nil
+}
+
+// resolveFolder follows only root's links: a sandbox may have planted another.
+func resolveFolder(dir string) (string, error) {
+	if dir == "" {
+		return "", errors.New("name a folder")
+	}
+	dir, err := hostpath.Resolve(dir)
+	if _, planted := errors.AsType[*hostpath.LinkError](err); planted {
+		return "", fmt.Errorf("%w: if you mean that place, name it without the link", err)
+	} else if err != nil {
+		return "", fmt.Errorf("create the folder first: %w", err)
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", errors.New("it is not a folder")
+	}
+	if dir == "/" {
+		return "", errors.New("that would open the whole machine to every sandbox: name a project's folder")
+	}
+	return dir, nil
+}
+
+// planRestore gives a file its old content back, unless it was edited since.
+func (p *plan) planRestore(path string) error {
+	current, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	if original, untouched := p.record.original(path, current); untouched {
+		p.planWrite(path, current, original)
+	} else if current != nil {
+		p.notef("%s was edited since it was installed, and is left as it is", path)
+	}
+	p.record.forget(path)
+	return nil
+}

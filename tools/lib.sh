@@ -1,0 +1,80 @@
+# Shared by the scripts in this folder and by the recipes. Sourced, not run.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+TOOLS=$ROOT/.tools
+PATH=$PATH:/usr/sbin:/sbin
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() {
+	printf 'error: %s\n' "$*" >&2
+	exit 1
+}
+
+# Under sudo, builds run as the caller: they reuse the caller's Go cache and
+# leave no root-owned file in the checkout. OWNER is empty otherwise.
+OWNER='' OWNER_HOME=${HOME:-/root}
+if ((EUID == 0)) && [[ ${SUDO_UID:-0} != 0 && $(stat -c %u "$ROOT") == "$SUDO_UID" ]]; then
+	OWNER=$SUDO_UID:$SUDO_GID
+	OWNER_HOME=$(getent passwd "$SUDO_UID" | cut -d: -f6)
+fi
+
+as_owner() {
+	if [[ $OWNER ]]; then
+		setpriv --reuid "$SUDO_UID" --regid "$SUDO_GID" --init-groups \
+			env HOME="$OWNER_HOME" USER="$SUDO_USER" LOGNAME="$SUDO_USER" "$@"
+	else
+		"$@"
+	fi
+}
+
+# find_go prints the go command. sudo resets PATH, so it also asks the caller's
+# login shell and tries the usual places.
+find_go() {
+	local candidate
+	if [[ $OWNER ]]; then
+		candidate=$(as_owner bash -lc 'type -P go' 2>/dev/null </dev/null | tail -n1)
+		[[ ! -x $candidate ]] || { echo "$candidate" && return; }
+	fi
+	for candidate in "$(type -P go)" /usr/local/go/bin/go /snap/bin/go \
+		"$OWNER_HOME"/{.local/go,go,sdk/go*}/bin/go /usr/lib/go-*/bin/go; do
+		[[ ! -x $candidate ]] || { echo "$candidate" && return; }
+	done
+	die "Go was not found. Install Go 1.21 or later, or name it: make GO_BINARY=/path/to/go"
+}
+
+# go runs Go as the caller, and lets it fetch the release that go.mod names.
+go() {
+	[[ ${GO_BINARY:-} ]] || GO_BINARY=$(find_go) || exit
+	if [[ $(cd / && "$GO_BINARY" version) =~ go1\.([0-9]+) ]] && ((BASH_REMATCH[1] < 21)); then
+		die "$GO_BINARY is too old to fetch a newer toolchain. Install Go 1.21 or later"
+	fi
+	as_owner env GOTOOLCHAIN=auto PATH="$(dirname "$GO_BINARY"):$PATH" "$GO_BINARY" "$@"
+}
+
+# with_apt runs apt-get, one caller at a time, on fresh package lists.
+with_apt() {
+	type -P apt-get >/dev/null || die "this is not Debian or Ubuntu: install the equivalent of '${*: -1}' and its companions by hand"
+	((EUID == 0)) || die "packages are missing: run this again with sudo, or run: sudo apt-get $*"
+	(
+		flock 9
+		apt-get update -qq || say "some package lists could not be refreshed"
+		DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+	) 9</usr/bin/apt-get >&2 </dev/null
+}
+
+# need PACKAGE[:PROOF]... installs the missing packages. A package is present
+# if dpkg has it, or if PROOF, a command or a path, exists: Docker's own runc,
+# for one, must not be replaced by Debian's.
+need() {
+	local want package missing=()
+	for want; do
+		package=${want%%:*}
+		if [[ $want == *:* ]] && { [[ ${want#*:} == /* && -e ${want#*:} ]] || type -P "${want#*:}" >/dev/null; }; then
+			continue
+		fi
+		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	say "installing ${missing[*]}"
+	with_apt install -y --no-install-recommends --no-remove "${missing[@]}"
+}
