@@ -6,6 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 // Recording says which syscalls the audit log counts.
@@ -29,7 +32,7 @@ func (a *Audit) read(v value) error {
 			return err
 		}
 		if known := []string{string(RecordNone), string(RecordDenied), string(RecordAll)}; !slices.Contains(known, fold(text)) {
-			return v.fail(suggestOneOf(fold(text), known), "unknown choice %s", v.shown())
+			return v.fail(fault.SuggestOneOf(fold(text), known), "unknown choice %s", v.shown())
 		}
 		a.Syscalls = Recording(fold(text))
 		return nil
@@ -47,7 +50,7 @@ type AuditLog struct {
 	// Required refuses a create or an exec that cannot be recorded.
 	Required bool
 	// MaxSize caps one sandbox's file, and MaxTotal the folder.
-	MaxSize, MaxTotal Size
+	MaxSize, MaxTotal units.Size
 }
 
 // Folder returns where the logs are.
@@ -62,7 +65,7 @@ func (a AuditLog) Folder(rootless bool) (string, error) {
 	case filepath.IsAbs(os.Getenv("HOME")):
 		return filepath.Join(os.Getenv("HOME"), ".local", "state", "bellglass"), nil
 	}
-	return "", &Error{Cause: "cannot tell where the audit log belongs", Hint: "set HOME, or audit_dir in the config"}
+	return "", &fault.Error{Cause: "cannot tell where the audit log belongs", Hint: "set HOME, or audit_dir in the config"}
 }
 
 func (a *AuditLog) readDir(v value) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/seccomp"
 )
 
@@ -20,16 +21,16 @@ func mustBuiltin(t testing.TB, name string) *Profile {
 }
 
 func TestBuiltins(t *testing.T) {
-	strictLimits := Limits{Memory: 512 * MiB, Processes: 128, CPUs: 0.5, OpenFiles: 1024, Timeout: 10 * time.Second}
-	strictScratch := Scratch{Tmp: 64 * MiB, Tmpfs: 64 * MiB, EmptyDir: 64 * MiB}
+	strictLimits := Limits{Memory: 512 * units.MiB, Processes: 128, CPUs: 0.5, OpenFiles: 1024, Timeout: 10 * time.Second}
+	strictScratch := Scratch{Tmp: 64 * units.MiB, Tmpfs: 64 * units.MiB, EmptyDir: 64 * units.MiB}
 	for name, want := range map[string]struct {
 		limits          Limits
 		scratch         Scratch
 		ipSockets, exec bool
 	}{
 		Default: {
-			Limits{DefaultMemory: 2 * GiB, DefaultProcesses: 1024, OpenFiles: 65536},
-			Scratch{Exec: true, Tmp: 512 * MiB, Home: 512 * MiB, VarTmp: 128 * MiB, Shm: 64 * MiB, Tmpfs: 512 * MiB, EmptyDir: GiB},
+			Limits{DefaultMemory: 2 * units.GiB, DefaultProcesses: 1024, OpenFiles: 65536},
+			Scratch{Exec: true, Tmp: 512 * units.MiB, Home: 512 * units.MiB, VarTmp: 128 * units.MiB, Shm: 64 * units.MiB, Tmpfs: 512 * units.MiB, EmptyDir: units.GiB},
 			true, true,
 		},
 		Strict:        {strictLimits, strictScratch, false, true},

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // anyCommand is how a profile lifts an inherited list.
@@ -112,7 +114,7 @@ func pattern(target *string) reader {
 			return v.fail("split it over several entries", "a pattern has at most %d bytes", maxPattern)
 		}
 		if _, err := anchored(*target); err != nil {
-			return v.fail(`write a regular expression, in 'single quotes'; ".*" is any argument`, "%s: %s", v.shown(), quote(err.Error()))
+			return v.fail(`write a regular expression, in 'single quotes'; ".*" is any argument`, "%s: %s", v.shown(), fault.Quote(err.Error()))
 		}
 		return nil
 	}

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 // ConfigEnv is the environment variable that names the config file.
@@ -44,7 +47,7 @@ type Choice struct {
 
 // DefaultConfig returns the config of a machine that has no config file.
 func DefaultConfig() *Config {
-	config := &Config{KubeletRoot: "/var/lib/kubelet", Audit: AuditLog{Required: true, MaxSize: 16 * MiB, MaxTotal: 512 * MiB}}
+	config := &Config{KubeletRoot: "/var/lib/kubelet", Audit: AuditLog{Required: true, MaxSize: 16 * units.MiB, MaxTotal: 512 * units.MiB}}
 	config.Runsc.Platform = "systrap"
 	return config
 }
@@ -56,7 +59,7 @@ func DefaultConfigPath(rootless bool) (string, error) {
 	}
 	dir, err := os.UserConfigDir()
 	if err != nil {
-		return "", &Error{Cause: "cannot tell where the config is: " + err.Error(), Hint: "set XDG_CONFIG_HOME or " + ConfigEnv, err: err}
+		return "", &fault.Error{Cause: "cannot tell where the config is: " + err.Error(), Hint: "set XDG_CONFIG_HOME or " + ConfigEnv, Err: err}
 	}
 	return filepath.Join(dir, "bellglass", "config.toml"), nil
 }
@@ -71,7 +74,7 @@ func FindConfig(optionsPath string, rootless bool) (*Config, error) {
 		}
 		// The shim runs in a container's bundle, which must not supply the config.
 		if !filepath.IsAbs(named) {
-			return nil, &Error{File: named, Cause: "the config's path is not absolute", Hint: "give the whole path in ConfigPath or " + ConfigEnv}
+			return nil, &fault.Error{File: named, Cause: "the config's path is not absolute", Hint: "give the whole path in ConfigPath or " + ConfigEnv}
 		}
 		return LoadConfig(named)
 	}
@@ -175,7 +178,7 @@ func (c *Config) readPlatform(v value) error {
 	}
 	c.Runsc.Platform = fold(text)
 	if platforms := []string{"systrap", "kvm"}; !slices.Contains(platforms, c.Runsc.Platform) {
-		return v.fail(suggestOneOf(c.Runsc.Platform, platforms), "unknown platform %s", v.shown())
+		return v.fail(fault.SuggestOneOf(c.Runsc.Platform, platforms), "unknown platform %s", v.shown())
 	}
 	return nil
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 const everyConfigKey = `version = 1
@@ -54,7 +56,7 @@ func TestLoadConfig(t *testing.T) {
 		Runsc:                  struct{ Path, Platform string }{"/opt/runsc", "kvm"},
 		AllowedHooks:           []string{"/usr/bin/hook"},
 		AcceptUnenforcedLimits: true,
-		Audit:                  AuditLog{Dir: "/srv/audit", MaxSize: 8 * MiB, MaxTotal: GiB},
+		Audit:                  AuditLog{Dir: "/srv/audit", MaxSize: 8 * units.MiB, MaxTotal: units.GiB},
 		Validator:              Validator{URL: "http://127.0.0.1:8181/v1/data/a", Timeout: time.Second},
 		Mounts:                 Mounts{Allow: []HostPath{{"/home/me/src", true}}},
 	}

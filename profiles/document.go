@@ -7,7 +7,9 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/textfile"
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 // document is the text of one TOML file.
@@ -18,7 +20,7 @@ type document struct {
 
 // parseDocument checks a file's syntax and version and returns its top table.
 func parseDocument(name string, data []byte) (value, error) {
-	if Size(len(data)) > maxFileSize {
+	if units.Size(len(data)) > maxFileSize {
 		return value{}, tooLarge(name)
 	}
 	doc := &document{name: name, text: textfile.Normalize(data)}
@@ -31,7 +33,7 @@ func parseDocument(name string, data []byte) (value, error) {
 }
 
 func tooLarge(name string) error {
-	return &Error{File: name, Cause: "the file is larger than " + maxFileSize.String(), Hint: "check that this is the file you meant"}
+	return &fault.Error{File: name, Cause: "the file is larger than " + maxFileSize.String(), Hint: "check that this is the file you meant"}
 }
 
 // checkVersion runs before any other key is read: a newer file's keys are
@@ -39,7 +41,7 @@ func tooLarge(name string) error {
 func checkVersion(root value) error {
 	field, found := root.lookup("version")
 	if !found {
-		return &Error{File: root.doc.name, Line: 1, Cause: "the version is missing", Hint: fmt.Sprintf("begin with: version = %d", FormatVersion)}
+		return &fault.Error{File: root.doc.name, Line: 1, Cause: "the version is missing", Hint: fmt.Sprintf("begin with: version = %d", FormatVersion)}
 	}
 	version, ok := field.wholeNumber()
 	switch {
@@ -52,25 +54,25 @@ func checkVersion(root value) error {
 }
 
 func (d *document) syntaxError(err error) error {
-	fault := &Error{File: d.name, Cause: "invalid TOML: " + strings.TrimPrefix(err.Error(), "toml: "), Hint: `write each setting once, as key = "value"`}
+	flaw := &fault.Error{File: d.name, Cause: "invalid TOML: " + strings.TrimPrefix(err.Error(), "toml: "), Hint: `write each setting once, as key = "value"`}
 	decodeErr, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
-		return fault
+		return flaw
 	}
-	fault.Line, _ = decodeErr.Position()
-	if lines := strings.Split(string(d.text), "\n"); fault.Line >= 1 && fault.Line <= len(lines) {
-		line, _, _ := strings.Cut(lines[fault.Line-1], "#")
+	flaw.Line, _ = decodeErr.Position()
+	if lines := strings.Split(string(d.text), "\n"); flaw.Line >= 1 && flaw.Line <= len(lines) {
+		line, _, _ := strings.Cut(lines[flaw.Line-1], "#")
 		_, assigned, isAssignment := strings.Cut(line, "=")
 		switch {
 		case strings.ContainsAny(line, "“”‘’"):
-			fault.Cause, fault.Hint = "invalid TOML: curly quotes", `replace them with straight ones (")`
+			flaw.Cause, flaw.Hint = "invalid TOML: curly quotes", `replace them with straight ones (")`
 		case strings.HasPrefix(strings.TrimSpace(line), "```"):
-			fault.Cause, fault.Hint = "invalid TOML: a Markdown code fence", "remove the lines that begin with ```"
+			flaw.Cause, flaw.Hint = "invalid TOML: a Markdown code fence", "remove the lines that begin with ```"
 		case strings.ContainsAny(line, "\u00a0\u200b\ufeff"):
-			fault.Cause, fault.Hint = "invalid TOML: an invisible character, such as a no-break space", "type the line again"
-		case isAssignment && !strings.ContainsAny(assigned, `"'[{`) && !strings.Contains(fault.Cause, "already"):
-			fault.Hint = `text, sizes and times need quotes, as in "512MiB"; true and false are lower case`
+			flaw.Cause, flaw.Hint = "invalid TOML: an invisible character, such as a no-break space", "type the line again"
+		case isAssignment && !strings.ContainsAny(assigned, `"'[{`) && !strings.Contains(flaw.Cause, "already"):
+			flaw.Hint = `text, sizes and times need quotes, as in "512MiB"; true and false are lower case`
 		}
 	}
-	return fault
+	return flaw
 }

@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/textfile"
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 // What applies where a profile does not say.
@@ -20,7 +22,7 @@ const (
 	DefaultIdleTimeout    = 15 * time.Minute
 )
 
-const maxSecretSize = 16 * KiB
+const maxSecretSize = 16 * units.KiB
 
 // Egress says what a sandbox may reach. With nothing in Allow it has no network.
 type Egress struct {
@@ -42,7 +44,7 @@ type HostRules struct {
 	// Requests is nil where any method and path will do.
 	Requests []RequestRule
 	// MaxRequest caps a request's body. Zero: no cap.
-	MaxRequest Size
+	MaxRequest units.Size
 	Secrets    []Secret
 }
 
@@ -152,11 +154,11 @@ func ReadSecret(path string) (string, error) {
 		return "", err
 	}
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o004 != 0 {
-		return "", &Error{File: path, Cause: "every user can read this secret", Hint: "run chmod o-r " + path}
+		return "", &fault.Error{File: path, Cause: "every user can read this secret", Hint: "run chmod o-r " + path}
 	}
 	secret := string(bytes.TrimSpace(textfile.Normalize(data)))
-	if secret == "" || Size(len(secret)) > maxSecretSize || !httpguts.ValidHeaderFieldValue(secret) || strings.Contains(secret, "\t") {
-		return "", &Error{
+	if secret == "" || units.Size(len(secret)) > maxSecretSize || !httpguts.ValidHeaderFieldValue(secret) || strings.Contains(secret, "\t") {
+		return "", &fault.Error{
 			File: path, Cause: fmt.Sprintf("a secret is one line of at most %s, and not empty", maxSecretSize),
 			Hint: "put the value alone in the file",
 		}
@@ -170,11 +172,11 @@ func (c *EgressConfig) ReadAuthorities() ([]byte, error) {
 		return nil, nil
 	}
 	data, err := readTrusted(c.CAFile)
-	if err == nil && Size(len(data)) > maxFileSize {
+	if err == nil && units.Size(len(data)) > maxFileSize {
 		err = tooLarge(c.CAFile)
 	}
 	if data = textfile.Normalize(data); err == nil && !bytes.Contains(data, []byte("-----BEGIN CERTIFICATE-----")) {
-		err = &Error{File: c.CAFile, Cause: "no certificate found", Hint: "save it in PEM form"}
+		err = &fault.Error{File: c.CAFile, Cause: "no certificate found", Hint: "save it in PEM form"}
 	}
 	return data, err
 }

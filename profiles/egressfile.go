@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const (
@@ -40,8 +42,8 @@ func parsed[T any](parse func(string) (T, error)) func(*T) reader {
 				return err
 			}
 			*target, err = parse(text)
-			if fault, ok := errors.AsType[*Error](err); ok {
-				return v.fail(fault.Hint, "%s", fault.Cause)
+			if flaw, ok := errors.AsType[*fault.Error](err); ok {
+				return v.fail(flaw.Hint, "%s", flaw.Cause)
 			}
 			return err
 		}
@@ -82,9 +84,9 @@ func parseRange(text string) (netip.Prefix, error) {
 	}
 	switch {
 	case err != nil || prefix.Addr().Is4In6():
-		return prefix, &Error{Cause: quote(text) + " is not a range of addresses", Hint: `write it like "10.20.0.0/16" or "10.20.0.7"`}
+		return prefix, &fault.Error{Cause: fault.Quote(text) + " is not a range of addresses", Hint: `write it like "10.20.0.0/16" or "10.20.0.7"`}
 	case prefix != prefix.Masked():
-		return prefix, &Error{Cause: quote(text) + " is not the start of its range", Hint: "write " + prefix.Masked().String() + ", or the address alone"}
+		return prefix, &fault.Error{Cause: fault.Quote(text) + " is not the start of its range", Hint: "write " + prefix.Masked().String() + ", or the address alone"}
 	}
 	return prefix, nil
 }
@@ -112,8 +114,8 @@ func (e *Egress) readHosts(v value) error {
 			"max_request": size(&rules.MaxRequest, 1, none),
 			"secrets":     listOf(&rules.Secrets, secret),
 		}.table(field)
-		if fault, ok := errors.AsType[*Error](err); ok && !strings.Contains(name, ".") && strings.Contains(fault.Cause, "unknown key") {
-			fault.Hint = `put a name with dots in quotes, as in [egress.hosts."api.example.com"]`
+		if flaw, ok := errors.AsType[*fault.Error](err); ok && !strings.Contains(name, ".") && strings.Contains(flaw.Cause, "unknown key") {
+			flaw.Hint = `put a name with dots in quotes, as in [egress.hosts."api.example.com"]`
 		}
 		if len(rules.Secrets) == 0 {
 			rules.Secrets = nil
@@ -149,7 +151,7 @@ func secret(target *Secret) reader {
 		case target.File == "" || target.Header == "":
 			return v.fail(hint, "a secret needs a file and a header")
 		case !httpguts.ValidHeaderFieldName(target.Header) || slices.Contains(framingHeaders, target.Header):
-			return v.fail(hint, "%s is not a header that can hold a secret", quote(target.Header))
+			return v.fail(hint, "%s is not a header that can hold a secret", fault.Quote(target.Header))
 		case strings.ContainsFunc(target.Prefix, unicode.IsControl):
 			return v.fail(hint, "the prefix has a control code")
 		case strings.Trim(strings.ToLower(target.Env), "abcdefghijklmnopqrstuvwxyz0123456789_") != "" || !isASCII(target.Env):
@@ -192,7 +194,7 @@ func (c *EgressConfig) readNameservers(v value) error {
 	err := listOf(&c.Nameservers, parsed(func(text string) (netip.Addr, error) {
 		address, err := netip.ParseAddr(strings.TrimSpace(text))
 		if err != nil || address.Zone() != "" {
-			return address, &Error{Cause: quote(text) + " is not an address", Hint: "write the server's IP address, with no port"}
+			return address, &fault.Error{Cause: fault.Quote(text) + " is not an address", Hint: "write the server's IP address, with no port"}
 		}
 		return address, nil
 	}))(v)
@@ -220,9 +222,9 @@ func parseProxyURL(text string) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.Port() == "" || strings.Trim(u.Path, "/") != "":
-		return "", &Error{Cause: "not a proxy's URL", Hint: "write http://HOST:PORT or https://HOST:PORT"}
+		return "", &fault.Error{Cause: "not a proxy's URL", Hint: "write http://HOST:PORT or https://HOST:PORT"}
 	case u.User != nil:
-		return "", &Error{Cause: "the URL holds credentials", Hint: "put USER:PASSWORD in a private file, and name it in credentials_file"}
+		return "", &fault.Error{Cause: "the URL holds credentials", Hint: "put USER:PASSWORD in a private file, and name it in credentials_file"}
 	}
 	return u.Scheme + "://" + u.Host, nil
 }

@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"golang.org/x/net/idna"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const (
@@ -67,7 +69,7 @@ type Destination struct {
 // 443 unless given. Its error is an *Error.
 func ParseDestination(text string) (Destination, error) {
 	fail := func(cause, hint string) (Destination, error) {
-		return Destination{}, &Error{Cause: quote(text) + " " + cause, Hint: hint}
+		return Destination{}, &fault.Error{Cause: fault.Quote(text) + " " + cause, Hint: hint}
 	}
 	const addressHint = "give it a name in DNS or the host's /etc/hosts, and list that; a private range also needs egress.allow_private"
 	entry := strings.TrimSpace(text)
@@ -132,8 +134,8 @@ func (c *EgressConfig) Expand(entry string) ([]Destination, error) {
 	}
 	group, found := c.Groups[name]
 	if !found {
-		hint := suggest(name, slices.Sorted(maps.Keys(c.Groups)), "define it under [egress.groups] in config.toml")
-		return nil, &Error{Cause: "unknown group of hosts " + quote(entry), Hint: hint}
+		hint := fault.Suggest(name, slices.Sorted(maps.Keys(c.Groups)), "define it under [egress.groups] in config.toml")
+		return nil, &fault.Error{Cause: "unknown group of hosts " + fault.Quote(entry), Hint: hint}
 	}
 	return group, nil
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const (
@@ -68,20 +70,20 @@ type RequestRule struct{ Method, Path string }
 
 // ParseRequestRule reads a rule such as "GET /v1/models/*". Its error is an *Error.
 func ParseRequestRule(text string) (RequestRule, error) {
-	fault := &Error{Cause: quote(text) + " is not a request rule", Hint: `write a method and a path, such as "GET /v1/models/*", with no query`}
+	flaw := &fault.Error{Cause: fault.Quote(text) + " is not a request rule", Hint: `write a method and a path, such as "GET /v1/models/*", with no query`}
 	fields := strings.Fields(text)
 	if len(fields) != 2 {
-		return RequestRule{}, fault
+		return RequestRule{}, flaw
 	}
 	method := strings.ToUpper(fields[0])
 	path, ok := NormalizePath(fields[1])
 	if !ok || method != anyMethod && strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "" {
-		return RequestRule{}, fault
+		return RequestRule{}, flaw
 	}
 	for i, segment := range path.segments {
 		if strings.Contains(segment, "*") && segment != oneSegment && (segment != anySegments || i < len(path.segments)-1) {
-			fault.Hint = "* stands for one whole segment, and ** at the end for any number"
-			return RequestRule{}, fault
+			flaw.Hint = "* stands for one whole segment, and ** at the end for any number"
+			return RequestRule{}, flaw
 		}
 	}
 	return RequestRule{method, path.Escaped}, nil

@@ -9,12 +9,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/seccomp"
 )
 
 func wantOneHelpfulLine(t *testing.T, err error) {
 	t.Helper()
-	if fault, ok := errors.AsType[*Error](err); !ok || fault.File == "" || fault.Hint == "" || strings.ContainsFunc(err.Error(), unicode.IsControl) {
+	if flaw, ok := errors.AsType[*fault.Error](err); !ok || flaw.File == "" || flaw.Hint == "" || strings.ContainsFunc(err.Error(), unicode.IsControl) {
 		t.Errorf("unhelpful error %#v", err)
 	}
 }
@@ -62,11 +64,11 @@ func FuzzConfig(f *testing.F) {
 func FuzzParseSize(f *testing.F) {
 	f.Add("1.5 GiB")
 	f.Fuzz(func(t *testing.T, text string) {
-		size, err := ParseSize(text)
+		size, err := units.ParseSize(text)
 		if err != nil {
 			return
 		}
-		if again, err := ParseSize(size.String()); size < 0 || size > maxSize || again != size || err != nil {
+		if again, err := units.ParseSize(size.String()); size < 0 || size > units.MaxSize || again != size || err != nil {
 			t.Errorf("%q is %d, which reads back as %d, %v", text, size, again, err)
 		}
 	})

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const header = "version = 1\n"
@@ -46,7 +48,7 @@ func must(t *testing.T, err error) {
 // wantError checks that err is an *Error with a hint and holds every part.
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if fault, ok := errors.AsType[*Error](err); !ok || fault.Hint == "" {
+	if flaw, ok := errors.AsType[*fault.Error](err); !ok || flaw.Hint == "" {
 		t.Fatalf("got %v, want an *Error with a hint and %q", err, parts)
 	}
 	for _, part := range parts {

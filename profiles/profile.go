@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/seccomp"
 )
 
@@ -27,7 +28,7 @@ type Profile struct {
 // caller sets nothing, unless the matching default is set. A resolved profile
 // has OpenFiles, and a ceiling or a default for both memory and processes.
 type Limits struct {
-	Memory, DefaultMemory       Size
+	Memory, DefaultMemory       units.Size
 	Processes, DefaultProcesses int64
 	CPUs                        float64
 	OpenFiles                   int64
@@ -39,13 +40,13 @@ type Scratch struct {
 	// Exec lets programs be run from writable mounts.
 	Exec bool
 	// Zero means no such mount; without Home, /tmp is the home. Tmp is never zero.
-	Tmp, Home, VarTmp, Shm Size
+	Tmp, Home, VarTmp, Shm units.Size
 	// Tmpfs is the size, and the ceiling, of each tmpfs that the caller asks
 	// for. It is never zero.
-	Tmpfs Size
+	Tmpfs units.Size
 	// EmptyDir is the size of the tmpfs that replaces a pod's disk-backed
 	// emptyDir. Zero leaves it on the node's disk, unbounded.
-	EmptyDir Size
+	EmptyDir units.Size
 }
 
 // Mounts says what of the host a sandbox may see.

@@ -7,6 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/seccomp"
 )
 
@@ -65,7 +67,7 @@ func (l *Limits) read(v value) error {
 	return checkCeiling(v, "processes", l.Processes, l.DefaultProcesses)
 }
 
-func checkCeiling[T Size | int64](limits value, key string, ceiling, byDefault T) error {
+func checkCeiling[T units.Size | int64](limits value, key string, ceiling, byDefault T) error {
 	at, found := limits.lookup("default_" + key)
 	if !found {
 		if at, found = limits.lookup(key); !found {
@@ -117,7 +119,7 @@ func syscallGroup(target *seccomp.Group) reader {
 		if *target = seccomp.Group(strings.ReplaceAll(name, "_", "-")); target.Known() {
 			return nil
 		}
-		hint := suggestOneOf(name, groupNames(""))
+		hint := fault.SuggestOneOf(name, groupNames(""))
 		if seccomp.Known(name) {
 			hint = name + " is a syscall: list it in allow or deny, without " + seccomp.GroupPrefix
 		}
@@ -147,7 +149,7 @@ func (v value) syscallEntry() (string, error) {
 	}
 	if !seccomp.Known(name) {
 		candidates := slices.Concat(groupNames(seccomp.GroupPrefix), seccomp.Syscalls())
-		return "", v.fail(suggest(name, candidates, `use the kernel's name for the call, or "@group"`), "unknown syscall %s", v.shown())
+		return "", v.fail(fault.Suggest(name, candidates, `use the kernel's name for the call, or "@group"`), "unknown syscall %s", v.shown())
 	}
 	return name, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/seccomp"
 )
 
@@ -55,9 +56,9 @@ syscalls = "all"
 var everyKeyProfile = &Profile{
 	Name: "p", Description: "Bäut",
 	Limits: Limits{
-		Memory: 4 * GiB, DefaultMemory: GiB, Processes: 512, DefaultProcesses: 64, CPUs: 1.5, OpenFiles: 4096, Timeout: 90 * time.Minute,
+		Memory: 4 * units.GiB, DefaultMemory: units.GiB, Processes: 512, DefaultProcesses: 64, CPUs: 1.5, OpenFiles: 4096, Timeout: 90 * time.Minute,
 	},
-	Scratch: Scratch{Exec: true, Tmp: GiB, Home: 2 * GiB, VarTmp: 3 * MiB, Shm: 4 * MiB, Tmpfs: 5 * MiB},
+	Scratch: Scratch{Exec: true, Tmp: units.GiB, Home: 2 * units.GiB, VarTmp: 3 * units.MiB, Shm: 4 * units.MiB, Tmpfs: 5 * units.MiB},
 	Syscalls: seccomp.Policy{
 		Groups: []seccomp.Group{seccomp.Files, seccomp.Memory, seccomp.Exec}, Allow: []string{"ptrace"}, Deny: []string{"memfd_create"},
 	},
@@ -135,7 +136,7 @@ func TestProfileErrors(t *testing.T) {
 		"[limits]\nopen_files = \"none\"":                      {"from 16 to"},
 		"[limits]\ncpus = nan":                                 {"not a number of CPUs"},
 		"[limits]\ncpus = \"0,5\"":                             {"not a number of CPUs"},
-		"[limits]\ntimeout = 30":                               {"30 is not a length of time", "unit"},
+		"[limits]\ntimeout = \"soon\"":                         {`"soon" is not a length of time`, "unit"},
 		"[limits]\ntimeout = \"1 0s\"":                         {"not a length of time"},
 		"[limits]\ntimeout = \"0s\"":                           {"less than 1ms", `"none"`},
 		"[scratch]\ntmp = \"none\"":                            {"not a size"},
@@ -180,7 +181,7 @@ func TestVersion(t *testing.T) {
 
 func TestCeilingReplacesTheInheritedDefault(t *testing.T) {
 	got := parse(t, header+"[limits]\nmemory = '4g'\nprocesses = 10").Limits
-	if want := (Limits{Memory: 4 * GiB, Processes: 10, OpenFiles: 65536}); got != want {
+	if want := (Limits{Memory: 4 * units.GiB, Processes: 10, OpenFiles: 65536}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if got := parse(t, header+"[limits]\nmemory = 'none'\nprocesses = 'none'").Limits; got != mustBuiltin(t, Default).Limits {

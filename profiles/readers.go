@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 // none is how a file lifts a limit or leaves out a mount.
@@ -62,7 +64,7 @@ func orWord(hint, zeroWord string) string {
 
 // size reads a size of at least least, or zeroWord. The number 0 is refused:
 // some would mean no room by it, and others no limit.
-func size(target *Size, least Size, zeroWord string) reader {
+func size(target *units.Size, least units.Size, zeroWord string) reader {
 	return func(v value) error {
 		if v.is(zeroWord) {
 			*target = 0
@@ -75,7 +77,7 @@ func size(target *Size, least Size, zeroWord string) reader {
 		} else if !ok {
 			return v.fail(hint, "%s is not a size", v.shown())
 		}
-		parsed, err := ParseSize(text)
+		parsed, err := units.ParseSize(text)
 		if err != nil {
 			return v.fail(hint, "%v", err)
 		}
@@ -108,21 +110,8 @@ func cpus(target *float64) reader {
 			*target = 0
 			return nil
 		}
-		var amount float64
-		switch raw := v.raw.(type) {
-		case int64:
-			amount = float64(raw)
-		case float64:
-			amount = raw
-		case string:
-			// A failure leaves zero, which is out of range.
-			if number, unit := splitNumber(raw); unit == "" {
-				amount, _ = strconv.ParseFloat(number, 64)
-			} else if fold(unit) == "m" {
-				amount, _ = strconv.ParseFloat(number+"e-3", 64)
-			}
-		}
-		if math.IsNaN(amount) || amount < minCPUs || amount > maxCPUs {
+		amount, err := units.ParseCPUs(fmt.Sprint(v.raw))
+		if err != nil || amount < minCPUs || amount > maxCPUs {
 			return v.fail(fmt.Sprintf(`write a number from %v to %v, such as 0.5 or "500m", or %q`, minCPUs, maxCPUs, none), "%s is not a number of CPUs", v.shown())
 		}
 		*target = amount
@@ -136,9 +125,8 @@ func duration(target *time.Duration) reader {
 			*target = 0
 			return nil
 		}
-		hint := orWord(`write a time with a unit (ms, s, m or h), such as "90s" or "1h30m"`, none)
-		text, _ := v.raw.(string)
-		parsed, err := time.ParseDuration(shortUnits(text))
+		hint := orWord(`write a time with a unit (ms, s, m, h or d), such as "90s" or "1h30m"`, none)
+		parsed, err := units.ParseDuration(fmt.Sprint(v.raw))
 		if err != nil {
 			return v.fail(hint, "%s is not a length of time", v.shown())
 		}
@@ -148,24 +136,6 @@ func duration(target *time.Duration) reader {
 		*target = parsed
 		return nil
 	}
-}
-
-// shortUnits turns "1 hour 30 min" into "1h30m".
-func shortUnits(text string) string {
-	var short strings.Builder
-	for rest := fold(text); rest != ""; {
-		number, after := splitNumber(rest)
-		rest = strings.TrimLeftFunc(after, unicode.IsLetter)
-		unit := after[:len(after)-len(rest)]
-		switch unit {
-		case "":
-			return text
-		case "sec", "secs", "second", "seconds", "min", "mins", "minute", "minutes", "hr", "hrs", "hour", "hours":
-			unit = unit[:1]
-		}
-		short.WriteString(number + unit)
-	}
-	return short.String()
 }
 
 func (v value) filePath() (string, error) {

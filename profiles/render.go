@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 // TOML renders the profile as a file that needs no other: it sets every key,
@@ -78,7 +80,7 @@ func tomlString(text string) string {
 	return `"` + out.String() + `"`
 }
 
-func tomlSize(size Size, zeroWord string) string {
+func tomlSize(size units.Size, zeroWord string) string {
 	if size == 0 {
 		return tomlString(zeroWord)
 	}
@@ -96,11 +98,7 @@ func tomlDuration(length time.Duration) string {
 	if length == 0 {
 		return tomlString(none)
 	}
-	text := strings.Replace(length.String(), "m0s", "m", 1)
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return tomlString(text)
+	return tomlString(units.FormatDuration(length))
 }
 
 func tomlNames[T ~string](names []T) string {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const profileSuffix = ".toml"
@@ -53,9 +55,9 @@ func (c *Config) Names() ([]string, error) {
 		}
 		// Ignoring the file would leave its author believing that it applies.
 		if isBuiltin(fold(name)) {
-			return nil, &Error{
+			return nil, &fault.Error{
 				File:  filepath.Join(c.ProfileDir, entry.Name()),
-				Cause: "a file cannot replace the built-in profile " + quote(fold(name)),
+				Cause: "a file cannot replace the built-in profile " + fault.Quote(fold(name)),
 				Hint:  fmt.Sprintf("rename it, give it extends = %q, and name it in default_profile", fold(name)),
 			}
 		}
@@ -115,8 +117,8 @@ func (c *Config) open(name string) (value, error) {
 		}
 		return parseDocument("built-in "+name+profileSuffix, data)
 	}
-	if fault := c.checkExists(name); fault != nil {
-		return value{}, fault
+	if flaw := c.checkExists(name); flaw != nil {
+		return value{}, flaw
 	}
 	path := c.pathOf(name)
 	data, err := readTrusted(path)
@@ -129,13 +131,13 @@ func (c *Config) open(name string) (value, error) {
 func (c *Config) pathOf(name string) string { return filepath.Join(c.ProfileDir, name+profileSuffix) }
 
 // checkExists is the only way from a name to a path, so no name leaves ProfileDir.
-func (c *Config) checkExists(name string) *Error {
+func (c *Config) checkExists(name string) *fault.Error {
 	if isBuiltin(name) {
 		return nil
 	}
 	if !validName(name) {
 		rule := fmt.Sprintf("a name has 1 to %d of a-z, 0-9, - and _, and no folder or %s", maxNameLength, profileSuffix)
-		return &Error{Cause: quote(name) + " is not a profile's name", Hint: suggest(name, BuiltinNames(), rule)}
+		return &fault.Error{Cause: fault.Quote(name) + " is not a profile's name", Hint: fault.Suggest(name, BuiltinNames(), rule)}
 	}
 	fallback := "custom profiles need a config file; the built-ins are " + strings.Join(BuiltinNames(), ", ")
 	if c.ProfileDir != "" {
@@ -145,11 +147,11 @@ func (c *Config) checkExists(name string) *Error {
 		fallback = "create " + c.pathOf(name) + ", or use one of " + strings.Join(BuiltinNames(), ", ")
 	}
 	names, _ := c.Names() // only for the suggestion
-	hint := suggest(name, names, fallback)
+	hint := fault.Suggest(name, names, fallback)
 	if i := slices.IndexFunc(names, func(other string) bool { return fold(other) == name }); i >= 0 {
 		hint = fmt.Sprintf("rename %s in lower case", c.pathOf(names[i]))
 	}
-	return &Error{Cause: "unknown profile " + quote(name), Hint: hint}
+	return &fault.Error{Cause: "unknown profile " + fault.Quote(name), Hint: hint}
 }
 
 func (c *Config) existingProfile(target *string) reader {
@@ -159,8 +161,8 @@ func (c *Config) existingProfile(target *string) reader {
 			return err
 		}
 		*target = fold(text)
-		if fault := c.checkExists(*target); fault != nil {
-			return v.fail(fault.Hint, "%s", fault.Cause)
+		if flaw := c.checkExists(*target); flaw != nil {
+			return v.fail(flaw.Hint, "%s", flaw.Cause)
 		}
 		return nil
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 func TestSelect(t *testing.T) {
@@ -58,7 +60,7 @@ func TestSettingsChangeOnlyWhatTheyName(t *testing.T) {
 	got, err := DefaultConfig().Select(Selection{Requested: Strict, Settings: []byte(header + "limits.memory = '1g'")})
 	must(t, err)
 	want := mustBuiltin(t, Strict).Limits
-	if want.Memory = GiB; got.Limits != want {
+	if want.Memory = units.GiB; got.Limits != want {
 		t.Errorf("got %+v, want %+v", got.Limits, want)
 	}
 	_, err = DefaultConfig().Select(Selection{Settings: []byte(header + "limits.memroy = '1g'")})

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // readTrusted reads a file that only root or this user can have written.
@@ -23,7 +25,7 @@ func readTrusted(path string) ([]byte, error) {
 		return nil, unreadable(path, err)
 	}
 	if !info.Mode().IsRegular() {
-		return nil, &Error{File: path, Cause: "not a regular file", Hint: "name the TOML file itself"}
+		return nil, &fault.Error{File: path, Cause: "not a regular file", Hint: "name the TOML file itself"}
 	}
 	if err := checkWriters(path, path, info); err != nil {
 		return nil, err
@@ -64,7 +66,7 @@ func checkWriters(path, checked string, info fs.FileInfo) error {
 		subject, alternative = "its folder", "move the file to a private folder, or "
 	}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 && int(stat.Uid) != os.Geteuid() {
-		return &Error{
+		return &fault.Error{
 			File:  path,
 			Cause: fmt.Sprintf("%s belongs to another user (uid %d), who could loosen every sandbox", subject, stat.Uid),
 			Hint:  fmt.Sprintf("%srun chown %d %s", alternative, os.Geteuid(), checked),
@@ -77,16 +79,16 @@ func checkWriters(path, checked string, info fs.FileInfo) error {
 	if info.Mode()&fs.ModeSticky != 0 {
 		hint = "move the file to a private folder" // /tmp must stay as it is
 	}
-	return &Error{File: path, Cause: fmt.Sprintf("%s is writable by other users (mode %04o)", subject, info.Mode().Perm()), Hint: hint}
+	return &fault.Error{File: path, Cause: fmt.Sprintf("%s is writable by other users (mode %04o)", subject, info.Mode().Perm()), Hint: hint}
 }
 
 func unreadable(path string, err error) error {
-	fault := &Error{File: path, Cause: err.Error(), Hint: "check the path and its permissions", err: err}
+	flaw := &fault.Error{File: path, Cause: err.Error(), Hint: "check the path and its permissions", Err: err}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		fault.Cause = pathErr.Err.Error()
+		flaw.Cause = pathErr.Err.Error()
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		fault.Hint = "create it, or correct the path"
+		flaw.Hint = "create it, or correct the path"
 	}
-	return fault
+	return flaw
 }

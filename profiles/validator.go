@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const defaultValidatorTimeout = 2 * time.Second
@@ -46,7 +48,7 @@ func (val *Validator) read(v value) error {
 		parsed.Host = "127.0.0.1" + parsed.Host[len("localhost"):]
 	}
 	if address, _ := netip.ParseAddr(parsed.Hostname()); val.Socket == "" && !address.IsLoopback() {
-		return field.fail("run the policy server on this machine, on 127.0.0.1 or with socket = a Unix socket", "%s is not a loopback address", quote(parsed.Hostname()))
+		return field.fail("run the policy server on this machine, on 127.0.0.1 or with socket = a Unix socket", "%s is not a loopback address", fault.Quote(parsed.Hostname()))
 	}
 	val.URL = parsed.String()
 	return nil

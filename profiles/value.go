@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // value is one decoded TOML value that knows where it stands, so that every
@@ -28,14 +30,14 @@ func (v value) fail(hint, format string, args ...any) error {
 	if v.key != "" {
 		cause = v.key + ": " + cause
 	}
-	return &Error{File: v.doc.name, Line: v.doc.lineOf(v.path), Cause: cause, Hint: hint}
+	return &fault.Error{File: v.doc.name, Line: v.doc.lineOf(v.path), Cause: cause, Hint: hint}
 }
 
 // shown is the value as a message quotes it.
 func (v value) shown() string {
 	switch raw := v.raw.(type) {
 	case string:
-		return quote(raw)
+		return fault.Quote(raw)
 	case []any:
 		return "a list"
 	case map[string]any:
@@ -77,7 +79,7 @@ func (v value) eachField(foldName func(string) string, visit func(name string, f
 	for _, spelling := range slices.Sorted(maps.Keys(table)) {
 		name, field := foldName(spelling), v.field(spelling, table[spelling])
 		if other, twice := seen[name]; twice {
-			return field.fail("keep one of them", "also set as %s", quote(other))
+			return field.fail("keep one of them", "also set as %s", fault.Quote(other))
 		}
 		seen[name] = spelling
 		if err := visit(name, field); err != nil {
@@ -95,11 +97,11 @@ func (known keys) table(v value) error {
 		}
 		spelling := field.path[len(field.path)-1]
 		field.key = v.key
-		hint := suggestOneOf(name, slices.Sorted(maps.Keys(known)))
+		hint := fault.SuggestOneOf(name, slices.Sorted(maps.Keys(known)))
 		if home, misplaced := homeOfKey[name]; misplaced {
 			hint = name + " belongs " + home
 		}
-		return field.fail(hint, "unknown key %s", quote(spelling))
+		return field.fail(hint, "unknown key %s", fault.Quote(spelling))
 	})
 }
 

@@ -13,11 +13,12 @@ import (
 	"context"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // ErrRefused is matched, through [errors.Is], by the error for a request that
 // is invalid or that the rules forbid. To try it again is of no use.
-var ErrRefused = engine.ErrRefused
+var ErrRefused = fault.ErrRefused
 
 // Client is a connection to containerd. It is safe for concurrent use.
 type Client struct {

@@ -8,7 +8,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -54,19 +55,19 @@ func (cmd Command) check() error {
 	trace, validTrace := spec.TraceID(cmd.Trace)
 	switch {
 	case len(all) >= maxCommand:
-		return engine.Refusef("pass large input on stdin", "the command is larger than %d MiB", maxCommand>>20)
+		return fault.Refusef("pass large input on stdin", "the command is larger than %d MiB", maxCommand>>20)
 	case strings.ContainsRune(all, 0):
-		return engine.Refusef("pass binary input on stdin", "the command holds a NUL byte")
+		return fault.Refusef("pass binary input on stdin", "the command holds a NUL byte")
 	case len(cmd.Args) > 0 && cmd.Args[0] == "":
-		return engine.Refusef("name a program", "the command is empty")
+		return fault.Refusef("name a program", "the command is empty")
 	case cmd.Timeout < 0:
-		return engine.Refusef("leave it out to set none", "the timeout is below zero")
+		return fault.Refusef("leave it out to set none", "the timeout is below zero")
 	case cmd.MaxOutput != 0 && cmd.MaxOutput < minMaxOutput:
-		return engine.Refusef("allow at least 1KiB", "a limit of %d bytes on the output is too small", cmd.MaxOutput)
+		return fault.Refusef("allow at least 1KiB", "a limit of %d bytes on the output is too small", cmd.MaxOutput)
 	case cmd.Trace != "" && !validTrace:
-		return engine.Refusef("use a W3C traceparent, or up to 128 letters, digits and . _ : / = + @ -", "%.200q is not a trace ID", cmd.Trace)
+		return fault.Refusef("use a W3C traceparent, or up to 128 letters, digits and . _ : / = + @ -", "%.200q is not a trace ID", cmd.Trace)
 	case cmd.Trace != "" && spec.ProcessTrace(&specs.Process{Args: cmd.Args, Env: cmd.environment()}) != trace:
-		return engine.Refusef("leave one of them out", "the command sets a %s of its own, which would replace the call's trace ID", spec.EnvTrace)
+		return fault.Refusef("leave one of them out", "the command sets a %s of its own, which would replace the call's trace ID", wire.EnvTrace)
 	case cmd.Dir != "":
 		if err := checkInside("the working folder", cmd.Dir); err != nil {
 			return err
@@ -82,11 +83,11 @@ func (cmd Command) environment() []string {
 		env = slices.Insert(env, 0, "TERM=xterm")
 	}
 	if cmd.Trace != "" {
-		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, spec.EnvTrace+"=") })
-		env = append(env, spec.EnvTrace+"="+cmd.Trace)
+		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, wire.EnvTrace+"=") })
+		env = append(env, wire.EnvTrace+"="+cmd.Trace)
 	}
 	if cmd.Timeout > 0 {
-		env = append(env, spec.EnvTimeout+"="+cmd.Timeout.String())
+		env = append(env, wire.EnvTimeout+"="+cmd.Timeout.String())
 	}
 	return env
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/filetree"
 	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/internal/safetext"
@@ -45,7 +46,7 @@ func (c *Client) CopyIn(ctx context.Context, id, source, target string) error {
 	err = c.runCopier(ctx, id, Command{Args: []string{"unpack", target, filetree.NameOf(source)}, Stdin: stream})
 	_ = stream.Close()
 	if hostErr := <-packed; hostErr != nil && !errors.Is(hostErr, io.ErrClosedPipe) {
-		return engine.Failf("check the path and its permissions", "cannot copy: %s", from.Explain(hostErr))
+		return fault.Failf("check the path and its permissions", "cannot copy: %s", from.Explain(hostErr))
 	}
 	return err
 }
@@ -71,18 +72,18 @@ func (c *Client) CopyOut(ctx context.Context, id, source, target string) (skippe
 	skipped, hostErr := filetree.Unpack(stream, filetree.Destination{Path: to.Path, Name: filetree.NameOf(source)})
 	_ = stream.Close()
 	if err = <-packed; hostErr != nil && (err == nil || !errors.Is(hostErr, errCopier)) {
-		return skipped, engine.Failf("copy plain files and folders, to a place that you can write", "cannot copy %s: %s", source, safetext.Line(to.Explain(hostErr)))
+		return skipped, fault.Failf("copy plain files and folders, to a place that you can write", "cannot copy %s: %s", source, safetext.Line(to.Explain(hostErr)))
 	}
 	return skipped, err
 }
 
 func pin(path string, open func(string) (*hostpath.Pinned, error)) (*hostpath.Pinned, error) {
 	if path == "" {
-		return nil, engine.Refusef("name a file or a folder", "the host's path is empty")
+		return nil, fault.Refusef("name a file or a folder", "the host's path is empty")
 	}
 	pinned, err := open(path)
 	if err != nil {
-		return nil, engine.Refusef("check the path, and name the place without a link", "cannot copy: %w", err)
+		return nil, fault.Refusef("check the path, and name the place without a link", "cannot copy: %w", err)
 	}
 	return pinned, nil
 }
@@ -99,8 +100,8 @@ func (c *Client) runCopier(ctx context.Context, id string, cmd Command) error {
 	case result.Error != "":
 		return fmt.Errorf("cannot copy: %s", result.Error)
 	case result.ExitCode != statusCopyFailed && len(result.Denied) > 0:
-		return engine.Failf("add them to syscalls.allow", "cannot copy: the profile denies calls that it makes: %s", strings.Join(slices.Sorted(maps.Keys(result.Denied)), ", "))
+		return fault.Failf("add them to syscalls.allow", "cannot copy: the profile denies calls that it makes: %s", strings.Join(slices.Sorted(maps.Keys(result.Denied)), ", "))
 	default:
-		return engine.Failf("check the path; only scratch, such as /tmp, and writable mounts take files", "cannot copy: in the sandbox, %s", complaint)
+		return fault.Failf("check the path; only scratch, such as /tmp, and writable mounts take files", "cannot copy: in the sandbox, %s", complaint)
 	}
 }

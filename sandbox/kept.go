@@ -10,6 +10,7 @@ import (
 	containerd "github.com/containerd/containerd/v2/client"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const defaultIdleTimeout = 30 * time.Minute
@@ -46,10 +47,10 @@ func (c *Client) Exec(ctx context.Context, id string, cmd Command) (Result, erro
 	var err error
 	switch {
 	case len(cmd.Args) == 0:
-		err = engine.Refusef("name a program", "there is no command to run")
+		err = fault.Refusef("name a program", "there is no command to run")
 	case path.Base(cmd.Args[0]) == string(engine.Init):
 		// It reads and writes any file, and is exempt from commands.allow.
-		err = engine.Refusef("use 'bellglass cp'", "%s is not a command", engine.Init)
+		err = fault.Refusef("use 'bellglass cp'", "%s is not a command", engine.Init)
 	default:
 		return c.exec(ctx, id, cmd)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/profiles"
 )
@@ -49,13 +49,13 @@ func isSweeping(dir string) bool {
 // sandbox may have left one in a shared folder, and can never write as root.
 func hostPath(given string) (string, error) {
 	if given == "" {
-		return "", engine.Refusef("name a file or a folder", "a mount has no source")
+		return "", fault.Refusef("name a file or a folder", "a mount has no source")
 	}
 	resolved, err := hostpath.Resolve(given)
 	if link, ok := errors.AsType[*hostpath.LinkError](err); ok {
-		return "", engine.Refusef("if you mean that place, name it without the link", "%w", link)
+		return "", fault.Refusef("if you mean that place, name it without the link", "%w", link)
 	} else if err != nil {
-		return "", engine.Refusef("check the path and its permissions", "cannot mount %s: %w", given, err)
+		return "", fault.Refusef("check the path and its permissions", "cannot mount %s: %w", given, err)
 	}
 	return resolved, nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // Options describe a sandbox. Only Image is required.
@@ -67,11 +68,11 @@ func (c *Client) request(o Options, program engine.Program) (engine.Request, err
 	r := engine.Request{Name: o.Name, Image: o.Image, Progress: o.Progress, User: o.User, Env: o.Env, Program: program}
 	switch {
 	case o.Image == "":
-		return r, engine.Refusef("name one, such as python:3", "there is no image to run")
+		return r, fault.Refusef("name one, such as python:3", "there is no image to run")
 	case o.Timeout < 0 || o.IdleTimeout < 0 || o.Memory < 0 || o.CPUs < 0 || math.IsNaN(o.CPUs):
-		return r, engine.Refusef("leave it out to get the profile's", "a limit is below zero")
+		return r, fault.Refusef("leave it out to get the profile's", "a limit is below zero")
 	case o.Memory != 0 && o.Memory < minMemory:
-		return r, engine.Refusef("allow at least 32MiB, and give a unit, as in 512m", "%d bytes of memory are too few for gVisor", o.Memory)
+		return r, fault.Refusef("allow at least 32MiB, and give a unit, as in 512m", "%d bytes of memory are too few for gVisor", o.Memory)
 	}
 	if err := checkEnv(o.Env); err != nil {
 		return r, err
@@ -86,7 +87,7 @@ func (c *Client) request(o Options, program engine.Program) (engine.Request, err
 		return r, err
 	}
 	if o.Workspace != "" && !isFolder(r.Mounts[0].Source) {
-		return r, engine.Refusef("name its folder, or use --mount", "the workspace %s is not a folder", o.Workspace)
+		return r, fault.Refusef("name its folder, or use --mount", "the workspace %s is not a folder", o.Workspace)
 	}
 	r.Settings, err = c.engine.Render(settings)
 	return r, err
@@ -96,7 +97,7 @@ func (c *Client) request(o Options, program engine.Program) (engine.Request, err
 func checkEnv(env []string) error {
 	for i, entry := range env {
 		if name, _, found := strings.Cut(entry, "="); !found || name == "" || strings.ContainsRune(entry, 0) {
-			return engine.Refusef("write NAME=VALUE, with no NUL byte", "entry %d of the environment is not valid", i+1)
+			return fault.Refusef("write NAME=VALUE, with no NUL byte", "entry %d of the environment is not valid", i+1)
 		}
 	}
 	return nil
@@ -104,7 +105,7 @@ func checkEnv(env []string) error {
 
 func checkInside(what, name string) error {
 	if !path.IsAbs(name) {
-		return engine.Refusef("begin it with a slash", "%s %q is not an absolute path", what, name)
+		return fault.Refusef("begin it with a slash", "%s %q is not an absolute path", what, name)
 	}
 	return nil
 }

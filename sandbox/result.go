@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/internal/engine"
-	"github.com/bellglass/bellglass/internal/outcome"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // Reason says why a command ended. The workload cannot forge it.
@@ -99,7 +99,7 @@ func newResult(id string, output *capture, end engine.End, err error) (Result, e
 		r.ExitCode = statusTimeout
 	}
 	if output != nil {
-		notice := outcome.Event{Detail: end.Detail}.Notice()
+		notice := wire.Outcome{Detail: end.Detail}.Notice()
 		if end.Announced {
 			output.retract(notice) // Error says it
 		} else if end.Detail != "" {

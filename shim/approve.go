@@ -6,13 +6,14 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/shim/internal/validator"
 	"github.com/bellglass/bellglass/spec"
 )
 
 // approve is the last gate for a process that the rules have passed: the
 // policy server must agree to it, and the audit log must take it.
-func (c *container) approve(ctx context.Context, p *process, hardened *specs.Process, changes []spec.Change) error {
+func (c *container) approve(ctx context.Context, p *process, hardened *specs.Process, changes []wire.Change) error {
 	box := c.sandbox
 	r := audit.Record{Event: audit.Exec, Origin: p.origin, Profile: box.profile.Name, Args: hardened.Args, Changes: changes}
 	refuse := c.hardened.RefuseExec
@@ -20,7 +21,7 @@ func (c *container) approve(ctx context.Context, p *process, hardened *specs.Pro
 		r.Event, r.Digest, r.Syscalls = audit.Create, box.profile.Digest(), string(box.profile.Audit.Syscalls)
 		refuse = c.hardened.Refuse
 	}
-	var reasons []spec.Reason
+	var reasons []wire.Denial
 	if p != c.init || c.hardened.Role != spec.Pause {
 		reasons = validator.Check(ctx, box.config.Validator, validator.Input{
 			Action: r.Event, Origin: p.origin, Image: c.image, Profile: r.Profile,

@@ -12,14 +12,11 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/outcome"
 	"github.com/bellglass/bellglass/internal/userns"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 )
-
-// ruleAudit refuses what cannot be recorded.
-const ruleAudit spec.RuleID = "audit"
 
 // trail is a sandbox's audit log. A nil one records nothing.
 type trail struct {
@@ -42,15 +39,15 @@ func openTrail(id string, config profiles.AuditLog) (*trail, error) {
 	case err == nil:
 		return t, nil
 	case config.Required:
-		return nil, &spec.Refusal{Subject: fmt.Sprintf("container %q", id), Reasons: []spec.Reason{unrecordable(err)}}
+		return nil, &spec.Refusal{Subject: fmt.Sprintf("container %q", id), Reasons: []wire.Denial{unrecordable(err)}}
 	}
 	log.L.WithError(err).Warn("running with no audit log")
 	return nil, nil
 }
 
-func unrecordable(err error) spec.Reason {
-	return spec.Reason{
-		Rule: ruleAudit, Cause: "the audit log cannot be written: " + err.Error(),
+func unrecordable(err error) wire.Denial {
+	return wire.Denial{
+		Rule: wire.RuleAudit, Cause: "the audit log cannot be written: " + err.Error(),
 		Hint: "make room there, point audit_dir in the config elsewhere, or set required = false under [audit]",
 	}
 }
@@ -59,7 +56,7 @@ func unrecordable(err error) spec.Reason {
 func (t *trail) write(r audit.Record) { _ = t.announce(r) }
 
 // announce records what is about to run, and says why it may not if that fails.
-func (t *trail) announce(r audit.Record) []spec.Reason {
+func (t *trail) announce(r audit.Record) []wire.Denial {
 	if t == nil {
 		return nil
 	}
@@ -68,7 +65,7 @@ func (t *trail) announce(r audit.Record) []spec.Reason {
 		log.L.WithError(err).Warn("cannot write the audit log")
 	}
 	if err != nil && t.required {
-		return []spec.Reason{unrecordable(err)}
+		return []wire.Denial{unrecordable(err)}
 	}
 	return nil
 }
@@ -107,17 +104,17 @@ func (t *trail) recordRefusal(origin audit.Origin, asked *specs.Process, err err
 }
 
 // recordEnd records a process's exit, after all that it did.
-func (c *container) recordEnd(p *process, ran bool, status int, end outcome.Event) {
+func (c *container) recordEnd(p *process, ran bool, status int, end wire.Outcome) {
 	if c.trail == nil {
 		return
 	}
-	if end.Reason == outcome.Timeout {
+	if end.Reason == wire.Timeout {
 		c.trail.write(audit.Record{Event: audit.Timeout, Origin: p.origin, Detail: end.Detail})
 	}
 	r := audit.Record{Event: audit.Exit, Origin: p.origin, Status: &status, Reason: end.Reason, Detail: end.Detail, Peak: c.sandbox.peak()}
 	if !ran {
 		// runsc's own words stay out: they quote the environment.
-		r.Reason = audit.NotStarted
+		r.Reason = wire.NotStarted
 	}
 	c.trail.write(r)
 }
@@ -143,6 +140,6 @@ func (a *recordedAudit) recordShimDeath() error {
 		return err
 	}
 	return errors.Join(resumed.Write(audit.Record{
-		Event: audit.Exit, Origin: a.Origin, Status: new(statusKilled), Reason: outcome.SandboxFailed, Detail: "the shim died",
+		Event: audit.Exit, Origin: a.Origin, Status: new(wire.StatusKilled), Reason: wire.SandboxFailed, Detail: "the shim died",
 	}), resumed.Close())
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -35,7 +35,7 @@ func readSpec(bundle string) (*specs.Spec, error) {
 		return nil, err
 	}
 	if len(content) > spec.MaxSize {
-		return nil, fmt.Errorf("the container's spec is larger than %s; pass large inputs as files or on stdin", profiles.Size(spec.MaxSize))
+		return nil, fmt.Errorf("the container's spec is larger than %s; pass large inputs as files or on stdin", units.Size(spec.MaxSize))
 	}
 	s := &specs.Spec{}
 	if err := json.Unmarshal(content, s); err != nil {

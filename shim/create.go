@@ -14,7 +14,7 @@ import (
 	"github.com/containerd/log"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/shim/internal/mounts"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
@@ -71,7 +71,7 @@ func (c *container) undoCreate(ctx context.Context, asked *specs.Process, cause 
 	if _, refused := errors.AsType[*spec.Refusal](cause); refused || !c.approved {
 		c.trail.recordRefusal(c.init.origin, asked, cause)
 	} else {
-		c.recordEnd(c.init, false, statusNotStarted, outcome.Event{})
+		c.recordEnd(c.init, false, wire.StatusNotStarted, wire.Outcome{})
 	}
 	if c.sandbox == nil {
 		return

@@ -10,6 +10,8 @@ import (
 	"github.com/containerd/containerd/v2/core/runtime"
 	"github.com/containerd/log"
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // Delete removes a process that is not running.
@@ -101,7 +103,7 @@ func (c *container) release(ctx context.Context) error {
 	c.mu.Lock()
 	for _, p := range c.execs {
 		closing.Go(func() {
-			c.abandon(p, statusKilled)
+			c.abandon(p, wire.StatusKilled)
 			p.closeStreams()
 		})
 	}

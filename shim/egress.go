@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/egress"
 	"github.com/bellglass/bellglass/shim/internal/gateway"
@@ -62,7 +63,7 @@ func (c *container) startGateway() error {
 		Record: c.recordEgress,
 		Died: func(reason string) {
 			log.L.WithField("id", box.id).Error(reason)
-			_ = c.recordEgress(gateway.Decision{Verdict: gateway.Failed, Rule: "gateway", Detail: reason})
+			_ = c.recordEgress(gateway.Decision{Verdict: wire.Failed, Rule: "gateway", Detail: reason})
 		},
 	})
 	if err != nil {
@@ -86,7 +87,7 @@ func (c *container) startGateway() error {
 func (c *container) recordEgress(d gateway.Decision) error {
 	reasons := c.trail.announce(audit.Record{
 		Event: audit.Egress, Origin: c.sandbox.origin,
-		Host: d.Host, Port: d.Port, Verdict: audit.Verdict(d.Verdict), Rule: d.Rule, Detail: d.Detail, Sent: d.Sent, Received: d.Received,
+		Host: d.Host, Port: d.Port, Verdict: wire.Verdict(d.Verdict), Rule: d.Rule, Detail: d.Detail, Sent: d.Sent, Received: d.Received,
 	})
 	if len(reasons) > 0 {
 		return errors.New(reasons[0].Cause)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
 	"github.com/bellglass/bellglass/shim/internal/stdio"
 	"github.com/bellglass/bellglass/spec"
@@ -119,10 +120,10 @@ func (c *container) startExec(ctx context.Context, p *process) error {
 		if exit.Signaled() && box.isAlive() {
 			// Only runsc was killed. The process must not run on with no owner.
 			p.update(func(s *processState) { s.lostRunsc = true })
-			status = statusKilled
+			status = wire.StatusKilled
 			_ = box.runtime.SignalProcess(box.alive, c.id, running.GuestPid, unix.SIGKILL)
-		} else if status == statusNotStarted && box.endsSoon() {
-			status = statusKilled // 128 is runsc's own: it lost the sandbox
+		} else if status == wire.StatusNotStarted && box.endsSoon() {
+			status = wire.StatusKilled // 128 is runsc's own: it lost the sandbox
 		}
 		c.finish(p, status)
 	}()

@@ -14,9 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/bellglass/bellglass/internal/outcome"
-	"github.com/bellglass/bellglass/profiles"
-	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const (
@@ -40,7 +39,7 @@ func (c *container) watchSandbox() {
 	go func() {
 		select {
 		case <-box.alive.Done():
-			c.abandon(c.init, statusKilled) // watchMember sees to a running one
+			c.abandon(c.init, wire.StatusKilled) // watchMember sees to a running one
 		case <-c.init.exited:
 		}
 	}()
@@ -57,7 +56,7 @@ func (c *container) watchMember() {
 			return
 		}
 		if box.endsSoon() {
-			c.finish(c.init, statusKilled)
+			c.finish(c.init, wire.StatusKilled)
 			return
 		}
 		if attempt == waitAttempts {
@@ -96,7 +95,7 @@ func (c *container) stop(p *process, status int) {
 		state.timer.Stop()
 	}
 	if state.startFailed {
-		status = statusNotStarted
+		status = wire.StatusNotStarted
 	}
 	c.noteUse()
 	at := time.Now()
@@ -110,19 +109,19 @@ func (c *container) stop(p *process, status int) {
 		}
 	}
 
-	end := outcome.Event{ContainerID: c.id, ID: p.id, Denied: c.sandbox.watcher.Settle(state.call)}
+	end := wire.Outcome{ContainerID: c.id, ID: p.id, Denied: c.sandbox.watcher.Settle(state.call)}
 	end.Reason, end.Detail = c.explain(p, state, status)
 	c.reportOOM()
 	c.recordEnd(p, state.running(), status, end)
-	if c.sandbox.isPod && end.Reason == outcome.OutOfMemory && p == c.init {
+	if c.sandbox.isPod && end.Reason == wire.OutOfMemory && p == c.init {
 		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
 	}
 	notice := ""
-	if end.Reason != outcome.Exited {
+	if end.Reason != wire.Exited {
 		notice = end.Notice()
 	}
-	if end.Reason != outcome.Exited || len(end.Denied) > 0 {
-		c.events.publish(outcome.Topic, &end)
+	if end.Reason != wire.Exited || len(end.Denied) > 0 {
+		c.events.publish(wire.Topic, &end)
 	}
 	if state.streams != nil {
 		if p == c.init && !c.isRoot() {
@@ -142,28 +141,28 @@ func (c *container) stop(p *process, status int) {
 }
 
 // explain says why a process ended.
-func (c *container) explain(p *process, state processState, status int) (outcome.Reason, string) {
+func (c *container) explain(p *process, state processState, status int) (wire.Reason, string) {
 	box := c.sandbox
 	// An exec dies with its container, and for the same reason.
 	container := c.init.state()
 	switch {
-	case !state.running() || status != statusKilled && status != statusCrashed:
+	case !state.running() || status != wire.StatusKilled && status != wire.StatusCrashed:
 	case state.timedOut && p != c.init:
-		return outcome.Timeout, fmt.Sprintf("timed out after %s (%s)", p.exec.Timeout, spec.EnvTimeout)
+		return wire.Timeout, fmt.Sprintf("timed out after %s (%s)", p.exec.Timeout, wire.EnvTimeout)
 	case container.timedOut:
-		return outcome.Timeout, fmt.Sprintf("timed out after %s (profile %q)", c.hardened.Timeout, box.profile.Name)
+		return wire.Timeout, fmt.Sprintf("timed out after %s (profile %q)", c.hardened.Timeout, box.profile.Name)
 	case state.killed || container.killed:
 	case box.oomKills() > state.oomKillsAtStart:
-		return outcome.OutOfMemory, fmt.Sprintf("out of memory (the sandbox may use %s, files in scratch included)", profiles.Size(box.currentLimits().Memory))
+		return wire.OutOfMemory, fmt.Sprintf("out of memory (the sandbox may use %s, files in scratch included)", units.Size(box.currentLimits().Memory))
 	case (p == c.init && c.isRoot() || box.endsSoon()) && box.failure != "":
-		return outcome.SandboxFailed, box.failure
+		return wire.SandboxFailed, box.failure
 	case box.killed.Load():
 	case state.lostRunsc:
-		return outcome.SandboxFailed, "the runsc that ran this command was ended from outside"
+		return wire.SandboxFailed, "the runsc that ran this command was ended from outside"
 	case c.gofer.Load().hasFailed():
-		return outcome.SandboxFailed, "gVisor's file server (the gofer) crashed or was ended from outside"
+		return wire.SandboxFailed, "gVisor's file server (the gofer) crashed or was ended from outside"
 	}
-	return outcome.Exited, ""
+	return wire.Exited, ""
 }
 
 // reportOOM tells of the kernel's kills since the last call. The victim may be

@@ -14,10 +14,8 @@ import (
 
 	"github.com/bellglass/bellglass/internal/cgroup"
 	"github.com/bellglass/bellglass/internal/version"
+	"github.com/bellglass/bellglass/internal/wire"
 )
-
-// RuntimeName is the name by which containerd's clients pick bellglass.
-const RuntimeName = "io.containerd.bellglass.v1"
 
 // invocation is what containerd's command line says.
 type invocation struct {
@@ -50,7 +48,7 @@ func Main() {
 	case ok && call.action == "start":
 		// containerd's library answers only the newest handshake.
 		if err := handshake(call, os.Stdin, os.Stdout); err != nil {
-			fmt.Fprintf(os.Stderr, "%s: %v", RuntimeName, err)
+			fmt.Fprintf(os.Stderr, "%s: %v", wire.Runtime, err)
 			os.Exit(1)
 		}
 	default:

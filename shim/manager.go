@@ -16,13 +16,14 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go/features"
 
 	"github.com/bellglass/bellglass/internal/version"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 )
 
 // manager answers the calls that containerd makes by running the program.
 type manager struct{}
 
-func (manager) Name() string { return RuntimeName }
+func (manager) Name() string { return wire.Runtime }
 
 func (manager) Start(context.Context, *bootstrap.BootstrapParams) (*bootstrap.BootstrapResult, error) {
 	// Main answers start, unless it has flags that Main does not know.
@@ -36,7 +37,7 @@ func (manager) Stop(ctx context.Context, id string) (containerd.StopStatus, erro
 	if err != nil {
 		return containerd.StopStatus{}, err
 	}
-	status := containerd.StopStatus{ExitStatus: statusKilled, ExitedAt: time.Now()}
+	status := containerd.StopStatus{ExitStatus: wire.StatusKilled, ExitedAt: time.Now()}
 	r, err := loadRecord(bundle)
 	if err == nil {
 		status.Pid = r.Pid
@@ -72,5 +73,5 @@ func (manager) Info(context.Context, io.Reader) (*types.RuntimeInfo, error) {
 			Selinux:    &features.Selinux{Enabled: new(false)},
 		},
 	})
-	return &types.RuntimeInfo{Name: RuntimeName, Version: &types.RuntimeVersion{Version: version.Version}, Features: supported}, err
+	return &types.RuntimeInfo{Name: wire.Runtime, Version: &types.RuntimeVersion{Version: version.Version}, Features: supported}, err
 }

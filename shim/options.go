@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -38,5 +39,5 @@ func namesOnlyTheCgroupDriver(packed *anypb.Any) bool {
 
 // refusal refuses a request for what no spec holds.
 func refusal(id, cause, hint string) *spec.Refusal {
-	return &spec.Refusal{Subject: fmt.Sprintf("container %q", id), Reasons: []spec.Reason{{Rule: spec.RuleRunsc, Cause: cause, Hint: hint}}}
+	return &spec.Refusal{Subject: fmt.Sprintf("container %q", id), Reasons: []wire.Denial{{Rule: wire.RuleRunsc, Cause: cause, Hint: hint}}}
 }

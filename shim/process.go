@@ -13,13 +13,6 @@ import (
 	"github.com/bellglass/bellglass/spec"
 )
 
-// Exit statuses that the workload did not choose.
-const (
-	statusNotStarted = 128
-	statusCrashed    = 128 + 6 // SIGABRT
-	statusKilled     = 128 + 9
-)
-
 // process is a container's first process or an exec. It goes from created to
 // running to stopped, or straight to stopped, and never back.
 type process struct {

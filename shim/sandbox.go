@@ -21,6 +21,7 @@ import (
 	"github.com/bellglass/bellglass/internal/gvisor"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/userns"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
@@ -132,7 +133,7 @@ func (s *sandbox) confine(ctx context.Context, root *container) error {
 			return fmt.Errorf("cannot enforce the limits: %w", err)
 		}
 		if !s.config.AcceptUnenforcedLimits {
-			return root.hardened.Refusal(spec.RuleLimits, "rootless containerd has no cgroup here to limit memory and CPU ("+err.Error()+")",
+			return root.hardened.Refusal(wire.RuleLimits, "rootless containerd has no cgroup here to limit memory and CPU ("+err.Error()+")",
 				"use cgroup v2 with systemd's delegation, or set accept_unenforced_limits = true in ~/.config/bellglass/config.toml")
 		}
 		s.runtime.NoCgroup, linux.CgroupsPath = true, ""
@@ -204,7 +205,7 @@ func (s *sandbox) watch() {
 	// A Go program that crashes exits with 2, as any workload may.
 	if report := bytes.TrimSpace(s.crashLog.Head()); s.status == 2 && len(report) > 0 {
 		line, _, _ := bytes.Cut(report, []byte("\n"))
-		s.status, s.failure = statusCrashed, "gVisor crashed: "+safetext.Line(string(line))
+		s.status, s.failure = wire.StatusCrashed, "gVisor crashed: "+safetext.Line(string(line))
 	} else if exit.Signaled() && !s.killed.Load() {
 		s.failure = "the sandbox was ended from outside (" + exit.Signal().String() + ")"
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/containerd/log"
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // maxDeferred bounds the signals that wait for a paused sandbox.
@@ -55,7 +57,7 @@ func (c *container) abandonUnstarted(p *process, signal unix.Signal) bool {
 // kill ends a process for certain; for a container, all of its processes.
 func (c *container) kill(ctx context.Context, p *process) error {
 	state := p.update(func(s *processState) { s.killed = true })
-	if (state.created() || p == c.init && c.isRoot()) && c.abandon(p, statusKilled) {
+	if (state.created() || p == c.init && c.isRoot()) && c.abandon(p, wire.StatusKilled) {
 		return nil
 	}
 	err := c.signal(ctx, p, unix.SIGKILL, true)

@@ -8,6 +8,8 @@ import (
 	task "github.com/containerd/containerd/api/runtime/task/v3"
 	tasktypes "github.com/containerd/containerd/api/types/task"
 	"github.com/containerd/containerd/v2/core/runtime"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // stopTimeout is how long a killed process may take to be reported stopped.
@@ -22,7 +24,7 @@ func (s *service) Start(ctx context.Context, r *task.StartRequest) (*task.StartR
 	if err := c.start(ctx, p); err != nil {
 		if p.state().startFailed {
 			// Clients delete only what has stopped.
-			c.abandon(p, statusNotStarted)
+			c.abandon(p, wire.StatusNotStarted)
 			awaitAll(stopTimeout, p)
 		}
 		return nil, err

@@ -7,35 +7,33 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
-
-// AnnotationProfile picks one of the profiles that the config allows.
-const AnnotationProfile = "io.bellglass.profile"
 
 // filterAnnotations keeps the few annotations that runsc and the hooks need.
 // Others steer runsc: some remove the seccomp filter or open host sockets.
 func filterAnnotations(h *hardening) {
-	kept := map[string]string{AnnotationProfile: h.Profile.Name}
+	kept := map[string]string{wire.AnnotationProfile: h.Profile.Name}
 	dropped := 0
 	for _, key := range slices.Sorted(maps.Keys(h.in.Annotations)) {
 		value := h.in.Annotations[key]
 		switch {
-		case key == AnnotationProfile:
+		case key == wire.AnnotationProfile:
 			// The pause container chose for the pod; Config.Select judged that choice.
 			if h.result.Role == PodMember && value != "" && !strings.EqualFold(strings.TrimSpace(value), h.Profile.Name) {
-				h.refuse(RuleProfile, fmt.Sprintf("the container asks for profile %q, but its pod runs under %q", value, h.Profile.Name),
+				h.refuse(wire.RuleProfile, fmt.Sprintf("the container asks for profile %q, but its pod runs under %q", value, h.Profile.Name),
 					"all containers of a pod share one profile; set the annotation when the pod is made")
 			}
-		case key == AnnotationTrace:
+		case key == wire.AnnotationTrace:
 			if _, ok := TraceID(value); !ok && value != "" {
-				h.refuse(RuleAnnotations, "the annotation "+key+" holds no trace ID", traceForm)
+				h.refuse(wire.RuleAnnotations, "the annotation "+key+" holds no trace ID", traceForm)
 			}
-		case key == AnnotationEgress: // grantEgress judges it
+		case key == wire.AnnotationEgress: // grantEgress judges it
 		case strings.HasPrefix(strings.ToLower(key), "io.bellglass."):
-			h.refuse(RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+AnnotationProfile+", "+AnnotationEgress+" or "+AnnotationTrace)
+			h.refuse(wire.RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+wire.AnnotationProfile+", "+wire.AnnotationEgress+" or "+wire.AnnotationTrace)
 		case strings.HasPrefix(key, "dev.gvisor."):
-			h.refuse(RuleRunsc, "the annotation "+key+" would steer runsc", "remove it; runsc's settings come from the bellglass config alone")
+			h.refuse(wire.RuleRunsc, "the annotation "+key+" would steer runsc", "remove it; runsc's settings come from the bellglass config alone")
 		case h.inPod() && (key == criContainerType || key == criSandboxID),
 			!h.inPod() && strings.HasPrefix(key, nerdctlPrefix):
 			kept[key] = value
@@ -44,7 +42,7 @@ func filterAnnotations(h *hardening) {
 		}
 	}
 	if dropped > 0 {
-		h.changed(RuleAnnotations, "dropped %d annotations that runsc has no need to see", dropped)
+		h.changed(wire.RuleAnnotations, "dropped %d annotations that runsc has no need to see", dropped)
 	}
 	h.out.Annotations = kept
 }
@@ -64,7 +62,7 @@ func SelectProfile(r Request, settings []byte) (*profiles.Profile, error) {
 	if len(denied.Allowed) > 0 {
 		hint = "pick one of " + strings.Join(denied.Allowed, ", ") + "; or " + hint
 	}
-	return nil, &Refusal{Subject: subjectOf(r), Reasons: []Reason{{
-		RuleProfile, fmt.Sprintf("%s may not pick the profile %q here", AnnotationProfile, denied.Name), hint,
+	return nil, &Refusal{Subject: subjectOf(r), Reasons: []wire.Denial{{
+		Rule: wire.RuleProfile, Cause: fmt.Sprintf("%s may not pick the profile %q here", wire.AnnotationProfile, denied.Name), Hint: hint,
 	}}}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -12,9 +13,9 @@ import (
 // invariant and nothing that steers runsc gets through.
 func FuzzAnnotation(f *testing.F) {
 	for i := range engines {
-		f.Add(uint8(i), spec.AnnotationProfile, " Strict")
-		f.Add(uint8(i), spec.AnnotationTrace, "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01")
-		f.Add(uint8(i), spec.AnnotationEgress, "*.example.com:443, example.org")
+		f.Add(uint8(i), wire.AnnotationProfile, " Strict")
+		f.Add(uint8(i), wire.AnnotationTrace, "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01")
+		f.Add(uint8(i), wire.AnnotationEgress, "*.example.com:443, example.org")
 		f.Add(uint8(i), "nerdctl/networks", `["host"]`)
 		f.Add(uint8(i), "dev.gvisor.flag.debug", "true")
 	}

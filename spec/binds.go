@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // WorkDir is the folder of the bundle under which the hardened spec names
@@ -83,9 +85,9 @@ func (h *hardening) judgeBind(m specs.Mount) {
 	}
 	switch {
 	case statErr != nil:
-		h.refuse(RuleMounts, "cannot read the source of "+m.Destination+": "+statErr.Error(), "create it first")
+		h.refuse(wire.RuleMounts, "cannot read the source of "+m.Destination+": "+statErr.Error(), "create it first")
 	case !source.Mode.IsDir() && !source.Mode.IsRegular():
-		h.refuse(RuleHostMount, source.Path+" is a socket, a device or a pipe", "mount only files and folders")
+		h.refuse(wire.RuleHostMount, source.Path+" is a socket, a device or a pipe", "mount only files and folders")
 	case h.grantAccess(kind, m, &bind):
 		noexec := isNoexec(m) || kind == podShm || !h.Profile.Scratch.Exec && h.sandboxesCanWrite(source, kind)
 		options := h.mountOptions(m.Destination, bind.Writable, noexec)
@@ -99,20 +101,20 @@ func (h *hardening) judgeBind(m specs.Mount) {
 func (h *hardening) settledWithoutSource(kind sourceKind, m specs.Mount, source HostFile) bool {
 	switch {
 	case h.result.Role == Pause && (kind == engineFile || kind == podShm):
-		h.changed(RuleMounts, "dropped %s, which a pause container does not use", m.Destination)
+		h.changed(wire.RuleMounts, "dropped %s, which a pause container does not use", m.Destination)
 	case kind == engineFile:
 		h.copyEngineFile(m.Destination, source.Path)
 	case kind == imageVolume:
 		h.replaceImageVolume(m.Destination)
 	case kind == podShm && h.Profile.Scratch.Shm == 0:
-		h.changed(RuleMounts, "dropped %s, which the profile does not give", m.Destination)
+		h.changed(wire.RuleMounts, "dropped %s, which the profile does not give", m.Destination)
 	case kind == podToken && !h.Profile.Mounts.KeepTokens:
-		h.changed(RuleMounts, "dropped the service-account token")
+		h.changed(wire.RuleMounts, "dropped the service-account token")
 	case kind == podProjected && !h.Profile.Mounts.KeepTokens:
-		h.refuse(RuleMounts, "the projected volume at "+m.Destination+" may hold a service-account token",
+		h.refuse(wire.RuleMounts, "the projected volume at "+m.Destination+" may hold a service-account token",
 			"mount the configMap, secret or downwardAPI as volumes of their own, or use a profile with mounts.keep_tokens")
 	case kind == podUnknown:
-		h.refuse(RuleMounts, "the volume at "+m.Destination+" is of a kind that bellglass does not know",
+		h.refuse(wire.RuleMounts, "the volume at "+m.Destination+" is of a kind that bellglass does not know",
 			"use an emptyDir, configMap, secret, downwardAPI or persistentVolumeClaim")
 	default:
 		return false
@@ -124,12 +126,12 @@ func (h *hardening) copyEngineFile(destination, source string) {
 	content, err := h.Host.ReadFile(source)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		h.refuse(RuleMounts, "cannot read the engine's "+destination+": "+err.Error(), "remove the container and create it again")
+		h.refuse(wire.RuleMounts, "cannot read the engine's "+destination+": "+err.Error(), "remove the container and create it again")
 	case filepath.Base(source) == "hosts" || filepath.Base(source) == "etc-hosts":
 		h.engineHosts = content
 	default:
 		h.addFile(destination, content)
-		h.changed(RuleMounts, "%s became read-only", destination)
+		h.changed(wire.RuleMounts, "%s became read-only", destination)
 	}
 }
 
@@ -137,10 +139,10 @@ func (h *hardening) copyEngineFile(destination, source string) {
 // and on the host's disk, by declaring it a volume.
 func (h *hardening) replaceImageVolume(destination string) {
 	if !h.Host.ImageDirIsEmpty(destination) {
-		h.changed(RuleMounts, "the image's volume %s stays read-only", destination)
+		h.changed(wire.RuleMounts, "the image's volume %s stays read-only", destination)
 		return
 	}
-	h.changed(RuleMounts, "the image's empty volume %s became scratch", destination)
+	h.changed(wire.RuleMounts, "the image's empty volume %s became scratch", destination)
 	h.scratch = append(h.scratch, scratchMount{destination: destination, size: int64(h.Profile.Scratch.Tmpfs), mode: sharedMode})
 }
 

@@ -1,6 +1,10 @@
 package spec
 
-import "github.com/opencontainers/runtime-spec/specs-go"
+import (
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
+)
 
 func dropCapabilities(h *hardening) {
 	h.unprivilege(h.in.Process, h.out.Process)
@@ -12,10 +16,10 @@ func (v *verdict) unprivilege(in, out *specs.Process) {
 	out.NoNewPrivileges = true
 	if c := in.Capabilities; c != nil {
 		if n := max(len(c.Bounding), len(c.Effective), len(c.Permitted), len(c.Inheritable), len(c.Ambient)); n > 0 {
-			v.changed(RuleCapabilities, "dropped all %d capabilities", n)
+			v.changed(wire.RuleCapabilities, "dropped all %d capabilities", n)
 		}
 	}
 	if !in.NoNewPrivileges {
-		v.changed(RuleCapabilities, "turned on no-new-privileges")
+		v.changed(wire.RuleCapabilities, "turned on no-new-privileges")
 	}
 }

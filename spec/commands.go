@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // maxLinks is the kernel's own limit on the links in one path.
@@ -22,7 +24,7 @@ func limitCommand(h *hardening) {
 	for _, outer := range h.out.Mounts {
 		for _, inner := range h.out.Mounts {
 			if outer.Type == "bind" && inner.Destination != outer.Destination && within(outer.Destination, inner.Destination) {
-				h.refuse(RuleCommands, inner.Destination+" is mounted inside the volume at "+outer.Destination+", which commands.allow rules out",
+				h.refuse(wire.RuleCommands, inner.Destination+" is mounted inside the volume at "+outer.Destination+", which commands.allow rules out",
 					"move one of the two, so that they stand side by side")
 			}
 		}
@@ -42,7 +44,7 @@ func (v *verdict) checkCommand(p *specs.Process, container *Result) {
 	name := p.Args[0]
 	_, file, found := image.lookPath(name, p.Cwd, environment(p.Env).get("PATH"))
 	if !found {
-		v.refuse(RuleCommands, name+" is no program of the image itself", "start one that the profile's commands.allow lists; those on volumes and in scratch never count")
+		v.refuse(wire.RuleCommands, name+" is no program of the image itself", "start one that the profile's commands.allow lists; those on volumes and in scratch never count")
 		return
 	}
 	listed := false
@@ -61,10 +63,10 @@ func (v *verdict) checkCommand(p *specs.Process, container *Result) {
 		}
 	}
 	if listed {
-		v.refuse(RuleCommands, "the profile does not allow these arguments to "+name, "change them, or add an entry for them to commands.allow")
+		v.refuse(wire.RuleCommands, "the profile does not allow these arguments to "+name, "change them, or add an entry for them to commands.allow")
 		return
 	}
-	v.refuse(RuleCommands, fmt.Sprintf("the profile does not allow the program %s (%s)", name, file), fmt.Sprintf("add %q to commands.allow in the profile", path.Base(name)))
+	v.refuse(wire.RuleCommands, fmt.Sprintf("the profile does not allow the program %s (%s)", name, file), fmt.Sprintf("add %q to commands.allow in the profile", path.Base(name)))
 }
 
 // imageView is the part of the image that no mount hides. Only that is

@@ -1,6 +1,10 @@
 package spec
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/bellglass/bellglass/internal/wire"
+)
 
 // refuseDevices keeps host devices out. The device cgroup rules that engines
 // add by default name only devices that gVisor emulates, and are dropped.
@@ -9,9 +13,9 @@ func refuseDevices(h *hardening) {
 	switch devices := h.in.Linux.Devices; len(devices) {
 	case 0:
 	case 1:
-		h.refuse(RuleDevices, "the host device "+devices[0].Path+" was requested", hint)
+		h.refuse(wire.RuleDevices, "the host device "+devices[0].Path+" was requested", hint)
 	default:
-		h.refuse(RuleDevices, fmt.Sprintf("%d host devices were requested, starting with %s", len(devices), devices[0].Path), hint)
+		h.refuse(wire.RuleDevices, fmt.Sprintf("%d host devices were requested, starting with %s", len(devices), devices[0].Path), hint)
 	}
 	resources := h.in.Linux.Resources
 	if resources == nil {
@@ -19,9 +23,9 @@ func refuseDevices(h *hardening) {
 	}
 	for _, rule := range resources.Devices {
 		if rule.Allow && (rule.Type == "" || rule.Type == "a") {
-			h.refuse(RuleDevices, "access to all host devices was requested", hint)
+			h.refuse(wire.RuleDevices, "access to all host devices was requested", hint)
 			return
 		}
 	}
-	h.dropped(RuleDevices, field{"the device cgroup rules", resources.Devices})
+	h.dropped(wire.RuleDevices, field{"the device cgroup rules", resources.Devices})
 }

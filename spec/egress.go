@@ -11,16 +11,11 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 )
-
-// AnnotationEgress lists all that a task wants to reach, out of its profile's
-// egress.allow and egress.may_request. Empty or "none", it asks for no network.
-const AnnotationEgress = "io.bellglass.egress"
-
-// RuleEgress opens a sandbox to the hosts that its profile names.
-const RuleEgress RuleID = "egress"
 
 // GatewayAddress is the router and the name server of a sandbox with egress.
 const GatewayAddress = "198.18.0.1"
@@ -56,11 +51,11 @@ func grantEgress(h *hardening) {
 		return
 	}
 	if !slices.Contains(h.Profile.Syscalls.Groups, seccomp.IPSockets) {
-		h.refuse(RuleEgress, "hosts are allowed, but the profile denies IP sockets",
+		h.refuse(wire.RuleEgress, "hosts are allowed, but the profile denies IP sockets",
 			`use another profile, or add "@ip-sockets" to syscalls.allow`)
 	}
 	h.result.Egress = &Egress{Policy: policy}
-	h.changed(RuleEgress, "opened %s through the gateway", listOf(policy.Allow))
+	h.changed(wire.RuleEgress, "opened %s through the gateway", listOf(policy.Allow))
 	if h.result.Role == Pause {
 		h.findPodNetwork()
 		return
@@ -73,20 +68,20 @@ func grantEgress(h *hardening) {
 
 func (h *hardening) egressPolicy() profiles.Egress {
 	asked := h.Profile.Egress.Allow
-	text, annotated := h.in.Annotations[AnnotationEgress]
+	text, annotated := h.in.Annotations[wire.AnnotationEgress]
 	if annotated {
 		asked = h.readEgressAnnotation(text)
 	}
 	policy, beyond := h.Profile.Egress.Grant(asked)
 	if len(beyond) > 0 {
-		h.refuse(RuleEgress, AnnotationEgress+" asks for "+listOf(beyond)+", which the profile does not offer",
+		h.refuse(wire.RuleEgress, wire.AnnotationEgress+" asks for "+listOf(beyond)+", which the profile does not offer",
 			"remove that, or have the administrator add it to egress.may_request")
 	}
 	if h.Sandbox == nil {
 		return policy
 	}
 	if annotated && len(beyond) == 0 && !slices.Equal(policy.Allow, h.Sandbox.Egress.Allow) {
-		h.refuse(RuleEgress, "the container asks for other hosts than its pod has",
+		h.refuse(wire.RuleEgress, "the container asks for other hosts than its pod has",
 			"all containers of a pod share one network; set the annotation when the pod is made")
 	}
 	return h.Sandbox.Egress
@@ -99,12 +94,12 @@ func (h *hardening) readEgressAnnotation(text string) (asked []profiles.Destinat
 	}
 	for _, entry := range entries {
 		more, err := h.Config.Egress.Expand(entry)
-		if fault, ok := errors.AsType[*profiles.Error](err); ok {
-			h.refuse(RuleEgress, AnnotationEgress+": "+fault.Cause, fault.Hint)
+		if fault, ok := errors.AsType[*fault.Error](err); ok {
+			h.refuse(wire.RuleEgress, wire.AnnotationEgress+": "+fault.Cause, fault.Hint)
 			return nil
 		}
 		if asked = append(asked, more...); len(asked) > maxEgressEntries {
-			h.refuse(RuleEgress, fmt.Sprintf("%s names more than %d hosts", AnnotationEgress, maxEgressEntries), "use *.domain for several of them")
+			h.refuse(wire.RuleEgress, fmt.Sprintf("%s names more than %d hosts", wire.AnnotationEgress, maxEgressEntries), "use *.domain for several of them")
 			return nil
 		}
 	}
@@ -132,7 +127,7 @@ func (h *hardening) keepSecretsOutside() {
 		secret, _ := h.followLinks(file) // it may be written later
 		for _, bind := range h.result.Binds {
 			if h.holds(bind.Source, secret) {
-				h.refuse(RuleEgress, "the mount of "+bind.Source.Path+" would show the secret "+file, "keep secrets outside the folders that sandboxes mount")
+				h.refuse(wire.RuleEgress, "the mount of "+bind.Source.Path+" would show the secret "+file, "keep secrets outside the folders that sandboxes mount")
 			}
 		}
 	}
@@ -148,9 +143,9 @@ func (h *hardening) findPodNetwork() {
 	}
 	switch {
 	case egress.PodNetwork == "":
-		h.refuse(RuleEgress, "the pod has no network of its own to get out through", "remove hostNetwork, and check the node's CNI")
+		h.refuse(wire.RuleEgress, "the pod has no network of its own to get out through", "remove hostNetwork, and check the node's CNI")
 	case err != nil:
-		h.refuse(RuleEgress, "cannot read the pod's resolv.conf: "+err.Error(), "start the pod again")
+		h.refuse(wire.RuleEgress, "cannot read the pod's resolv.conf: "+err.Error(), "start the pod again")
 	}
 }
 
@@ -170,7 +165,7 @@ func (h *hardening) replaceFile(name, place string, edit func(old []byte) []byte
 		h.result.Files[i].Content = edit(h.result.Files[i].Content)
 		return i
 	}
-	h.generateAs(RuleEgress, name, place, edit)
+	h.generateAs(wire.RuleEgress, name, place, edit)
 	return find()
 }
 

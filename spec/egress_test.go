@@ -8,6 +8,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 	"github.com/bellglass/bellglass/spec"
@@ -24,7 +25,7 @@ func offer(c *container) {
 func asking(hosts string) func(*container) {
 	return func(c *container) {
 		offer(c)
-		c.annotate(spec.AnnotationEgress, hosts)
+		c.annotate(wire.AnnotationEgress, hosts)
 	}
 }
 
@@ -89,7 +90,7 @@ func TestEgressPreparesFilesAndEnvironment(t *testing.T) {
 		}
 	}
 
-	c.annotate(spec.AnnotationEgress, "git.example:22")
+	c.annotate(wire.AnnotationEgress, "git.example:22")
 	r = c.mustHarden(t)
 	expect(t, "the secrets of a host that was not asked for", len(r.Egress.Policy.Hosts)+len(r.Egress.TrustFiles), 0)
 }

@@ -5,7 +5,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // EmptyDir is a pod's volume that the shim must make a tmpfs of at most Size.
@@ -26,7 +27,7 @@ func boundEmptyDirs(h *hardening) {
 	parent := filepath.Join(h.pod.dir, "volumes", emptyDirPlugin)
 	names, err := h.Host.ReadDir(parent)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		h.refuse(RuleMounts, "cannot list the pod's emptyDir volumes: "+err.Error(), "check kubelet_root in the config")
+		h.refuse(wire.RuleMounts, "cannot list the pod's emptyDir volumes: "+err.Error(), "check kubelet_root in the config")
 	}
 	diskSize := int64(h.Profile.Scratch.EmptyDir)
 	var dirs []HostFile
@@ -40,10 +41,10 @@ func boundEmptyDirs(h *hardening) {
 	for _, dir := range dirs {
 		size := wholePages(scratchBudget(h.result.Limits) / int64(len(dirs)))
 		if dir.InMemory {
-			h.changed(RuleMounts, "the emptyDir %s holds at most %s", filepath.Base(dir.Path), profiles.Size(size))
+			h.changed(wire.RuleMounts, "the emptyDir %s holds at most %s", filepath.Base(dir.Path), units.Size(size))
 		} else {
 			size = wholePages(min(size, diskSize))
-			h.changed(RuleMounts, "the emptyDir %s became a tmpfs of %s", filepath.Base(dir.Path), profiles.Size(size))
+			h.changed(wire.RuleMounts, "the emptyDir %s became a tmpfs of %s", filepath.Base(dir.Path), units.Size(size))
 		}
 		h.result.EmptyDirs = append(h.result.EmptyDirs, EmptyDir{dir, size})
 	}
@@ -53,7 +54,7 @@ func (h *hardening) checkEmptyDirIsBounded(destination string, source HostFile) 
 	if source.InMemory || h.Profile.Scratch.EmptyDir == 0 {
 		return true
 	}
-	h.refuse(RuleMounts, "the emptyDir at "+destination+" lies unbounded on the node's disk",
+	h.refuse(wire.RuleMounts, "the emptyDir at "+destination+" lies unbounded on the node's disk",
 		`set medium: Memory, or use a profile with scratch.empty_dir = "disk"`)
 	return false
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 	"github.com/bellglass/bellglass/spec"
@@ -50,9 +51,9 @@ func subPathOf(c *container, volume, origin string) string {
 	return point
 }
 
-var examples = map[spec.RuleID][]example{
-	spec.RuleEgress: egressExamples,
-	spec.RuleUnknownField: {
+var examples = map[wire.Rule][]example{
+	wire.RuleEgress: egressExamples,
+	wire.RuleUnknownField: {
 		{leftAlone, "sysctl", ctr, unchanged},
 		{rewritten, "dropped linux.sysctl", nerdctl, unchanged},
 		{rewritten, "dropped process.apparmorProfile", member, unchanged},
@@ -60,37 +61,37 @@ var examples = map[spec.RuleID][]example{
 		{refused, "no linux section", ctr, func(c *container) { c.Spec.Linux = nil }},
 		{refused, "no linux section", ctr, func(c *container) { c.Spec = nil }},
 	},
-	spec.RuleAnnotations: {
+	wire.RuleAnnotations: {
 		{leftAlone, "dropped", nerdctl, unchanged},
 		{rewritten, "dropped 1 ", ctr, func(c *container) { c.annotate("io.kubernetes.cri-o.SandboxID", "other") }},
 		{refused, "io.bellglass.profil is unknown", ctr, func(c *container) { c.annotate("io.bellglass.profil", "strict") }},
-		{leftAlone, "dropped", ctr, func(c *container) { c.annotate(spec.AnnotationTrace, "call-17") }},
-		{refused, "holds no trace ID", ctr, func(c *container) { c.annotate(spec.AnnotationTrace, "a\nb") }},
+		{leftAlone, "dropped", ctr, func(c *container) { c.annotate(wire.AnnotationTrace, "call-17") }},
+		{refused, "holds no trace ID", ctr, func(c *container) { c.annotate(wire.AnnotationTrace, "a\nb") }},
 		{refused, "is unknown", pause, func(c *container) { c.annotate("IO.Bellglass.Profile", "strict") }},
 	},
-	spec.RuleProfile: {
-		{leftAlone, "profile", member, func(c *container) { c.annotate(spec.AnnotationProfile, " Default") }},
-		{refused, "its pod runs under", member, func(c *container) { c.annotate(spec.AnnotationProfile, "strict") }},
+	wire.RuleProfile: {
+		{leftAlone, "profile", member, func(c *container) { c.annotate(wire.AnnotationProfile, " Default") }},
+		{refused, "its pod runs under", member, func(c *container) { c.annotate(wire.AnnotationProfile, "strict") }},
 	},
-	spec.RuleRunsc: {
+	wire.RuleRunsc: {
 		{leftAlone, "runsc", member, unchanged},
 		{refused, "would steer runsc", pause, func(c *container) { c.annotate("dev.gvisor.internal.seccomp.app", "RuntimeDefault") }},
 		{refused, "disagree", pause, func(c *container) { c.ID = "another" }},
 		{refused, "disagree", ctr, func(c *container) { c.annotate("io.kubernetes.cri.container-type", "container") }},
 	},
-	spec.RulePrivileged: {
+	wire.RulePrivileged: {
 		{leftAlone, "privileged", nerdctl, func(c *container) { c.annotate("nerdctl/privileged", "false") }},
 		{refused, "drop --privileged", ctr, writableSys},
 		{refused, "securityContext.privileged", pause, writableSys},
 		{refused, "privileged", nerdctl, func(c *container) { c.annotate("nerdctl/privileged", "true") }},
 	},
-	spec.RuleDevices: {
+	wire.RuleDevices: {
 		{leftAlone, "device", ctr, func(c *container) { c.Spec.Linux.Resources = nil }},
 		{rewritten, "device cgroup rules", ctr, unchanged},
 		{refused, "/dev/sda", member, func(c *container) { c.Spec.Linux.Devices = []specs.LinuxDevice{{Path: "/dev/sda"}} }},
 		{refused, "all host devices", member, func(c *container) { c.Spec.Linux.Resources.Devices[0].Allow = true }},
 	},
-	spec.RuleHostNamespace: {
+	wire.RuleHostNamespace: {
 		{leftAlone, "namespace", member, func(c *container) { c.joinNamespace("pid", "/proc/4242/ns/pid") }},
 		{leftAlone, "namespace", ctr, func(c *container) { c.dropNamespace("uts"); c.joinNamespace("mount", "/proc/1/ns/mnt") }},
 		{refused, "drop --net", nerdctl, func(c *container) { c.dropNamespace("network") }},
@@ -101,7 +102,7 @@ var examples = map[spec.RuleID][]example{
 		{refused, "joining the PID", member, func(c *container) { c.joinNamespace("pid", "/proc/1/ns/pid") }},
 		{refused, "hostUsers", pause, func(c *container) { c.joinNamespace("user", "") }},
 	},
-	spec.RuleHooks: {
+	wire.RuleHooks: {
 		{leftAlone, "hook", nerdctl, unchanged},
 		{leftAlone, "hook", member, func(c *container) {
 			c.Config.AllowedHooks, c.Spec.Hooks = []string{"/opt/hook"}, &specs.Hooks{Poststart: hook("/opt/hook")}
@@ -114,7 +115,7 @@ var examples = map[spec.RuleID][]example{
 			c.Spec.Hooks = &specs.Hooks{Poststop: hook("/bin/nerdctl", "internal", "oci-hook", "postStop")}
 		}},
 	},
-	spec.RuleNetwork: {
+	wire.RuleNetwork: {
 		{leftAlone, "bridge", nerdctl, func(c *container) { c.annotate("nerdctl/networks", `["none"]`) }},
 		{rewritten, "bridge became none", nerdctl, unchanged},
 		{refused, "the network backend", nerdctl, func(c *container) { c.annotate("nerdctl/networks", `["bridge","backend"]`) }},
@@ -126,7 +127,7 @@ var examples = map[spec.RuleID][]example{
 		{refused, "network devices", ctr, func(c *container) { c.Spec.Linux.NetDevices = map[string]specs.LinuxNetDevice{"eth0": {}} }},
 		{refused, "hostname", ctr, func(c *container) { c.Spec.Hostname = "a\n10.0.0.1 b" }},
 	},
-	spec.RuleRootFilesystem: {
+	wire.RuleRootFilesystem: {
 		{leftAlone, "read-only", pause, unchanged},
 		{rewritten, "became read-only", ctr, unchanged},
 		{refused, "no root filesystem", ctr, func(c *container) { c.Spec.Root = nil }},
@@ -134,19 +135,19 @@ var examples = map[spec.RuleID][]example{
 		{refused, "/srv/file", ctr, func(c *container) { c.allow("/srv", false); c.Spec.Root.Path = c.host.file("/srv/file", "") }},
 		{refused, "/tmp is a link", ctr, func(c *container) { c.host.imageLinks["/tmp"] = "/usr" }},
 	},
-	spec.RuleUser: {
+	wire.RuleUser: {
 		{leftAlone, "became", ctr, func(c *container) { c.Spec.Process.User = specs.User{UID: 1000, GID: 1000} }},
 		{rewritten, "uid 0 became 1001", ctr, unchanged},
 		{rewritten, "gid 0 became 1001", ctr, func(c *container) { c.Spec.Process.User = specs.User{UID: 1000} }},
 		{refused, "4294967295", ctr, func(c *container) { c.Spec.Process.User.UID = math.MaxUint32 }},
 		{refused, "outside the range", nerdctl, func(c *container) { c.host.rootless, c.Spec.Process.User.UID = true, 70000 }},
 	},
-	spec.RuleCapabilities: {
+	wire.RuleCapabilities: {
 		{leftAlone, "", ctr, func(c *container) { c.Spec.Process.Capabilities = nil }},
 		{rewritten, "dropped all 14", ctr, unchanged},
 		{rewritten, "no-new-privileges", nerdctl, unchanged},
 	},
-	spec.RuleSeccomp: {
+	wire.RuleSeccomp: {
 		{leftAlone, "not applied", nerdctl, unchanged},
 		{rewritten, "installed", ctr, unchanged},
 		{rewritten, "never allows: mkdirat", ctr, func(c *container) {
@@ -159,7 +160,7 @@ var examples = map[spec.RuleID][]example{
 		}},
 		{refused, "no profile can allow mount", ctr, func(c *container) { c.Profile.Syscalls = seccomp.Policy{Allow: []string{"mount"}} }},
 	},
-	spec.RuleLimits: {
+	wire.RuleLimits: {
 		{leftAlone, "memory", ctr, func(c *container) { c.Spec.Linux.Resources.Memory = &specs.LinuxMemory{Limit: new(int64(8192 * mib))} }},
 		{rewritten, "limited memory to 2GiB", ctr, unchanged},
 		{rewritten, "oomScoreAdj", ctr, func(c *container) { c.Spec.Process.OOMScoreAdj = new(-1000) }},
@@ -170,7 +171,7 @@ var examples = map[spec.RuleID][]example{
 		{refused, "RLIMIT_FUN", ctr, func(c *container) { c.Spec.Process.Rlimits[0].Type = "RLIMIT_FUN" }},
 		{refused, "not a time above zero", ctr, func(c *container) { c.setenv("BELLGLASS_TIMEOUT=0") }},
 	},
-	spec.RuleMounts: {
+	wire.RuleMounts: {
 		{leftAlone, "/mnt", member, func(c *container) { c.bind(c.host.tmpfs(podVolume("empty-dir", "work"))) }},
 		{leftAlone, "/mnt", member, func(c *container) { c.bind(subPathOf(c, "cfg", c.host.dir(podVolume("configmap", "cfg"), 0))) }},
 		{leftAlone, "token", member, func(c *container) { c.Profile.Mounts.KeepTokens = true }},
@@ -194,7 +195,7 @@ var examples = map[spec.RuleID][]example{
 		{refused, "cannot read the source", ctr, func(c *container) { c.allow(c.host.dir("/srv", 0), true); c.bind("/srv/gone") }},
 		{refused, "the limit is", ctr, func(c *container) { c.Spec.Mounts = slices.Repeat(c.Spec.Mounts, 100) }},
 	},
-	spec.RuleHostMount: {
+	wire.RuleHostMount: {
 		{leftAlone, "", ctr, func(c *container) { c.allow("/srv", true); c.bind(c.host.dir("/srv/src", 1000)) }},
 		{leftAlone, "", ctr, func(c *container) {
 			c.host.links["/srv"] = "/data"
@@ -286,7 +287,7 @@ var examples = map[spec.RuleID][]example{
 		}},
 		{refused, "not under", nerdctl, func(c *container) { c.bind(c.host.dir(nerdctlStore+"/volumes/other/data/_data", 0)) }},
 	},
-	spec.RuleCommands: {
+	wire.RuleCommands: {
 		{leftAlone, "", ctr, func(c *container) {
 			c.allowCommands(profiles.Command{Path: "sh"})
 			c.Spec.Process.Args = []string{"sh"}
@@ -294,7 +295,7 @@ var examples = map[spec.RuleID][]example{
 		{leftAlone, "", pause, func(c *container) { c.allowCommands() }},
 		{refused, "does not allow the program sh", ctr, func(c *container) { c.allowCommands(); c.Spec.Process.Args = []string{"sh"} }},
 	},
-	spec.RuleProcess: {
+	wire.RuleProcess: {
 		{leftAlone, "the limit is", ctr, func(c *container) { c.Spec.Process.Args = []string{"echo", strings.Repeat("a", 1<<20)} }},
 		{refused, "the limit is 2MiB", ctr, func(c *container) { c.Spec.Process.Args = make([]string, 1<<18) }},
 		{leftAlone, "", ctr, unchanged},

@@ -4,12 +4,14 @@ import (
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // Exec is a hardened process to start in a running container.
 type Exec struct {
 	Process *specs.Process
-	Changes []Change
+	Changes []wire.Change
 	// Timeout is the exec's own limit. Zero: it may run as long as its container.
 	Timeout time.Duration
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
-	"github.com/bellglass/bellglass/spec"
 )
 
 func TestExecIsHardenedLikeItsContainer(t *testing.T) {
@@ -44,7 +44,7 @@ func TestExecEnvironment(t *testing.T) {
 	} {
 		exec, err := r.HardenExec(&specs.Process{Args: []string{"sh"}, User: specs.User{UID: e.uid}, Env: strings.Fields(e.env)})
 		must(t, err)
-		if env := exec.Process.Env; !slices.Contains(env, e.has) || strings.Contains(strings.Join(env, " "), spec.EnvTimeout) {
+		if env := exec.Process.Env; !slices.Contains(env, e.has) || strings.Contains(strings.Join(env, " "), wire.EnvTimeout) {
 			t.Errorf("%s: got %q", name, env)
 		}
 		expect(t, name, exec.Timeout, e.timeout)
@@ -53,10 +53,10 @@ func TestExecEnvironment(t *testing.T) {
 
 func TestExecRefusals(t *testing.T) {
 	r := newContainer(t, ctr, profiles.Default).mustHarden(t)
-	for rule, process := range map[spec.RuleID]*specs.Process{
-		spec.RuleProcess: nil,
-		spec.RuleUser:    {Args: []string{"sh"}, User: specs.User{GID: math.MaxUint32}},
-		spec.RuleLimits:  {Args: []string{"sh"}, Env: []string{"BELLGLASS_TIMEOUT=-1s"}},
+	for rule, process := range map[wire.Rule]*specs.Process{
+		wire.RuleProcess: nil,
+		wire.RuleUser:    {Args: []string{"sh"}, User: specs.User{GID: math.MaxUint32}},
+		wire.RuleLimits:  {Args: []string{"sh"}, Env: []string{"BELLGLASS_TIMEOUT=-1s"}},
 	} {
 		_, err := r.HardenExec(process)
 		refusal := asRefusal(t, err)

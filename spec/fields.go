@@ -3,6 +3,8 @@ package spec
 import (
 	"fmt"
 	"reflect"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // These bound the work that one spec can ask for.
@@ -16,13 +18,13 @@ const (
 func (h *hardening) checkShape() bool {
 	switch s := h.in; {
 	case s == nil || s.Linux == nil:
-		h.refuse(RuleUnknownField, "the spec has no linux section", "bellglass runs Linux containers only")
+		h.refuse(wire.RuleUnknownField, "the spec has no linux section", "bellglass runs Linux containers only")
 	case s.Process == nil:
-		h.refuse(RuleProcess, "the spec has no process", "give a command to run")
+		h.refuse(wire.RuleProcess, "the spec has no process", "give a command to run")
 	case s.Root == nil:
-		h.refuse(RuleRootFilesystem, "the spec has no root filesystem", "run an image")
+		h.refuse(wire.RuleRootFilesystem, "the spec has no root filesystem", "run an image")
 	case len(s.Mounts) > maxMounts:
-		h.refuse(RuleMounts, fmt.Sprintf("the spec has %d mounts; the limit is %d", len(s.Mounts), maxMounts),
+		h.refuse(wire.RuleMounts, fmt.Sprintf("the spec has %d mounts; the limit is %d", len(s.Mounts), maxMounts),
 			"mount a common parent folder instead")
 	}
 	return len(h.reasons) == 0
@@ -43,7 +45,7 @@ func (f field) isSet() bool {
 }
 
 // dropped records each of fields that the caller set and no rule copies.
-func (v *verdict) dropped(rule RuleID, fields ...field) {
+func (v *verdict) dropped(rule wire.Rule, fields ...field) {
 	for _, f := range fields {
 		if f.isSet() {
 			v.changed(rule, "dropped %s", f.name)
@@ -57,10 +59,10 @@ func dropUnknownFields(h *hardening) {
 	s, p, l := h.in, h.in.Process, h.in.Linux
 	for _, f := range []field{{"solaris", s.Solaris}, {"windows", s.Windows}, {"vm", s.VM}, {"zos", s.ZOS}, {"freebsd", s.FreeBSD}} {
 		if f.isSet() {
-			h.refuse(RuleUnknownField, "the spec has a "+f.name+" section", "remove it; bellglass runs Linux containers only")
+			h.refuse(wire.RuleUnknownField, "the spec has a "+f.name+" section", "remove it; bellglass runs Linux containers only")
 		}
 	}
-	h.dropped(RuleUnknownField,
+	h.dropped(wire.RuleUnknownField,
 		field{"domainname", s.Domainname},
 		field{"process.commandLine", p.CommandLine},
 		field{"process.apparmorProfile", p.ApparmorProfile},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -39,7 +40,7 @@ type Sandbox struct {
 // Result is a hardened spec, and what must exist on the host before it runs.
 type Result struct {
 	Spec    *specs.Spec
-	Changes []Change
+	Changes []wire.Change
 	Role    Role
 	// Limits hold for the whole sandbox.
 	Limits Limits

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // filterHooks refuses hooks that nobody vouches for: they run on the host, as
@@ -17,7 +19,7 @@ func filterHooks(h *hardening) {
 	keep := func(stage string, hooks []specs.Hook) (kept []specs.Hook) {
 		for _, hook := range hooks {
 			if !slices.Contains(h.Config.AllowedHooks, hook.Path) && !h.nerdctl.ownsHook(stage, hook) {
-				h.refuse(RuleHooks, "the "+stage+" hook "+hook.Path+" would run on the host",
+				h.refuse(wire.RuleHooks, "the "+stage+" hook "+hook.Path+" would run on the host",
 					"remove it, or have the administrator add it to allowed_hooks in the config")
 				continue
 			}

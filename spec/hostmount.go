@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // allowHostPath refuses a host path that the administrator has not listed.
@@ -20,7 +22,7 @@ func (h *hardening) allowHostPath(m specs.Mount, b Bind, kind sourceKind) bool {
 	case !allowed:
 		h.refuseUnlisted(name, b.Source.Path, contains)
 	case b.Writable && !writable:
-		h.refuse(RuleHostMount, name+" is allowed read-only", h.readOnlyHint()+", or set writable = true in mounts.allow")
+		h.refuse(wire.RuleHostMount, name+" is allowed read-only", h.readOnlyHint()+", or set writable = true in mounts.allow")
 	case b.Writable:
 		return h.holdsNothingReadOnly(name, b.Source)
 	default:
@@ -37,7 +39,7 @@ func (h *hardening) holdsNothingReadOnly(name string, dir HostFile) bool {
 			continue
 		}
 		if _, writable := h.allowance(entry.path, within); !writable {
-			h.refuse(RuleHostMount, name+" holds "+entry.path+", which is allowed read-only", h.readOnlyHint()+", or mount only the folders beside that one")
+			h.refuse(wire.RuleHostMount, name+" holds "+entry.path+", which is allowed read-only", h.readOnlyHint()+", or mount only the folders beside that one")
 			return false
 		}
 	}
@@ -61,12 +63,12 @@ func (h *hardening) holds(dir HostFile, path string) bool {
 func (h *hardening) refuseUnlisted(name, path string, contains func(dir, path string) bool) {
 	for _, entry := range h.allowedPaths() {
 		if entry.looseLink != "" && contains(entry.path, path) {
-			h.refuse(RuleHostMount, "the allowed folder "+entry.listed+" leads through the link "+entry.looseLink+", which a sandbox could have made",
+			h.refuse(wire.RuleHostMount, "the allowed folder "+entry.listed+" leads through the link "+entry.looseLink+", which a sandbox could have made",
 				"if the link is yours, list its target in mounts.allow instead")
 			return
 		}
 	}
-	h.refuse(RuleHostMount, name+" is not under an allowed folder",
+	h.refuse(wire.RuleHostMount, name+" is not under an allowed folder",
 		"add it to mounts.allow in a profile, or use "+h.hint("a named volume", "an emptyDir or a persistent volume that is no hostPath"))
 }
 

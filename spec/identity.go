@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const sandboxName = "sandbox"
@@ -37,24 +39,24 @@ func addIdentityFiles(h *hardening) {
 		return
 	}
 	user := h.out.Process.User
-	h.generate(RuleUser, "/etc/passwd", func(image []byte) []byte { return withUser(image, user, h.result.home) })
-	h.generate(RuleUser, "/etc/group", func(image []byte) []byte { return withGroup(image, user.GID) })
-	h.generate(RuleNetwork, "/etc/hosts", func([]byte) []byte { return h.hostsFile() })
+	h.generate(wire.RuleUser, "/etc/passwd", func(image []byte) []byte { return withUser(image, user, h.result.home) })
+	h.generate(wire.RuleUser, "/etc/group", func(image []byte) []byte { return withGroup(image, user.GID) })
+	h.generate(wire.RuleNetwork, "/etc/hosts", func([]byte) []byte { return h.hostsFile() })
 	if h.foreignOwner {
 		// git distrusts a repository of another user, and only this file also
 		// lifts that for a clone from it.
-		h.generate(RuleUser, "/etc/gitconfig", func(image []byte) []byte { return append(image, "\n[safe]\n\tdirectory = *\n"...) })
+		h.generate(wire.RuleUser, "/etc/gitconfig", func(image []byte) []byte { return append(image, "\n[safe]\n\tdirectory = *\n"...) })
 	}
 }
 
 // generate mounts a read-only file made from the image's own, unless the
 // caller mounted something over that place.
-func (h *hardening) generate(rule RuleID, path string, edit func(image []byte) []byte) {
+func (h *hardening) generate(rule wire.Rule, path string, edit func(image []byte) []byte) {
 	h.generateAs(rule, path, path, edit)
 }
 
 // generateAs is generate for a path that the audit log must know by another name.
-func (h *hardening) generateAs(rule RuleID, name, path string, edit func(image []byte) []byte) {
+func (h *hardening) generateAs(rule wire.Rule, name, path string, edit func(image []byte) []byte) {
 	destination, ok := h.resolveDestination(path)
 	if !ok || slices.ContainsFunc(h.out.Mounts, func(m specs.Mount) bool { return within(m.Destination, destination) }) {
 		return

@@ -8,15 +8,15 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
 const (
-	mib = 1 << 20
-	// gvisorMemory is what gVisor needs for itself, with some to spare.
-	gvisorMemory = 32 * mib
-	cpuPeriod    = 100_000 // microseconds
-	minCPUQuota  = 1000    // the kernel's floor
+	mib         = 1 << 20
+	cpuPeriod   = 100_000 // microseconds
+	minCPUQuota = 1000    // the kernel's floor
 	// Reaching the host's pids limit crashes gVisor, so that limit stays well
 	// above the guest's. The worst measured is 3.3 host tasks per process.
 	hostTasksPerProcess = 4
@@ -70,7 +70,7 @@ func applyLimits(h *hardening) {
 	if h.result.Role == Standalone {
 		copyCPUPlacement(in, h.out.Linux.Resources)
 	}
-	h.dropped(RuleLimits,
+	h.dropped(wire.RuleLimits,
 		field{"linux.resources.blockIO", cmp.Or(in.BlockIO, &specs.LinuxBlockIO{}).Weight},
 		field{"linux.resources.hugepageLimits", in.HugepageLimits},
 		field{"linux.resources.network", in.Network},
@@ -83,7 +83,7 @@ func applyLimits(h *hardening) {
 	if adj := h.in.Process.OOMScoreAdj; adj != nil && *adj <= 1000 && (*adj >= 0 || h.inPod() && *adj > -1000) {
 		h.out.Process.OOMScoreAdj = clone(adj)
 	} else {
-		h.dropped(RuleLimits, field{"process.oomScoreAdj", adj})
+		h.dropped(wire.RuleLimits, field{"process.oomScoreAdj", adj})
 	}
 }
 
@@ -119,18 +119,18 @@ func (h *hardening) podLimits() Limits {
 		text := h.in.Annotations[key]
 		n, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
 		if err != nil {
-			h.refuse(RuleLimits, fmt.Sprintf("%s is %q, not a number", key, text), "leave the io.kubernetes.cri annotations to containerd")
+			h.refuse(wire.RuleLimits, fmt.Sprintf("%s is %q, not a number", key, text), "leave the io.kubernetes.cri annotations to containerd")
 		}
 		return max(n, 0)
 	}
 	asked := Limits{
-		Memory:   min(number(criSandboxMemory), math.MaxInt64-gvisorMemory),
+		Memory:   min(number(criSandboxMemory), math.MaxInt64-wire.MinMemory),
 		CPUQuota: cpuQuota(float64(number(criSandboxCPUQuota)) / float64(cmp.Or(number(criSandboxCPUPeriod), cpuPeriod))),
 	}
 	if asked.Memory > 0 {
 		// Room for the RuntimeClass's overhead. kubelet's limit on the pod's
 		// cgroup, above ours, decides how much of it the pod really has.
-		asked.Memory += gvisorMemory
+		asked.Memory += wire.MinMemory
 	}
 	return asked
 }
@@ -143,11 +143,11 @@ func (v *verdict) clamp(asked Limits, p profiles.Limits) Limits {
 			value = min(value, ceiling)
 		}
 		if value != asked {
-			v.changed(RuleLimits, "limited %s to %s", name, show(value))
+			v.changed(wire.RuleLimits, "limited %s to %s", name, show(value))
 		}
 		return value
 	}
-	size := func(n int64) string { return profiles.Size(n).String() }
+	size := func(n int64) string { return units.Size(n).String() }
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	cpus := func(n int64) string { return strconv.FormatFloat(float64(n)/cpuPeriod, 'f', -1, 64) }
 	limits := Limits{
@@ -155,8 +155,8 @@ func (v *verdict) clamp(asked Limits, p profiles.Limits) Limits {
 		Processes: pick("processes", asked.Processes, p.DefaultProcesses, cmp.Or(p.Processes, maxProcesses), count),
 		CPUQuota:  pick("CPUs", asked.CPUQuota, 0, cpuQuota(p.CPUs), cpus),
 	}
-	if limits.Memory < gvisorMemory {
-		v.refuse(RuleLimits, "a memory limit of "+size(limits.Memory)+" is too small for gVisor to start", "allow at least "+size(gvisorMemory))
+	if limits.Memory < wire.MinMemory {
+		v.refuse(wire.RuleLimits, "a memory limit of "+size(limits.Memory)+" is too small for gVisor to start", "allow at least "+size(wire.MinMemory))
 	}
 	return limits
 }
@@ -170,10 +170,10 @@ func (h *hardening) fitPidsCeiling(limits Limits) Limits {
 	}
 	limits.Processes = (ceiling - hostTasksAtRest) / hostTasksPerProcess
 	if limits.Processes < 1 {
-		h.refuse(RuleLimits, fmt.Sprintf("a parent cgroup allows %d tasks, too few for gVisor", ceiling),
+		h.refuse(wire.RuleLimits, fmt.Sprintf("a parent cgroup allows %d tasks, too few for gVisor", ceiling),
 			h.hint("raise pids.max of the parent cgroup", "raise kubelet's podPidsLimit")+" to 512 or more")
 	}
-	h.changed(RuleLimits, "limited processes to %d, to fit a parent cgroup's pids.max of %d", limits.Processes, ceiling)
+	h.changed(wire.RuleLimits, "limited processes to %d, to fit a parent cgroup's pids.max of %d", limits.Processes, ceiling)
 	return limits
 }
 

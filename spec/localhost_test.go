@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -64,7 +65,7 @@ func TestLinkOutOfAnAllowedFolder(t *testing.T) {
 
 	must(t, os.Remove(link))
 	must(t, os.Symlink("..", link))
-	if _, refusal := c.harden(t); refusal == nil || refusal.Reasons[0].Rule != spec.RuleHostMount {
+	if _, refusal := c.harden(t); refusal == nil || refusal.Reasons[0].Rule != wire.RuleHostMount {
 		t.Errorf("got %v", refusal)
 	}
 }

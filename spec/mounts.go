@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // kernelMounts are gVisor's own filesystems, as every sandbox has them.
@@ -37,15 +39,15 @@ func filterMounts(h *hardening) {
 		case slices.ContainsFunc(m.Options, isShared):
 			h.refuseSharedPropagation(m.Destination)
 		case len(m.UIDMappings)+len(m.GIDMappings) > 0 || hasOption(m, "idmap", "ridmap"):
-			h.refuse(RuleMounts, "the mount at "+m.Destination+" has its own ID mapping", "remove it; bellglass maps owners itself")
+			h.refuse(wire.RuleMounts, "the mount at "+m.Destination+" has its own ID mapping", "remove it; bellglass maps owners itself")
 		case !bind && kernelPlaces[m.Type] == m.Destination:
 			h.keepCgroupView(m)
 		case !bind && m.Type == "tmpfs" && m.Destination == "/dev":
 		case bind && !h.inPod() && m.Source == m.Destination && within("/sys", m.Destination):
 			// Rootless engines bind these where they cannot mount them afresh.
-			h.changed(RuleMounts, "gVisor's own %s replaces the host's", m.Destination)
+			h.changed(wire.RuleMounts, "gVisor's own %s replaces the host's", m.Destination)
 		case !bind && m.Type != "tmpfs":
-			h.refuse(RuleMounts, "the mount at "+m.Destination+" has the type "+cmp.Or(m.Type, "(none)"), "use a volume, a tmpfs or an allowed host folder")
+			h.refuse(wire.RuleMounts, "the mount at "+m.Destination+" has the type "+cmp.Or(m.Type, "(none)"), "use a volume, a tmpfs or an allowed host folder")
 		default:
 			destination, ok := h.resolveDestination(m.Destination)
 			if !ok {
@@ -75,7 +77,7 @@ func (h *hardening) keepCgroupView(m specs.Mount) {
 func (h *hardening) resolveDestination(asked string) (string, bool) {
 	resolved, err := h.Host.ResolveInImage(asked)
 	if err != nil {
-		h.refuse(RuleMounts, "cannot resolve "+asked+" in the image: "+err.Error(), "mount it elsewhere, or repair the image")
+		h.refuse(wire.RuleMounts, "cannot resolve "+asked+" in the image: "+err.Error(), "mount it elsewhere, or repair the image")
 		return "", false
 	}
 	for _, place := range []string{asked, resolved} {
@@ -84,7 +86,7 @@ func (h *hardening) resolveDestination(asked string) (string, bool) {
 			if place != asked {
 				cause += ", where the image's links lead from " + asked
 			}
-			h.refuse(RuleMounts, cause, "mount it elsewhere")
+			h.refuse(wire.RuleMounts, cause, "mount it elsewhere")
 			return "", false
 		}
 	}
@@ -92,7 +94,7 @@ func (h *hardening) resolveDestination(asked string) (string, bool) {
 }
 
 func (h *hardening) refuseSharedPropagation(destination string) {
-	h.refuse(RuleMounts, "shared mount propagation was requested for "+destination,
+	h.refuse(wire.RuleMounts, "shared mount propagation was requested for "+destination,
 		h.hint("drop the shared or rshared option", "remove mountPropagation: Bidirectional"))
 }
 
@@ -111,7 +113,7 @@ func orderMounts(h *hardening) {
 	seen := map[string]int{}
 	for _, m := range h.out.Mounts {
 		if seen[m.Destination]++; seen[m.Destination] == 2 {
-			h.refuse(RuleMounts, "more than one mount lands on "+m.Destination, "remove one")
+			h.refuse(wire.RuleMounts, "more than one mount lands on "+m.Destination, "remove one")
 		}
 	}
 }

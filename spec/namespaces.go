@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // isolateNamespaces refuses the namespaces of the host and of other
@@ -21,13 +23,13 @@ func isolateNamespaces(h *hardening) {
 	} {
 		switch path, found := h.namespace(n.kind); {
 		case !found:
-			h.refuse(RuleHostNamespace, "the host's "+n.name+" was requested", n.hint)
+			h.refuse(wire.RuleHostNamespace, "the host's "+n.name+" was requested", n.hint)
 		case path != "" && !h.isPodNamespace(n.kind, path):
-			h.refuse(RuleHostNamespace, "joining the "+n.name+" at "+path+" was requested", n.hint)
+			h.refuse(wire.RuleHostNamespace, "joining the "+n.name+" at "+path+" was requested", n.hint)
 		}
 	}
 	if _, found := h.namespace(specs.UserNamespace); found || len(h.in.Linux.UIDMappings)+len(h.in.Linux.GIDMappings) > 0 {
-		h.refuse(RuleHostNamespace, "a user namespace was requested, which gVisor cannot join",
+		h.refuse(wire.RuleHostNamespace, "a user namespace was requested, which gVisor cannot join",
 			h.hint("drop --userns and --uidmap", "remove hostUsers: false")+"; the sandbox has no host users in any case")
 	}
 

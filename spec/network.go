@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 func cutNetwork(h *hardening) {
 	setHostname(h)
 	if len(h.in.Linux.NetDevices) > 0 {
-		h.refuse(RuleNetwork, "host network devices were requested", "remove linux.netDevices; list the hosts that you need in egress.allow")
+		h.refuse(wire.RuleNetwork, "host network devices were requested", "remove linux.netDevices; list the hosts that you need in egress.allow")
 	}
 	if h.nerdctl.stateDir == "" {
 		return
@@ -28,19 +30,19 @@ func cutNetwork(h *hardening) {
 	for _, network := range h.listAnnotation(nerdctlNetworks) {
 		switch {
 		case network == "bridge":
-			h.changed(RuleNetwork, "nerdctl's default bridge became none")
+			h.changed(wire.RuleNetwork, "nerdctl's default bridge became none")
 		case network == "none":
 		case network == "host" || strings.Contains(network, ":"): // isolateNamespaces refuses these
 		default:
-			h.refuse(RuleNetwork, "the network "+network+" was requested", "drop --net; list the hosts you need in egress.allow")
+			h.refuse(wire.RuleNetwork, "the network "+network+" was requested", "drop --net; list the hosts you need in egress.allow")
 		}
 	}
 	h.out.Annotations[nerdctlNetworks] = `["none"]`
 	switch published, err := h.publishesPorts(); {
 	case err != nil:
-		h.refuse(RuleNetwork, "cannot tell whether ports are published: "+err.Error(), "remove the container and create it again")
+		h.refuse(wire.RuleNetwork, "cannot tell whether ports are published: "+err.Error(), "remove the container and create it again")
 	case published:
-		h.refuse(RuleNetwork, "published ports were requested, but nothing can reach a sandbox over the network",
+		h.refuse(wire.RuleNetwork, "published ports were requested, but nothing can reach a sandbox over the network",
 			"drop -p and -P; use nerdctl exec to talk to a server inside")
 	}
 }
@@ -70,7 +72,7 @@ func setHostname(h *hardening) {
 	}
 	name = cmp.Or(name, defaultHostname)
 	if len(name) > maxHostname || !isHostWord(name) {
-		h.refuse(RuleNetwork, "the hostname "+name+" is not valid", "use at most 64 letters, digits, dots, dashes and underscores")
+		h.refuse(wire.RuleNetwork, "the hostname "+name+" is not valid", "use at most 64 letters, digits, dots, dashes and underscores")
 	}
 	h.out.Hostname = name
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // grantAccess decides how the sandbox's user gets to use a bind. Nothing that
@@ -15,7 +17,7 @@ func (h *hardening) grantAccess(kind sourceKind, m specs.Mount, b *Bind) bool {
 		return true
 	case podTerminationLog:
 		b.Access = Capped
-		h.changed(RuleMounts, "the termination log %s became bounded", m.Destination)
+		h.changed(wire.RuleMounts, "the termination log %s became bounded", m.Destination)
 		return true
 	case podEmptyDir:
 		return h.checkEmptyDirIsBounded(m.Destination, source)
@@ -33,17 +35,17 @@ func (h *hardening) grantAccess(kind sourceKind, m specs.Mount, b *Bind) bool {
 	case source.UID == user.UID, kind == podStorage && openToWriting(source, user):
 	case source.UID != 0:
 		b.Access = MapOwner
-		h.changed(RuleMounts, "in %s, the files of uid %d appear as the user's own", m.Destination, source.UID)
+		h.changed(wire.RuleMounts, "in %s, the files of uid %d appear as the user's own", m.Destination, source.UID)
 	case !b.Writable:
 		h.foreignOwner = true
 	case kind == engineVolume:
 		b.Access = ChownTree
-		h.changed(RuleMounts, "the volume at %s was given to uid %d", m.Destination, user.UID)
+		h.changed(wire.RuleMounts, "the volume at %s was given to uid %d", m.Destination, user.UID)
 	case kind == podStorage:
 		b.Access = ChownTop
-		h.changed(RuleMounts, "the top folder of the volume at %s was given to uid %d", m.Destination, user.UID)
+		h.changed(wire.RuleMounts, "the top folder of the volume at %s was given to uid %d", m.Destination, user.UID)
 	default:
-		h.refuse(RuleHostMount, source.Path+" is owned by root, and a sandbox never writes as the host's root",
+		h.refuse(wire.RuleHostMount, source.Path+" is owned by root, and a sandbox never writes as the host's root",
 			"chown it to an ordinary user, or "+h.readOnlyHint())
 		return false
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -52,7 +53,7 @@ func SandboxID(s *specs.Spec) string { return s.Annotations[criSandboxID] }
 
 // Selection is what the spec says about the choice of a profile.
 func Selection(s *specs.Spec) profiles.Selection {
-	selection := profiles.Selection{Requested: s.Annotations[AnnotationProfile]}
+	selection := profiles.Selection{Requested: s.Annotations[wire.AnnotationProfile]}
 	if RoleOf(s) != Standalone {
 		selection.Namespace = s.Annotations[criSandboxNamespace]
 	}
@@ -72,7 +73,7 @@ func (h *hardening) readPod() {
 		return
 	}
 	if id := SandboxID(h.in); id == "" || (h.result.Role == Pause) != (id == h.ID) {
-		h.refuse(RuleRunsc, "the container's type and its sandbox ID disagree", "leave the io.kubernetes.cri annotations to containerd")
+		h.refuse(wire.RuleRunsc, "the container's type and its sandbox ID disagree", "leave the io.kubernetes.cri annotations to containerd")
 	}
 	uid := h.in.Annotations[criSandboxUID]
 	if !isFileName(uid) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // refusePrivileged refuses rather than rewrites, since gVisor would start such
@@ -14,7 +16,7 @@ func refusePrivileged(h *hardening) {
 		return m.Type == "sysfs" && !isReadOnly(m)
 	})
 	if writableSys || (!h.inPod() && h.in.Annotations[nerdctlPrivileged] == "true") {
-		h.refuse(RulePrivileged, "a privileged container was requested", h.hint("drop --privileged", "remove securityContext.privileged"))
+		h.refuse(wire.RulePrivileged, "a privileged container was requested", h.hint("drop --privileged", "remove securityContext.privileged"))
 	}
 }
 

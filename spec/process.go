@@ -4,27 +4,16 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
-// EnvTimeout, in the environment of a container or an exec, shortens the time
-// that it may run: "30s", "5m", or a number of seconds. It never gets inside.
-const EnvTimeout = "BELLGLASS_TIMEOUT"
-
-// EnvIdleTimeout, in the environment of a container, ends it once no exec has
-// run for that long. It is written like EnvTimeout, and never gets inside.
-const EnvIdleTimeout = "BELLGLASS_IDLE_TIMEOUT"
-
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-// maxCommand is Linux's usual bound on a program's arguments and environment.
-const maxCommand = 2 << 20
 
 // commandSize counts as the kernel does: each string, its NUL and a pointer.
 func commandSize(p *specs.Process) (size int) {
@@ -39,15 +28,15 @@ func copyProcess(h *hardening) {
 	if h.result.Role == Pause {
 		return
 	}
-	if text := environment(h.in.Process.Env).get(EnvIdleTimeout); text != "" {
-		h.result.IdleTimeout = h.parseTimeout(EnvIdleTimeout, text)
+	if text := environment(h.in.Process.Env).get(wire.EnvIdleTimeout); text != "" {
+		h.result.IdleTimeout = h.parseTimeout(wire.EnvIdleTimeout, text)
 	}
 	h.result.Timeout = h.Profile.Limits.Timeout
 	if asked > 0 && (h.result.Timeout == 0 || asked < h.result.Timeout) {
 		h.result.Timeout = asked
 	}
 	if h.result.Timeout > 0 {
-		h.changed(RuleLimits, "limited the run to %s", h.result.Timeout)
+		h.changed(wire.RuleLimits, "limited the run to %s", h.result.Timeout)
 	}
 }
 
@@ -55,10 +44,10 @@ func copyProcess(h *hardening) {
 // out.User must be set.
 func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Duration {
 	if len(in.Args) == 0 {
-		v.refuse(RuleProcess, "there is no command to run", "give one")
+		v.refuse(wire.RuleProcess, "there is no command to run", "give one")
 	}
-	if size := commandSize(in); size > maxCommand {
-		v.refuse(RuleProcess, fmt.Sprintf("the arguments and the environment take %d bytes; the limit is %s", size, profiles.Size(maxCommand)),
+	if size := commandSize(in); size > wire.MaxCommand {
+		v.refuse(wire.RuleProcess, fmt.Sprintf("the arguments and the environment take %d bytes; the limit is %s", size, units.Size(wire.MaxCommand)),
 			"pass large inputs as files or on stdin")
 		return 0
 	}
@@ -69,8 +58,8 @@ func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Du
 	var timeout time.Duration
 	for _, entry := range in.Env {
 		switch name, value, ok := strings.Cut(entry, "="); {
-		case !ok || name == "" || name == EnvIdleTimeout:
-		case name == EnvTimeout:
+		case !ok || name == "" || name == wire.EnvIdleTimeout:
+		case name == wire.EnvTimeout:
 			timeout = v.parseTimeout(name, value)
 		default:
 			env = append(env, entry)
@@ -83,14 +72,10 @@ func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Du
 }
 
 func (v *verdict) parseTimeout(name, text string) time.Duration {
-	value := strings.ToLower(strings.TrimSpace(text))
-	if _, err := strconv.ParseFloat(value, 64); err == nil {
-		value += "s"
-	}
-	timeout, err := time.ParseDuration(value)
+	timeout, err := units.ParseDuration(text)
 	if err != nil || timeout <= 0 {
 		// Without the value: a refusal is logged, and the environment never is.
-		v.refuse(RuleLimits, name+" is not a time above zero", "write it like 30s or 5m")
+		v.refuse(wire.RuleLimits, name+" is not a time above zero", "write it like 30s or 5m")
 	}
 	return timeout
 }
@@ -105,7 +90,7 @@ func (v *verdict) makeHabitable(env *environment, user specs.User, container *Re
 			home = "/tmp" // the home folder is private to the container's user
 		}
 		env.set("HOME", home)
-		v.changed(RuleUser, "set HOME to %s", home)
+		v.changed(wire.RuleUser, "set HOME to %s", home)
 	}
 	local := path.Join(home, ".local")
 	// git commit needs an address; npm -g needs a prefix that it can write.

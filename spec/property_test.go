@@ -14,9 +14,9 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"pgregory.net/rapid"
 
-	"github.com/bellglass/bellglass/spec/invariants"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/spec/invariants"
 )
 
 // TestHardenRefusesOrMeetsEveryInvariant is seeded. To search further:

@@ -5,53 +5,16 @@ import (
 	"strings"
 
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
-
-// RuleID names a rule in changes, refusals and docs/rules.md. IDs are stable.
-type RuleID string
-
-// The rules.
-const (
-	RuleUnknownField   RuleID = "unknown-field"
-	RuleAnnotations    RuleID = "annotations"
-	RuleProfile        RuleID = "profile"
-	RuleRunsc          RuleID = "runsc"
-	RulePrivileged     RuleID = "privileged"
-	RuleDevices        RuleID = "devices"
-	RuleHostNamespace  RuleID = "host-namespace"
-	RuleHooks          RuleID = "hooks"
-	RuleNetwork        RuleID = "network"
-	RuleRootFilesystem RuleID = "root-filesystem"
-	RuleUser           RuleID = "user"
-	RuleCapabilities   RuleID = "capabilities"
-	RuleSeccomp        RuleID = "seccomp"
-	RuleLimits         RuleID = "limits"
-	RuleMounts         RuleID = "mounts"
-	RuleHostMount      RuleID = "host-mount"
-	RuleProcess        RuleID = "process"
-	RuleCommands       RuleID = "commands"
-)
-
-// Change is one thing that a rule rewrote or dropped.
-type Change struct {
-	Rule   RuleID `json:"rule"`
-	Detail string `json:"detail"`
-}
-
-// Reason is one cause of a refusal, with the way out.
-type Reason struct {
-	Rule  RuleID `json:"rule"`
-	Cause string `json:"cause"`
-	Hint  string `json:"hint"`
-}
 
 // Refusal says why a container or an exec may not run.
 type Refusal struct {
 	Subject string
 	// Profile is empty when the refusal came before one was chosen.
 	Profile string
-	Reasons []Reason
+	Reasons []wire.Denial
 }
 
 // Error is safe to print: the spec's author chose much of its text.
@@ -70,16 +33,16 @@ func (r *Refusal) Error() string {
 
 // verdict collects what the rules changed and refused.
 type verdict struct {
-	changes []Change
-	reasons []Reason
+	changes []wire.Change
+	reasons []wire.Denial
 }
 
-func (v *verdict) changed(rule RuleID, format string, args ...any) {
-	v.changes = append(v.changes, Change{rule, safetext.Line(fmt.Sprintf(format, args...))})
+func (v *verdict) changed(rule wire.Rule, format string, args ...any) {
+	v.changes = append(v.changes, wire.Change{Rule: rule, Detail: safetext.Line(fmt.Sprintf(format, args...))})
 }
 
-func (v *verdict) refuse(rule RuleID, cause, hint string) {
-	v.reasons = append(v.reasons, Reason{rule, cause, hint})
+func (v *verdict) refuse(rule wire.Rule, cause, hint string) {
+	v.reasons = append(v.reasons, wire.Denial{Rule: rule, Cause: cause, Hint: hint})
 }
 
 func (v *verdict) refusal(subject string, profile *profiles.Profile) *Refusal {
@@ -87,16 +50,16 @@ func (v *verdict) refusal(subject string, profile *profiles.Profile) *Refusal {
 }
 
 // Refusal refuses the container for a reason that showed only on the host.
-func (r *Result) Refusal(rule RuleID, cause, hint string) *Refusal {
-	return r.Refuse([]Reason{{rule, cause, hint}})
+func (r *Result) Refusal(rule wire.Rule, cause, hint string) *Refusal {
+	return r.Refuse([]wire.Denial{{Rule: rule, Cause: cause, Hint: hint}})
 }
 
 // Refuse refuses the container for reasons that no rule of this package gave.
-func (r *Result) Refuse(reasons []Reason) *Refusal {
+func (r *Result) Refuse(reasons []wire.Denial) *Refusal {
 	return (&verdict{reasons: reasons}).refusal(r.subject, r.profile)
 }
 
 // RefuseExec does the same for an exec in the container.
-func (r *Result) RefuseExec(reasons []Reason) *Refusal {
+func (r *Result) RefuseExec(reasons []wire.Denial) *Refusal {
 	return (&verdict{reasons: reasons}).refusal("an exec in "+r.subject, r.profile)
 }

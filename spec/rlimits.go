@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // knownRlimits are those that gVisor keeps. They bind the guest alone.
@@ -23,7 +25,7 @@ func applyRlimits(h *hardening) {
 	}
 	for _, asked := range h.in.Process.Rlimits {
 		if !slices.Contains(knownRlimits, asked.Type) {
-			h.refuse(RuleLimits, "the rlimit "+asked.Type+" is unknown", "remove it")
+			h.refuse(wire.RuleLimits, "the rlimit "+asked.Type+" is unknown", "remove it")
 			continue
 		}
 		i := slices.IndexFunc(out, func(r specs.POSIXRlimit) bool { return r.Type == asked.Type })
@@ -33,7 +35,7 @@ func applyRlimits(h *hardening) {
 		out[i].Hard = min(out[i].Hard, asked.Hard)
 		out[i].Soft = min(out[i].Soft, asked.Soft, out[i].Hard)
 		if out[i] != asked {
-			h.changed(RuleLimits, "lowered %s to %d", asked.Type, out[i].Hard)
+			h.changed(wire.RuleLimits, "lowered %s to %d", asked.Type, out[i].Hard)
 		}
 	}
 	h.out.Process.Rlimits = out

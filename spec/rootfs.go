@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // RootPath is the host path of the spec's root filesystem.
@@ -24,7 +26,7 @@ func RootPath(bundle string, s *specs.Spec) string {
 func sealRoot(h *hardening) {
 	h.out.Root = &specs.Root{Path: "rootfs", Readonly: true}
 	if !h.in.Root.Readonly {
-		h.changed(RuleRootFilesystem, "the root filesystem became read-only")
+		h.changed(wire.RuleRootFilesystem, "the root filesystem became read-only")
 	}
 	if propagation := h.in.Linux.RootfsPropagation; isShared(propagation) {
 		h.refuseSharedPropagation("/")
@@ -35,16 +37,16 @@ func sealRoot(h *hardening) {
 	}
 	source, err := h.Host.Stat(path)
 	if err != nil {
-		h.refuse(RuleRootFilesystem, "cannot read the root filesystem: "+err.Error(), "run an image")
+		h.refuse(wire.RuleRootFilesystem, "cannot read the root filesystem: "+err.Error(), "run an image")
 		return
 	}
 	if !source.Mode.IsDir() {
-		h.refuse(RuleRootFilesystem, "the root filesystem "+source.Path+" is not a folder", "run an image")
+		h.refuse(wire.RuleRootFilesystem, "the root filesystem "+source.Path+" is not a folder", "run an image")
 		return
 	}
 	allowed, writable := h.allowance(source.Path, within)
 	if !allowed {
-		h.refuse(RuleHostMount, "the root filesystem "+source.Path+" is not under an allowed folder",
+		h.refuse(wire.RuleHostMount, "the root filesystem "+source.Path+" is not under an allowed folder",
 			"run an image, or add the folder to mounts.allow in a profile")
 		return
 	}

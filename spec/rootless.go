@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // grantRootless makes a bind the user's own under rootless containerd. There
@@ -13,7 +15,7 @@ import (
 func (h *hardening) grantRootless(b Bind) bool {
 	if b.Source.UID != 0 {
 		if b.Writable {
-			h.refuse(RuleHostMount, b.Source.Path+" is not yours, and rootless containerd can write only as you",
+			h.refuse(wire.RuleHostMount, b.Source.Path+" is not yours, and rootless containerd can write only as you",
 				"use a folder that you own, or "+h.readOnlyHint())
 		}
 		h.foreignOwner = true
@@ -25,13 +27,13 @@ func (h *hardening) grantRootless(b Bind) bool {
 	}
 	uids, gids := h.Host.MappedIDs()
 	if user.UID >= uids || user.GID >= gids {
-		h.refuse(RuleUser, fmt.Sprintf("the user %d:%d lies outside the range that rootless containerd has", user.UID, user.GID),
+		h.refuse(wire.RuleUser, fmt.Sprintf("the user %d:%d lies outside the range that rootless containerd has", user.UID, user.GID),
 			"pick a lower one with --user, or widen your lines in /etc/subuid and /etc/subgid")
 		return false
 	}
 	linux.Namespaces = append(linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
 	linux.UIDMappings, linux.GIDMappings = swapWithZero(user.UID, uids), swapWithZero(user.GID, gids)
-	h.changed(RuleMounts, "your files appear as those of uid %d", user.UID)
+	h.changed(wire.RuleMounts, "your files appear as those of uid %d", user.UID)
 	return true
 }
 

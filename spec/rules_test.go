@@ -5,11 +5,11 @@ import (
 	"go/parser"
 	"go/token"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -22,14 +22,14 @@ func TestExamples(t *testing.T) {
 				e.edit(c)
 				if e.outcome != refused {
 					changes := c.mustHarden(t).Changes
-					said := slices.ContainsFunc(changes, func(c spec.Change) bool { return c.Rule == rule && strings.Contains(c.Detail, e.says) })
+					said := slices.ContainsFunc(changes, func(c wire.Change) bool { return c.Rule == rule && strings.Contains(c.Detail, e.says) })
 					if said != (e.outcome == rewritten) {
 						t.Errorf("a change with %q: want %t, got %v", e.says, !said, changes)
 					}
 					return
 				}
 				_, refusal := c.harden(t)
-				if refusal == nil || !slices.ContainsFunc(refusal.Reasons, func(r spec.Reason) bool {
+				if refusal == nil || !slices.ContainsFunc(refusal.Reasons, func(r wire.Denial) bool {
 					return r.Rule == rule && strings.Contains(r.Cause+"\n"+r.Hint, e.says)
 				}) {
 					t.Errorf("want a refusal with %q, got %v", e.says, refusal)
@@ -39,24 +39,21 @@ func TestExamples(t *testing.T) {
 	}
 }
 
-// declaredRules reads the package's source, so that a new rule cannot be missed.
-func declaredRules(t *testing.T) []spec.RuleID {
+// declaredRules reads the source, so that a new rule cannot be missed.
+func declaredRules(t *testing.T) []wire.Rule {
 	t.Helper()
-	names, err := filepath.Glob("*.go")
+	file, err := parser.ParseFile(token.NewFileSet(), "../internal/wire/verdict.go", nil, parser.SkipObjectResolution)
 	must(t, err)
-	var rules []spec.RuleID
-	for _, name := range names {
-		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
-		must(t, err)
-		for node := range ast.Preorder(file) {
-			if declared, ok := node.(*ast.ValueSpec); ok && len(declared.Values) == 1 {
-				kind, named := declared.Type.(*ast.Ident)
-				if literal, ok := declared.Values[0].(*ast.BasicLit); ok && named && kind.Name == "RuleID" {
-					rules = append(rules, spec.RuleID(strings.Trim(literal.Value, `"`)))
-				}
+	var rules []wire.Rule
+	for node := range ast.Preorder(file) {
+		if declared, ok := node.(*ast.ValueSpec); ok && len(declared.Values) == 1 {
+			kind, named := declared.Type.(*ast.Ident)
+			if literal, ok := declared.Values[0].(*ast.BasicLit); ok && named && kind.Name == "Rule" {
+				rules = append(rules, wire.Rule(strings.Trim(literal.Value, `"`)))
 			}
 		}
 	}
+	rules = slices.DeleteFunc(rules, func(rule wire.Rule) bool { return rule == wire.RuleValidator || rule == wire.RuleAudit }) // the shim's
 	if len(rules) < len(examples) {
 		t.Fatalf("found only the rules %v", rules)
 	}
@@ -110,7 +107,7 @@ func TestSelectProfile(t *testing.T) {
 		c := newContainer(t, from, profiles.Default)
 		c.Config.Namespaces = map[string]profiles.Choice{"team-a": {DefaultProfile: profiles.Strict}}
 		c.annotate("io.kubernetes.cri.sandbox-namespace", "team-a")
-		c.annotate(spec.AnnotationProfile, requested)
+		c.annotate(wire.AnnotationProfile, requested)
 		return spec.SelectProfile(c.Request, nil)
 	}
 	for from, want := range map[engine]string{pause: profiles.Strict, ctr: profiles.Default} {
@@ -119,7 +116,7 @@ func TestSelectProfile(t *testing.T) {
 		expect(t, string(from), profile.Name, want)
 	}
 	_, err := selectFor(pause, profiles.Default)
-	if reason := asRefusal(t, err).Reasons[0]; reason.Rule != spec.RuleProfile || !strings.Contains(reason.Hint, "strict") {
+	if reason := asRefusal(t, err).Reasons[0]; reason.Rule != wire.RuleProfile || !strings.Contains(reason.Hint, "strict") {
 		t.Errorf("got %+v", reason)
 	}
 }

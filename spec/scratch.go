@@ -7,7 +7,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const (
@@ -34,7 +35,7 @@ func (h *hardening) judgeTmpfs(m specs.Mount) {
 		switch name {
 		case "size":
 			// A percentage, like any size that does not parse, gets the ceiling.
-			if size, err := profiles.ParseSize(value); err == nil && size > 0 {
+			if size, err := units.ParseSize(value); err == nil && size > 0 {
 				s.size = min(int64(size), ceiling)
 			}
 		case "mode":
@@ -48,7 +49,7 @@ func (h *hardening) judgeTmpfs(m specs.Mount) {
 	case m.Destination == "/dev/shm" && (h.Profile.Scratch.Shm == 0 || hasOption(m, "size=65536k")):
 		return
 	case m.Destination == "/run" && hasOption(m, "mode=755") && hasOption(m, "size=65536k"):
-		h.changed(RuleMounts, "dropped the tmpfs at /run, which only root could write")
+		h.changed(wire.RuleMounts, "dropped the tmpfs at /run, which only root could write")
 		return
 	}
 	h.scratch = append(h.scratch, s)
@@ -58,7 +59,7 @@ func (h *hardening) judgeTmpfs(m specs.Mount) {
 func addScratch(h *hardening) {
 	// runsc looks for the literal "/tmp", and else mounts an unsized one.
 	if tmp, ok := h.resolveDestination("/tmp"); ok && tmp != "/tmp" {
-		h.refuse(RuleRootFilesystem, "the image's /tmp is a link to "+tmp, "use an image in which /tmp is a folder")
+		h.refuse(wire.RuleRootFilesystem, "the image's /tmp is a link to "+tmp, "use an image in which /tmp is a folder")
 	}
 	p, user := h.Profile.Scratch, h.out.Process.User
 	wanted := []scratchMount{
@@ -92,7 +93,7 @@ func addScratch(h *hardening) {
 // scratchBudget is how much tmpfs a memory limit has room for. Files there
 // count as memory, and a sandbox that they push over the limit dies whole.
 func scratchBudget(limits Limits) int64 {
-	return max(limits.Memory-gvisorMemory, gvisorMemory/4) / 4 * 3
+	return max(limits.Memory-wire.MinMemory, wire.MinMemory/4) / 4 * 3
 }
 
 func wholePages(size int64) int64 { return max(size/pageSize, 1) * pageSize }
@@ -116,7 +117,7 @@ func (h *hardening) mountScratch() {
 			options = append(options, fmt.Sprintf("uid=%d", s.uid), fmt.Sprintf("gid=%d", s.gid))
 		}
 		h.out.Mounts = append(h.out.Mounts, specs.Mount{Destination: s.destination, Type: "tmpfs", Source: "tmpfs", Options: options})
-		h.changed(RuleRootFilesystem, "%s is scratch of %s", s.destination, profiles.Size(s.size))
+		h.changed(wire.RuleRootFilesystem, "%s is scratch of %s", s.destination, units.Size(s.size))
 	}
 	h.scratch = nil
 }

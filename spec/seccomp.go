@@ -5,6 +5,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 )
@@ -14,25 +15,25 @@ import (
 func filterSyscalls(h *hardening) {
 	filter, err := seccomp.Generate(h.Profile.Syscalls, seccomp.NativeArch())
 	if err != nil {
-		h.refuse(RuleSeccomp, err.Error(), "correct [syscalls] in the profile")
+		h.refuse(wire.RuleSeccomp, err.Error(), "correct [syscalls] in the profile")
 		return
 	}
-	h.changed(RuleSeccomp, "installed the profile's allowlist")
+	h.changed(wire.RuleSeccomp, "installed the profile's allowlist")
 	if callers := h.in.Linux.Seccomp; callers != nil {
 		narrowed, removed, unapplied := seccomp.Narrow(filter, callers)
 		filter = narrowed
 		if len(removed) > 0 {
-			h.changed(RuleSeccomp, "also denied what the caller's filter never allows: %s", strings.Join(removed, " "))
+			h.changed(wire.RuleSeccomp, "also denied what the caller's filter never allows: %s", strings.Join(removed, " "))
 		}
 		if unapplied {
-			h.changed(RuleSeccomp, "the other conditions of the caller's filter are not applied")
+			h.changed(wire.RuleSeccomp, "the other conditions of the caller's filter are not applied")
 		}
 	}
 	if h.Profile.Audit.Syscalls == profiles.RecordAll {
 		for i := range filter.Syscalls {
 			filter.Syscalls[i].Action = specs.ActLog // allows, and tells the debug stream
 		}
-		h.changed(RuleSeccomp, "every syscall is counted for the audit log")
+		h.changed(wire.RuleSeccomp, "every syscall is counted for the audit log")
 	}
 	h.out.Linux.Seccomp = filter
 }

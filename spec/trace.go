@@ -5,14 +5,11 @@ import (
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const (
-	// AnnotationTrace ties a container's audit records to a trace.
-	AnnotationTrace = "io.bellglass.trace"
-	// EnvTrace does the same for one exec, or for a container with no annotation.
-	EnvTrace = "TRACEPARENT"
-
 	maxTrace  = 128
 	traceForm = "use a W3C traceparent, or up to 128 letters, digits and . _ : / = + @ -"
 )
@@ -36,7 +33,7 @@ func TraceID(text string) (id string, ok bool) {
 
 // ContainerTrace is the trace ID that a spec gives, if any.
 func ContainerTrace(s *specs.Spec) string {
-	if id, ok := TraceID(s.Annotations[AnnotationTrace]); ok {
+	if id, ok := TraceID(s.Annotations[wire.AnnotationTrace]); ok {
 		return id
 	}
 	return ProcessTrace(s.Process)
@@ -48,14 +45,14 @@ func ProcessTrace(p *specs.Process) string {
 	if p == nil {
 		return ""
 	}
-	text := environment(p.Env).get(EnvTrace)
+	text := environment(p.Env).get(wire.EnvTrace)
 	if len(p.Args) > 0 && path.Base(p.Args[0]) == "env" {
 		for _, arg := range p.Args[1:] {
 			name, value, isSetting := strings.Cut(arg, "=")
 			if !isSetting {
 				break
 			}
-			if name == EnvTrace {
+			if name == wire.EnvTrace {
 				text = value
 			}
 		}

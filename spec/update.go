@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // HardenUpdate judges a change to the limits of a running container, whose
@@ -16,7 +18,7 @@ func (r *Result) HardenUpdate(current Limits, update *specs.LinuxResources) (Lim
 	// Engines send every limit again, changed or not.
 	differs := func(asked, created int64) bool { return asked != 0 && asked != created }
 	if differs(asked.Processes, r.asked.Processes) {
-		v.refuse(RuleLimits, "the process limit of a running sandbox cannot change", "create the container again with the new limit")
+		v.refuse(wire.RuleLimits, "the process limit of a running sandbox cannot change", "create the container again with the new limit")
 	}
 	var resources *specs.LinuxResources
 	if r.Role == Standalone {
@@ -32,7 +34,7 @@ func (r *Result) HardenUpdate(current Limits, update *specs.LinuxResources) (Lim
 		}
 		copyCPUPlacement(update, resources)
 	} else if differs(asked.Memory, r.asked.Memory) || differs(asked.CPUQuota, r.asked.CPUQuota) {
-		v.refuse(RuleLimits, "a pod's limits hold for its whole sandbox, and cannot be resized in place", "create the pod again with the new limits")
+		v.refuse(wire.RuleLimits, "a pod's limits hold for its whole sandbox, and cannot be resized in place", "create the pod again with the new limits")
 	}
 	if len(v.reasons) > 0 {
 		return Limits{}, nil, v.refusal("the update of "+r.subject, r.profile)

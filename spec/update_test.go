@@ -5,6 +5,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -32,7 +33,7 @@ func TestUpdateCannotLiftACeiling(t *testing.T) {
 		expect(t, name, []int64{*resources.Memory.Limit, *resources.CPU.Quota}, []int64{e.memory, e.quota})
 	}
 	_, _, err := r.HardenUpdate(current, &specs.LinuxResources{Pids: &specs.LinuxPids{Limit: new(int64(9999))}})
-	expect(t, "rule", asRefusal(t, err).Reasons[0].Rule, spec.RuleLimits)
+	expect(t, "rule", asRefusal(t, err).Reasons[0].Rule, wire.RuleLimits)
 }
 
 func TestPodIsNotResized(t *testing.T) {
@@ -42,5 +43,5 @@ func TestPodIsNotResized(t *testing.T) {
 	must(t, err)
 	expect(t, "the same limits again", resources, nil)
 	_, _, err = r.HardenUpdate(r.Limits, memoryOf(256*mib))
-	expect(t, "rule", asRefusal(t, err).Reasons[0].Rule, spec.RuleLimits)
+	expect(t, "rule", asRefusal(t, err).Reasons[0].Rule, wire.RuleLimits)
 }

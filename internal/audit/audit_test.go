@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 var small = Limits{File: 4 << 20, Total: 64 << 20}
@@ -81,8 +81,8 @@ func TestTheLargestRecordCanBeReadBack(t *testing.T) {
 		must(t, log.Write(Record{
 			Event: Refusal, Origin: Origin{Name: text, Exec: text, Pod: Pod{text, text, text}}, Path: text, Detail: text, Host: text, Rule: text,
 			Args:    slices.Repeat([]string{item}, 1e5),
-			Reasons: slices.Repeat([]spec.Reason{{Rule: spec.RuleRootFilesystem, Cause: item}}, 1e5),
-			Changes: slices.Repeat([]spec.Change{{Rule: spec.RuleRootFilesystem, Detail: item}}, 1e5),
+			Reasons: slices.Repeat([]wire.Denial{{Rule: wire.RuleRootFilesystem, Cause: item}}, 1e5),
+			Changes: slices.Repeat([]wire.Change{{Rule: wire.RuleRootFilesystem, Detail: item}}, 1e5),
 		}))
 		if records, damaged := readAll(t, log.Path()); len(records) != 1 || damaged > 0 || !records[0].Truncated {
 			t.Errorf("read %d records and %d damaged lines", len(records), damaged)

@@ -3,7 +3,7 @@ package audit
 import (
 	"slices"
 
-	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // Bounds on a record's text, in bytes. Even with every byte escaped, a line
@@ -32,11 +32,11 @@ func (r Record) Clip() Record {
 	}
 	r.Args = clipList(&clipper, r.Args, clipper.text)
 	clipper.left = maxList
-	r.Reasons = clipList(&clipper, r.Reasons, func(reason *spec.Reason) {
+	r.Reasons = clipList(&clipper, r.Reasons, func(reason *wire.Denial) {
 		clipper.text(&reason.Cause)
 		clipper.text(&reason.Hint)
 	})
-	r.Changes = clipList(&clipper, r.Changes, func(change *spec.Change) { clipper.text(&change.Detail) })
+	r.Changes = clipList(&clipper, r.Changes, func(change *wire.Change) { clipper.text(&change.Detail) })
 	r.Truncated = clipper.cut
 	return r
 }

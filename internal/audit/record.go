@@ -5,8 +5,7 @@ package audit
 import (
 	"time"
 
-	"github.com/bellglass/bellglass/internal/outcome"
-	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // FormatVersion is the version of the records that this package writes.
@@ -30,10 +29,6 @@ const (
 	Egress  Event = "egress"
 	Dropped Event = "dropped"
 )
-
-// NotStarted is the reason of an exit whose program never ran. It adds to the
-// reasons of package outcome.
-const NotStarted outcome.Reason = "not-started"
 
 // Origin is the call that a record belongs to: a container's first process or
 // an exec, with all that it starts.
@@ -75,8 +70,8 @@ type Record struct {
 	// Of create, exec and refusal.
 	Profile string        `json:"profile,omitempty"`
 	Digest  string        `json:"profile_digest,omitempty"`
-	Changes []spec.Change `json:"changes,omitempty"`
-	Reasons []spec.Reason `json:"reasons,omitempty"`
+	Changes []wire.Change `json:"changes,omitempty"`
+	Reasons []wire.Denial `json:"reasons,omitempty"`
 	// Syscalls, of a create, says which the profile has recorded: none, denied or all.
 	Syscalls string `json:"syscalls,omitempty"`
 
@@ -96,27 +91,16 @@ type Record struct {
 	Count uint64 `json:"count,omitempty"`
 
 	// Of exit. Detail also serves the other events.
-	Status *int           `json:"status,omitempty"`
-	Reason outcome.Reason `json:"reason,omitempty"`
-	Detail string         `json:"detail,omitempty"`
-	Peak   *Peak          `json:"peak,omitempty"`
+	Status *int        `json:"status,omitempty"`
+	Reason wire.Reason `json:"reason,omitempty"`
+	Detail string      `json:"detail,omitempty"`
+	Peak   *Peak       `json:"peak,omitempty"`
 
 	// Of egress.
-	Host     string  `json:"host,omitempty"`
-	Port     uint16  `json:"port,omitempty"`
-	Verdict  Verdict `json:"verdict,omitempty"`
-	Rule     string  `json:"rule,omitempty"`
-	Sent     int64   `json:"bytes_sent,omitempty"`
-	Received int64   `json:"bytes_received,omitempty"`
+	Host     string       `json:"host,omitempty"`
+	Port     uint16       `json:"port,omitempty"`
+	Verdict  wire.Verdict `json:"verdict,omitempty"`
+	Rule     string       `json:"rule,omitempty"`
+	Sent     int64        `json:"bytes_sent,omitempty"`
+	Received int64        `json:"bytes_received,omitempty"`
 }
-
-// Verdict is the gateway's decision.
-type Verdict string
-
-// The verdicts.
-const (
-	Allowed Verdict = "allowed"
-	Blocked Verdict = "blocked"
-	// Failed is a connection that was allowed, but could not be made.
-	Failed Verdict = "failed"
-)

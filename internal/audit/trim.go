@@ -6,6 +6,8 @@ import (
 	"io"
 	"math"
 	"os"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // class sorts records by who can cause them. Each class has its own share of a
@@ -41,18 +43,18 @@ func (c class) share(fileLimit int64) int64 {
 type landmarks struct {
 	seen map[destination]bool
 	// used counts bytes by verdict, so that made-up names displace no real host.
-	used  map[Verdict]int64
+	used  map[wire.Verdict]int64
 	limit int64
 }
 
 type destination struct {
 	host    string
 	port    uint16
-	verdict Verdict
+	verdict wire.Verdict
 }
 
 func newLandmarks(fileLimit int64) landmarks {
-	return landmarks{map[destination]bool{}, map[Verdict]int64{}, activity.share(fileLimit) / 8}
+	return landmarks{map[destination]bool{}, map[wire.Verdict]int64{}, activity.share(fileLimit) / 8}
 }
 
 func (l landmarks) takes(r Record, size int) bool {

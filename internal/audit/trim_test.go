@@ -4,15 +4,17 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 func TestFloodDoesNotBuryAHost(t *testing.T) {
 	log := open(t, t.TempDir(), small)
 	must(t, log.Write(Record{Event: Create}))
 	for i := range small.File / 50 {
-		must(t, log.Write(Record{Event: Egress, Host: fmt.Sprint(i, ".test"), Verdict: Blocked}))
+		must(t, log.Write(Record{Event: Egress, Host: fmt.Sprint(i, ".test"), Verdict: wire.Blocked}))
 		if i == small.File/200 {
-			must(t, log.Write(Record{Event: Egress, Host: "visited.test", Verdict: Allowed}))
+			must(t, log.Write(Record{Event: Egress, Host: "visited.test", Verdict: wire.Allowed}))
 		}
 	}
 	records, _ := readAll(t, log.Path())

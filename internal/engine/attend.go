@@ -13,14 +13,9 @@ import (
 	"github.com/containerd/containerd/v2/core/runtime"
 	"github.com/containerd/typeurl/v2"
 
-	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
-)
-
-// A shell's statuses for a command that does not start.
-const (
-	statusCannotRun = 126
-	statusNotFound  = 127
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // eventTimeout is how long the shim's events may lag behind an exit.
@@ -29,7 +24,7 @@ const eventTimeout = 10 * time.Second
 // End is how a process ended.
 type End struct {
 	Status int
-	Reason outcome.Reason
+	Reason wire.Reason
 	// Detail is a sentence, unless the process ran and simply exited.
 	Detail string
 	// Announced is set if the shim has ended the error output with Detail.
@@ -68,13 +63,13 @@ func (box *Container) attend(ctx context.Context, process containerd.Process, st
 		err = ctx.Err()
 	case err = <-streams.broken:
 	}
-	end := End{Status: int(exit.ExitCode()), Reason: outcome.Exited, Took: time.Since(began)}
+	end := End{Status: int(exit.ExitCode()), Reason: wire.Exited, Took: time.Since(began)}
 	if err != nil {
 		step, cancel := uninterrupted(ctx)
 		defer cancel()
 		_ = process.Kill(step, syscall.SIGKILL) // removing it tries again, and reports
 	} else if exit.Error() != nil {
-		err = Failf("see containerd's log", "lost the sandbox, as containerd or its shim has stopped: %w", exit.Error())
+		err = fault.Failf("see containerd's log", "lost the sandbox, as containerd or its shim has stopped: %w", exit.Error())
 	}
 
 	// All that holds a task's streams has ended with it.
@@ -94,7 +89,7 @@ func (box *Container) attend(ctx context.Context, process containerd.Process, st
 	if err == nil {
 		if event := watch.outcome(); event != nil {
 			end.Reason, end.Detail, end.Denied = event.Reason, event.Detail, event.Denied
-			end.Announced = event.Reason != outcome.Exited
+			end.Announced = event.Reason != wire.Exited
 		}
 	}
 	return end, err
@@ -112,13 +107,13 @@ func failedToLoad(err error) (End, bool) {
 	for strings.Contains(text, `\"`) { // quoted once for each program that passed it on
 		text = strings.ReplaceAll(text, `\"`, `"`)
 	}
-	end := End{Status: statusCannotRun, Reason: outcome.Exited}
+	end := End{Status: wire.StatusCannotRun, Reason: wire.Exited}
 	if match := missingProgram.FindStringSubmatch(text); match != nil {
-		end.Status, end.Detail = statusNotFound, match[1]+": command not found (hint: use an image that has it, or give its full path)"
+		end.Status, end.Detail = wire.StatusNotFound, match[1]+": command not found (hint: use an image that has it, or give its full path)"
 	} else if match := unloadable.FindStringSubmatch(text); match != nil {
 		end.Detail = fmt.Sprintf("cannot run %s: %s (hint: check its path, its mode and its first line)", match[1], match[2])
 		if strings.HasPrefix(match[2], "no such file") {
-			end.Status = statusNotFound
+			end.Status = wire.StatusNotFound
 		}
 	} else if match := missingDir.FindStringSubmatch(text); match != nil {
 		end.Detail = fmt.Sprintf("cannot enter %s (hint: name a folder that exists inside)", match[1])
@@ -132,14 +127,14 @@ func failedToLoad(err error) (End, bool) {
 type watch struct {
 	stop context.CancelFunc
 	// verdict gets the outcome, or is closed if there is none.
-	verdict chan *outcome.Event
+	verdict chan *wire.Outcome
 }
 
 func (box *Container) watch(ctx context.Context, processID string) *watch {
 	ctx, stop := context.WithCancel(ctx)
-	w := &watch{stop: stop, verdict: make(chan *outcome.Event, 1)}
+	w := &watch{stop: stop, verdict: make(chan *wire.Outcome, 1)}
 	filter := func(topic string) string { return fmt.Sprintf("namespace==%q,topic==%q", box.client.Namespace, topic) }
-	envelopes, failed := box.client.api.Subscribe(ctx, filter(outcome.Topic), filter(runtime.TaskExitEventTopic))
+	envelopes, failed := box.client.api.Subscribe(ctx, filter(wire.Topic), filter(runtime.TaskExitEventTopic))
 	go func() {
 		defer close(w.verdict)
 		for {
@@ -148,7 +143,7 @@ func (box *Container) watch(ctx context.Context, processID string) *watch {
 				return
 			case envelope := <-envelopes:
 				switch event, _ := typeurl.UnmarshalAny(envelope.Event); event := event.(type) {
-				case *outcome.Event:
+				case *wire.Outcome:
 					if event.ContainerID == box.ID && event.ID == processID {
 						w.verdict <- event
 						return
@@ -164,7 +159,7 @@ func (box *Container) watch(ctx context.Context, processID string) *watch {
 	return w
 }
 
-func (w *watch) outcome() *outcome.Event {
+func (w *watch) outcome() *wire.Outcome {
 	select {
 	case event := <-w.verdict:
 		return event

@@ -16,6 +16,8 @@ import (
 
 	"github.com/containerd/errdefs"
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // A claim marks a container or an exec as being in a caller's hands. It is a
@@ -48,7 +50,7 @@ func (c *Client) claimsDir() (string, error) {
 	daemon := sha256.Sum256([]byte(address))
 	dir := filepath.Join(runtimeDir, "bellglass/calls", fmt.Sprintf("%s-%x", c.Namespace, daemon[:4]))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", Failf("set XDG_RUNTIME_DIR to a folder of your own that containerd can see", "cannot make a folder for the sandbox's streams: %w", err)
+		return "", fault.Failf("set XDG_RUNTIME_DIR to a folder of your own that containerd can see", "cannot make a folder for the sandbox's streams: %w", err)
 	}
 	return dir, nil
 }

@@ -26,12 +26,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/userns"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
-
-// Runtime is containerd's name for the shim.
-const Runtime = "io.containerd.bellglass.v1"
 
 const k3sAddress = "/run/k3s/containerd/containerd.sock"
 
@@ -53,7 +52,7 @@ func Connect(ctx context.Context, address, namespace string) (*Client, error) {
 		Namespace: cmp.Or(namespace, os.Getenv(namespaces.NamespaceEnvVar), namespaces.Default),
 	}
 	if identifiers.Validate(c.Namespace) != nil {
-		return nil, Refusef(nameHint, "%q is not a valid namespace", c.Namespace)
+		return nil, fault.Refusef(nameHint, "%q is not a valid namespace", c.Namespace)
 	}
 	if c.Address == "" {
 		c.Address = usualAddress()
@@ -61,12 +60,12 @@ func Connect(ctx context.Context, address, namespace string) (*Client, error) {
 	peer, err := listener(ctx, c.Address)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return nil, Failf("use sudo, or start a rootless containerd", "no permission to use containerd at %s", c.Address)
+		return nil, fault.Failf("use sudo, or start a rootless containerd", "no permission to use containerd at %s", c.Address)
 	case err != nil:
-		return nil, Failf("start it, or name its socket with --address or $CONTAINERD_ADDRESS", "no containerd answers at %s", c.Address)
+		return nil, fault.Failf("start it, or name its socket with --address or $CONTAINERD_ADDRESS", "no containerd answers at %s", c.Address)
 	}
 	c.pid, c.Rootless = int(peer.Pid), peer.Uid != 0 || userns.Inside()
-	if c.api, err = containerd.New(c.Address, containerd.WithDefaultNamespace(c.Namespace), containerd.WithDefaultRuntime(Runtime)); err != nil {
+	if c.api, err = containerd.New(c.Address, containerd.WithDefaultNamespace(c.Namespace), containerd.WithDefaultRuntime(wire.Runtime)); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -172,7 +171,7 @@ func (c *Client) AuditFolder() (string, error) {
 // AuditFolder is where a config has the logs kept.
 func AuditFolder(config *profiles.Config, rootless bool) (string, error) {
 	if config.Audit.Off {
-		return "", Failf("remove audit_dir = \"none\" from "+config.Path, "the audit log is off")
+		return "", fault.Failf("remove audit_dir = \"none\" from "+config.Path, "the audit log is off")
 	}
 	return config.Audit.Folder(rootless)
 }

@@ -10,6 +10,8 @@ import (
 
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/errdefs"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // The labels of our containers.
@@ -59,7 +61,7 @@ func (c *Client) Load(ctx context.Context, id string) (*Container, error) {
 	box, err := c.load(ctx, id)
 	switch {
 	case errdefs.IsNotFound(err) || errdefs.IsInvalidArgument(err) || err == nil && box.labels[labelKind] == "":
-		return nil, Refusef("see 'bellglass ps'; an idle sandbox ends by itself", "there is no sandbox %q", id)
+		return nil, fault.Refusef("see 'bellglass ps'; an idle sandbox ends by itself", "there is no sandbox %q", id)
 	case err != nil:
 		return nil, c.explain(ctx, err)
 	}
@@ -142,7 +144,7 @@ func (box *Container) Remove(ctx context.Context) (err error) {
 		err = box.api.Delete(ctx, containerd.WithSnapshotCleanup)
 	}
 	if ignoreNotFound(err) != nil {
-		return Failf("run 'bellglass rm "+box.ID+"' later", "cannot remove the sandbox %s: %w", box.ID, err)
+		return fault.Failf("run 'bellglass rm "+box.ID+"' later", "cannot remove the sandbox %s: %w", box.ID, err)
 	}
 	return nil
 }

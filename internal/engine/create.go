@@ -22,7 +22,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	rules "github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // Request describes a container.
@@ -54,7 +55,7 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 	ctx, token := c.scope(ctx), newToken()
 	id := cmp.Or(r.Name, token)
 	if identifiers.Validate(id) != nil {
-		return nil, Refusef(nameHint, "%q is not a valid name", id)
+		return nil, fault.Refusef(nameHint, "%q is not a valid name", id)
 	}
 	c.sweep(ctx)
 	snapshotter, err := c.snapshotter(ctx)
@@ -123,19 +124,19 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 		if options.ConfigPath, err = ownConfigPath(); err != nil {
 			return err
 		}
-		runtime = containerd.WithRuntime(Runtime, options)
+		runtime = containerd.WithRuntime(wire.Runtime, options)
 	}
 	box.api, err = c.api.NewContainer(ctx, box.ID, runtime, containerd.WithSpec(spec), containerd.WithContainerLabels(box.labels),
 		containerd.WithImageName(record.Image), containerd.WithSnapshotter(record.Snapshotter), containerd.WithSnapshot(record.SnapshotKey))
 	if errdefs.IsAlreadyExists(err) {
-		return Refusef("pick another name, or run 'bellglass rm "+box.ID+"'", "the name %q is taken", box.ID)
+		return fault.Refusef("pick another name, or run 'bellglass rm "+box.ID+"'", "the name %q is taken", box.ID)
 	} else if err != nil {
 		return c.explain(ctx, err)
 	}
 	return nil
 }
 
-func (r Request) isOurs() bool { return r.Runtime == "" || r.Runtime == Runtime }
+func (r Request) isOurs() bool { return r.Runtime == "" || r.Runtime == wire.Runtime }
 
 // newSpec is what ctr would ask for. Hardening it is the shim's job.
 func (c *Client) newSpec(ctx context.Context, id string, r Request, image ocispec.ImageConfig, snapshot []mount.Mount) (*specs.Spec, error) {
@@ -149,7 +150,7 @@ func (c *Client) newSpec(ctx context.Context, id string, r Request, image ocispe
 		process.Args = slices.Concat(image.Entrypoint, image.Cmd)
 	}
 	if len(process.Args) == 0 {
-		return nil, Refusef("give one after the image's name", "the image %s has no command of its own", r.Image)
+		return nil, fault.Refusef("give one after the image's name", "the image %s has no command of its own", r.Image)
 	}
 	process.Cwd, process.Terminal = cmp.Or(r.Dir, image.WorkingDir, "/"), r.Terminal
 	if process.User, err = c.resolveUser(cmp.Or(r.User, image.User), snapshot); err != nil {
@@ -159,7 +160,7 @@ func (c *Client) newSpec(ctx context.Context, id string, r Request, image ocispe
 	case r.isOurs():
 		process.Rlimits = nil // the profile's
 		if r.Trace != "" {
-			spec.Annotations = map[string]string{rules.AnnotationTrace: r.Trace}
+			spec.Annotations = map[string]string{wire.AnnotationTrace: r.Trace}
 		}
 		if UsesSystemd() {
 			spec.Linux.CgroupsPath = c.slice() + ":bellglass:" + c.Namespace + "-" + id

@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 )
 
@@ -30,7 +31,7 @@ type Progress func(done, total int64)
 func (c *Client) image(ctx context.Context, given, snapshotter string, progress Progress) (containerd.Image, error) {
 	named, err := reference.ParseDockerRef(given)
 	if err != nil {
-		return nil, Refusef("write it in lower case, like python:3 or registry.example.com/team/tool:1", "%q is not an image's name", given)
+		return nil, fault.Refusef("write it in lower case, like python:3 or registry.example.com/team/tool:1", "%q is not an image's name", given)
 	}
 	image, err := c.api.GetImage(ctx, named.String())
 	if errdefs.IsNotFound(err) {
@@ -72,14 +73,14 @@ func (c *Client) pull(ctx context.Context, named reference.Named, snapshotter st
 	registry := reference.Domain(named)
 	switch unreachable, isUnreachable := errors.AsType[*url.Error](err); {
 	case isUnreachable:
-		return nil, Failf("check its name and the network, or import it with 'nerdctl load'",
+		return nil, fault.Failf("check its name and the network, or import it with 'nerdctl load'",
 			"the image %s is not here, and %s cannot be reached: %w", named, registry, unreachable.Err)
 	case errors.Is(err, docker.ErrInvalidAuthorization):
-		return nil, Refusef("check its name, or run 'nerdctl login "+registry+"'", "%s denies access to the image %s", registry, named)
+		return nil, fault.Refusef("check its name, or run 'nerdctl login "+registry+"'", "%s denies access to the image %s", registry, named)
 	case errdefs.IsNotFound(err):
-		return nil, Refusef("check its name and tag", "%s has no image %s for this platform", registry, named)
+		return nil, fault.Refusef("check its name and tag", "%s has no image %s for this platform", registry, named)
 	}
-	return nil, Failf("try 'nerdctl pull "+named.String()+"'", "cannot pull the image: %s", safetext.Line(err.Error()))
+	return nil, fault.Failf("try 'nerdctl pull "+named.String()+"'", "cannot pull the image: %s", safetext.Line(err.Error()))
 }
 
 // certsDir holds each registry's mirrors and certificates, as for nerdctl.

@@ -18,6 +18,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/seccomp"
 )
 
@@ -30,8 +32,6 @@ const (
 	Probe Program = "bellglass-probe"
 	Init  Program = "bellglass-init"
 )
-
-const shimName = "containerd-shim-bellglass-v1"
 
 // Inside is the program's path in a container that carries it.
 func (p Program) Inside() string { return path.Join("/.bellglass", string(p)) }
@@ -50,7 +50,7 @@ func checkInitCanRun(policy seccomp.Policy) error {
 			slices.ContainsFunc(filter.Syscalls, func(rule specs.LinuxSyscall) bool { return slices.Contains(rule.Names, name) })
 	})
 	if len(missing) > 0 {
-		return Refusef("add them to syscalls.allow, or use 'bellglass run'", "the profile denies calls that a kept sandbox's first process needs: %s", strings.Join(missing, ", "))
+		return fault.Refusef("add them to syscalls.allow, or use 'bellglass run'", "the profile denies calls that a kept sandbox's first process needs: %s", strings.Join(missing, ", "))
 	}
 	return nil
 }
@@ -65,7 +65,7 @@ func (c *Client) FindProgram(p Program) (string, error) {
 			return path, nil
 		}
 	}
-	return "", Failf("run '"+c.InstallCommand()+"' from a complete release", "%s is neither beside this program nor beside the shim", p)
+	return "", fault.Failf("run '"+c.InstallCommand()+"' from a complete release", "%s is neither beside this program nor beside the shim", p)
 }
 
 // SearchPath lists the folders in which containerd and its shims look for programs.
@@ -84,11 +84,11 @@ func (c *Client) FindShim() (string, error) {
 		folders = append(folders, filepath.Dir(daemon))
 	}
 	for _, folder := range folders {
-		if path, err := exec.LookPath(filepath.Join(folder, shimName)); err == nil && filepath.IsAbs(path) {
+		if path, err := exec.LookPath(filepath.Join(folder, wire.ShimProgram)); err == nil && filepath.IsAbs(path) {
 			return filepath.EvalSymlinks(path)
 		}
 	}
-	return "", fmt.Errorf("%s is not on containerd's PATH", shimName)
+	return "", fmt.Errorf("%s is not on containerd's PATH", wire.ShimProgram)
 }
 
 // addProgram has containerd copy a program into a container's snapshot. Unlike

@@ -10,6 +10,8 @@ import (
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/containerd/containerd/v2/pkg/oci"
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // Run runs the container's command to its end, or ctx's. Remove must follow.
@@ -68,7 +70,7 @@ func (box *Container) Exec(ctx context.Context, args, env []string, dir string, 
 		return End{}, c.explain(ctx, err)
 	}
 	if status != containerd.Running {
-		return End{}, Refusef("start another; it may have been idle too long, or see 'bellglass why "+box.ID+"'", "the sandbox %s is not running", box.ID)
+		return End{}, fault.Refusef("start another; it may have been idle too long, or see 'bellglass why "+box.ID+"'", "the sandbox %s is not running", box.ID)
 	}
 	spec, err := box.api.Spec(ctx)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -42,7 +43,7 @@ type table = map[string]any
 func (c *Client) Render(s Settings) ([]byte, error) {
 	file, err := c.baseProfile(s.Profile)
 	if err != nil {
-		return nil, Refused(err)
+		return nil, fault.Refuse(err)
 	}
 	if s.Timeout != 0 {
 		section(file, "limits")["timeout"] = s.Timeout.String()
@@ -92,8 +93,8 @@ func (c *Client) Resolve(settings []byte) (*profiles.Profile, error) {
 		return nil, err
 	}
 	profile, err := config.Select(profiles.Selection{Settings: settings})
-	if fault, ok := errors.AsType[*profiles.Error](err); ok && fault.File == "runtime options" {
-		return nil, Refusef(fault.Hint, "%s", strings.TrimPrefix(fault.Cause, "extends: "))
+	if flaw, ok := errors.AsType[*fault.Error](err); ok && flaw.File == "runtime options" {
+		return nil, fault.Refusef(flaw.Hint, "%s", strings.TrimPrefix(flaw.Cause, "extends: "))
 	}
 	return profile, err
 }
@@ -141,7 +142,7 @@ func ReadProfile(path string) ([]byte, error) { return ReadProfileAs(path, path)
 func ReadProfileAs(path, shown string) (_ []byte, err error) {
 	defer func() {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = Failf("check the path and its permissions", "cannot read the profile %s: %w", shown, pathErr.Err)
+			err = fault.Failf("check the path and its permissions", "cannot read the profile %s: %w", shown, pathErr.Err)
 		}
 	}()
 	file, err := os.Open(path)

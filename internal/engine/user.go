@@ -13,6 +13,8 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/sys/user"
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const maxAccountFile = 1 << 20
@@ -28,9 +30,9 @@ func (c *Client) resolveUser(name string, snapshot []mount.Mount) (specs.User, e
 	found, err := user.GetExecUser(name, &user.ExecUser{}, bytes.NewReader(passwd), bytes.NewReader(group))
 	if err != nil {
 		if unread := errors.Join(passwdErr, groupErr); errors.Is(unread, fs.ErrPermission) {
-			return specs.User{}, Failf("use sudo, or give numbers with --user", "no permission to look up the user %q in the image", name)
+			return specs.User{}, fault.Failf("use sudo, or give numbers with --user", "no permission to look up the user %q in the image", name)
 		}
-		return specs.User{}, Refusef("give numbers with --user, such as 1000:1000", "the image has no user or group %q", name)
+		return specs.User{}, fault.Refusef("give numbers with --user, such as 1000:1000", "the image has no user or group %q", name)
 	}
 	resolved := specs.User{UID: uint32(found.Uid), GID: uint32(found.Gid)}
 	for _, gid := range found.Sgids {

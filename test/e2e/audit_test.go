@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -105,7 +105,7 @@ func TestAuditRecordsTheShimsDeath(t *testing.T) {
 	b.host(t, "kill -9 "+b.shimPID(t))
 	harness.Eventually(t, func() error {
 		records := b.AuditRecords(t)
-		return equal("the last record's reason", records[len(records)-1].Reason, outcome.SandboxFailed)
+		return equal("the last record's reason", records[len(records)-1].Reason, wire.SandboxFailed)
 	})
 }
 

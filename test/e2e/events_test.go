@@ -17,7 +17,7 @@ import (
 	"github.com/containerd/containerd/v2/pkg/oci"
 	"github.com/containerd/typeurl/v2"
 
-	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -54,7 +54,7 @@ func (a api) record(t *testing.T) func() []string {
 				switch event := event.(type) {
 				case *events.TaskExit:
 					name = fmt.Sprintf("exit %s %d", event.ID, event.ExitStatus)
-				case *outcome.Event:
+				case *wire.Outcome:
 					name = string(event.Reason)
 				case *events.TaskDelete:
 					return append(seen, fmt.Sprint("delete ", event.ExitStatus))

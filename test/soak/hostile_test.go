@@ -11,7 +11,7 @@ import (
 	"github.com/containerd/containerd/v2/pkg/oci"
 	"golang.org/x/sys/unix"
 
-	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // beside runs a test while a neighbour idles, which must still work afterwards.
@@ -37,7 +37,7 @@ func TestHogsRunOutOfTheirOwnMemory(t *testing.T) {
 				got, err := r.run(ctx, container)
 				r.check(err)
 				reason := r.exitRecord(container.ID()).Reason
-				if got.status != statusKilled || !strings.Contains(got.stderr, "bellglass: out of memory") || reason != outcome.OutOfMemory {
+				if got.status != statusKilled || !strings.Contains(got.stderr, "bellglass: out of memory") || reason != wire.OutOfMemory {
 					t.Errorf("got %v and the reason %q, want out of memory", got, reason)
 				}
 				r.check(r.remove(container))
@@ -93,7 +93,7 @@ func TestEndlessWorkCanBeKilled(t *testing.T) {
 				status, _, err := (<-exited).Result()
 				r.check(err)
 				// The sandbox lasted until it was asked to end.
-				if reason := r.exitRecord(container.ID()).Reason; status != statusKilled || reason != outcome.Exited {
+				if reason := r.exitRecord(container.ID()).Reason; status != statusKilled || reason != wire.Exited {
 					t.Errorf("it ended with %d and the reason %q", status, reason)
 				}
 				r.check(r.remove(container))

@@ -14,7 +14,7 @@ import (
 
 	containerd "github.com/containerd/containerd/v2/client"
 
-	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -155,7 +155,7 @@ func (r *rig) strikeOnce(prepare call, delay time.Duration, strike fault) (took 
 		verdict = nil // an error is a true answer
 	case hit && verdict != nil && got.status == statusKilled:
 		verdict = nil
-		if !strings.Contains(got.stderr, "bellglass: ") && r.exitRecord(container.ID()).Reason != outcome.SandboxFailed {
+		if !strings.Contains(got.stderr, "bellglass: ") && r.exitRecord(container.ID()).Reason != wire.SandboxFailed {
 			verdict = fmt.Errorf("%v, and neither that nor the audit log says why", got)
 		}
 	}

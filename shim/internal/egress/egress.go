@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/gateway"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
@@ -192,7 +193,7 @@ func (g *Gateway) record(from events) (failure error) {
 			g.process.Kill()
 		}
 		pace := refusals
-		if d.Verdict == gateway.Allowed {
+		if d.Verdict == wire.Allowed {
 			pace = passes
 		}
 		sleep(pace.Reserve().Delay(), g.closing)

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -123,7 +124,7 @@ func (d *dialer) resolve(ctx context.Context, host string) ([]netip.Addr, error)
 	}
 	if len(checked) == 0 {
 		i := slices.IndexFunc(found, func(a netip.Addr) bool { return !mayDial(a, own, d.allowPrivate) })
-		return nil, block(rulePrivateAddress, found[i].Unmap().String())
+		return nil, block(wire.EgressPrivateAddress, found[i].Unmap().String())
 	}
 	// Where one family is broken, the other is tried second.
 	if i := slices.IndexFunc(checked, func(a netip.Addr) bool { return a.Is4() != checked[0].Is4() }); i > 1 {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -85,7 +86,7 @@ func (g *gateway) accept(ctx context.Context, listener net.Listener, running *sy
 		}
 		to, refused := g.judge(addressOf(conn.LocalAddr()))
 		if refused == nil && !take(g.connections) {
-			refused = block(ruleLimit, "too many connections")
+			refused = block(wire.EgressLimit, "too many connections")
 		}
 		if refused != nil {
 			_ = g.refuse(to, refused)
@@ -111,12 +112,12 @@ func (g *gateway) judge(dialled netip.AddrPort) (target, *refusal) {
 	to := target{Destination: profiles.Destination{Host: dialled.Addr().String(), Port: dialled.Port()}}
 	name, known := g.names.behind(dialled.Addr())
 	if !known {
-		return to, block(ruleDirectAddress, "")
+		return to, block(wire.EgressDirectAddress, "")
 	}
 	to.Host = name
 	entry, open := g.Policy.Match(name, to.Port)
 	if !open {
-		return to, block(rulePort, "")
+		return to, block(wire.EgressPort, "")
 	}
 	to.entry = entry.String()
 	return to, nil
@@ -148,9 +149,9 @@ func (g *gateway) carry(ctx context.Context, conn net.Conn, to target) {
 
 	switch {
 	case opening.kind == brokenTLS:
-		s.fail(block(ruleProtocol, "not a valid TLS hello"))
+		s.fail(block(wire.EgressProtocol, "not a valid TLS hello"))
 	case opening.kind == helloTLS && !sameHost(opening.serverName, to.Host):
-		s.fail(block(ruleServerName, cmp.Or(opening.serverName, "none given")))
+		s.fail(block(wire.EgressServerName, cmp.Or(opening.serverName, "none given")))
 	case opening.kind == helloTLS && inspected:
 		s.serveHTTP(tls.Server(s, g.front), "https")
 	case opening.kind == helloTLS:
@@ -158,7 +159,7 @@ func (g *gateway) carry(ctx context.Context, conn net.Conn, to target) {
 	case opening.kind == plainHTTP, opening.kind == undecided && (httpOnly || to.Port == httpsPort):
 		s.serveHTTP(s, "http")
 	case httpOnly || to.Port == httpsPort && opening.kind != helloSSH:
-		s.fail(block(ruleProtocol, "neither TLS nor HTTP"))
+		s.fail(block(wire.EgressProtocol, "neither TLS nor HTTP"))
 	default:
 		s.fail(s.relay(&notHTTP{Reader: s}))
 	}
@@ -171,15 +172,15 @@ func sameHost(claimed, host string) bool {
 
 // refusal is an error that is fit for the audit log.
 type refusal struct {
-	verdict      Verdict
+	verdict      wire.Verdict
 	rule, detail string
 }
 
 func (r *refusal) Error() string { return strings.TrimSuffix(r.rule+": "+r.detail, ": ") }
 
-func block(rule, detail string) *refusal { return &refusal{Blocked, rule, detail} }
+func block(rule, detail string) *refusal { return &refusal{wire.Blocked, rule, detail} }
 
-func failure(detail string) *refusal { return &refusal{verdict: Failed, detail: detail} }
+func failure(detail string) *refusal { return &refusal{verdict: wire.Failed, detail: detail} }
 
 // refuse records a refusal. Of any other error it keeps no text.
 func (g *gateway) refuse(to target, err error) *refusal {

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -41,7 +42,7 @@ func TestAnyProtocolIsCarriedAndCounted(t *testing.T) {
 				t.Error("the echo differs")
 			}
 			size := int64(len(payload))
-			expect(t, "the record", r.await(Allowed, "*.example.test:7"), Decision{testHost, 7, Allowed, "*.example.test:7", publicAddress, size, size})
+			expect(t, "the record", r.await(wire.Allowed, "*.example.test:7"), Decision{testHost, 7, wire.Allowed, "*.example.test:7", publicAddress, size, size})
 			expect(t, "the address dialled", r.dialled[0], publicAddress+":7")
 		})
 	}
@@ -69,39 +70,39 @@ func TestBlockedOpeningsReachNoServer(t *testing.T) {
 		port          uint16
 		opening, rule string
 	}{
-		"another name":               {443, string(helloFor("other.test")), ruleServerName},
-		"a longer name":              {443, string(helloFor(testHost + ".other.test")), ruleServerName},
-		"no name":                    {443, string(helloFor("")), ruleServerName},
-		"in pieces":                  {443, string(fragment(helloFor("other.test"))), ruleServerName},
-		"after an alert":             {443, warning + string(helloFor("other.test")), ruleServerName},
-		"an odd version":             {443, "\x16\x00" + string(helloFor("other.test")[2:]), ruleServerName},
-		"on the port of HTTP":        {80, string(helloFor("other.test")), ruleServerName},
-		"an odd version, other port": {8443, "\x16\x02" + string(helloFor("other.test")[2:]), ruleServerName},
-		"an odd alert, other port":   {8443, "\x15\x02" + warning[2:] + string(helloFor("other.test")), ruleServerName},
-		"an SSL 2 hello":             {443, "\x80\x2e\x01\x03\x03", ruleProtocol},
-		"after a PROXY line":         {8443, "PROXY UNKNOWN\r\n" + string(helloFor("other.test")), ruleProtocol},
-		"after a PROXY header":       {8443, "\r\n\r\n\x00\r\nQUIT\n\x20\x00\x00\x00" + string(helloFor("other.test")), ruleProtocol},
-		"a cousin of HTTP":           {8443, "OPTIONS * RTSP/1.0\r\n\r\nGET / HTTP/1.1\r\nHost: other.test\r\n\r\n", ruleProtocol},
-		"no hello":                   {443, "\x16\x03\x01\x00\x05\x01\x00\x00\x01\x00", ruleProtocol},
-		"not HTTP on its port":       {80, "SSH-2.0-test\r\n", ruleProtocol},
-		"another host":               {80, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", ruleHTTPHost},
-		"another host, other port":   {443, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", ruleHTTPHost},
-		"HTTP that begins like SSH":  {443, "SSH-2.0-x / HTTP/1.0\r\nHost: other.test\r\n\r\n", ruleHTTPHost},
-		"another port":               {80, "GET / HTTP/1.0\r\nHost: " + testHost + ":81\r\n\r\n", ruleHTTPHost},
-		"a whole URL":                {80, "GET http://other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", ruleHTTPHost},
-		"a URL with no host":         {80, "GET http:other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", ruleProtocol},
-		"a tunnel":                   {80, "CONNECT " + testHost + ":80 HTTP/1.0\r\n\r\n", ruleProtocol},
-		"two hosts":                  {80, "GET / HTTP/1.1\r\nHost: " + testHost + "\r\nHost: other.test\r\n\r\n", ruleProtocol},
-		"sloppy HTTP":                {443, "\r\n get\t/ http/1.1\r\nHost: other.test\r\n\r\n", ruleProtocol},
-		"HTTP with no version":       {443, "GET /\r\nHost: other.test\r\n\r\n", ruleProtocol},
-		"a port that is not open":    {22, "", rulePort},
+		"another name":               {443, string(helloFor("other.test")), wire.EgressServerName},
+		"a longer name":              {443, string(helloFor(testHost + ".other.test")), wire.EgressServerName},
+		"no name":                    {443, string(helloFor("")), wire.EgressServerName},
+		"in pieces":                  {443, string(fragment(helloFor("other.test"))), wire.EgressServerName},
+		"after an alert":             {443, warning + string(helloFor("other.test")), wire.EgressServerName},
+		"an odd version":             {443, "\x16\x00" + string(helloFor("other.test")[2:]), wire.EgressServerName},
+		"on the port of HTTP":        {80, string(helloFor("other.test")), wire.EgressServerName},
+		"an odd version, other port": {8443, "\x16\x02" + string(helloFor("other.test")[2:]), wire.EgressServerName},
+		"an odd alert, other port":   {8443, "\x15\x02" + warning[2:] + string(helloFor("other.test")), wire.EgressServerName},
+		"an SSL 2 hello":             {443, "\x80\x2e\x01\x03\x03", wire.EgressProtocol},
+		"after a PROXY line":         {8443, "PROXY UNKNOWN\r\n" + string(helloFor("other.test")), wire.EgressProtocol},
+		"after a PROXY header":       {8443, "\r\n\r\n\x00\r\nQUIT\n\x20\x00\x00\x00" + string(helloFor("other.test")), wire.EgressProtocol},
+		"a cousin of HTTP":           {8443, "OPTIONS * RTSP/1.0\r\n\r\nGET / HTTP/1.1\r\nHost: other.test\r\n\r\n", wire.EgressProtocol},
+		"no hello":                   {443, "\x16\x03\x01\x00\x05\x01\x00\x00\x01\x00", wire.EgressProtocol},
+		"not HTTP on its port":       {80, "SSH-2.0-test\r\n", wire.EgressProtocol},
+		"another host":               {80, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", wire.EgressHTTPHost},
+		"another host, other port":   {443, "GET / HTTP/1.1\r\nHost: other.test\r\nConnection: close\r\n\r\n", wire.EgressHTTPHost},
+		"HTTP that begins like SSH":  {443, "SSH-2.0-x / HTTP/1.0\r\nHost: other.test\r\n\r\n", wire.EgressHTTPHost},
+		"another port":               {80, "GET / HTTP/1.0\r\nHost: " + testHost + ":81\r\n\r\n", wire.EgressHTTPHost},
+		"a whole URL":                {80, "GET http://other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", wire.EgressHTTPHost},
+		"a URL with no host":         {80, "GET http:other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", wire.EgressProtocol},
+		"a tunnel":                   {80, "CONNECT " + testHost + ":80 HTTP/1.0\r\n\r\n", wire.EgressProtocol},
+		"two hosts":                  {80, "GET / HTTP/1.1\r\nHost: " + testHost + "\r\nHost: other.test\r\n\r\n", wire.EgressProtocol},
+		"sloppy HTTP":                {443, "\r\n get\t/ http/1.1\r\nHost: other.test\r\n\r\n", wire.EgressProtocol},
+		"HTTP with no version":       {443, "GET /\r\nHost: other.test\r\n\r\n", wire.EgressProtocol},
+		"a port that is not open":    {22, "", wire.EgressPort},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, Settings{Policy: policy(t, testHost, testHost+":80", testHost+":8443", "other.test:22")})
 			conn := r.dial(testHost, c.port)
 			_, _ = io.WriteString(conn, c.opening) // it may be reset already
 			awaitEnd(t, conn)
-			expect(t, "the host", r.await(Blocked, c.rule).Host, testHost)
+			expect(t, "the host", r.await(wire.Blocked, c.rule).Host, testHost)
 			expect(t, "dials", r.dials.Load(), 0)
 		})
 	}
@@ -124,13 +125,13 @@ func TestSSHCannotTurnIntoHTTP(t *testing.T) {
 	send(t, conn, " / HTTP/1.1\r\nHost: other.test\r\n\r\n")
 	_ = conn.CloseWrite()
 	expect(t, "the echo", awaitEnd(t, conn), "")
-	r.await(Blocked, ruleProtocol)
+	r.await(wire.Blocked, wire.EgressProtocol)
 }
 
 func TestAnAddressIsNoName(t *testing.T) {
 	r := newRig(t, Settings{Policy: policy(t, testHost)})
 	awaitEnd(t, r.dialAddress(netip.MustParseAddrPort(publicAddress+":443")))
-	expect(t, "the host", r.await(Blocked, ruleDirectAddress).Host, publicAddress)
+	expect(t, "the host", r.await(wire.Blocked, wire.EgressDirectAddress).Host, publicAddress)
 	expect(t, "dials", r.dials.Load(), 0)
 }
 
@@ -175,7 +176,7 @@ func TestHTTPCannotSlipInByTheByte(t *testing.T) {
 	receive(t, conn, "GE")
 	send(t, conn, "T / HTTP/1.1\r\nHost: other.test\r\n\r\n")
 	expect(t, "what else the server got", awaitEnd(t, conn), "")
-	r.await(Blocked, ruleProtocol)
+	r.await(wire.Blocked, wire.EgressProtocol)
 }
 
 func TestOnlyCheckedAddressesAreDialled(t *testing.T) {
@@ -227,7 +228,7 @@ func TestConnectionsAreCappedAndIdleOnesEnd(t *testing.T) {
 	send(t, first, "1\n")
 	receive(t, first, "1\n")
 	awaitEnd(t, r.dial(testHost, 7))
-	r.await(Blocked, ruleLimit)
+	r.await(wire.Blocked, wire.EgressLimit)
 	expect(t, "dials", r.dials.Load(), 1)
 
 	must(t, first.Close())
@@ -248,7 +249,7 @@ func TestOpenConnectionsAreRecordedAtTheEnd(t *testing.T) {
 	send(t, conn, "1\n")
 	receive(t, conn, "1\n")
 	stop()
-	expect(t, "bytes sent", r.await(Allowed, testHost+":7").Sent, 2)
+	expect(t, "bytes sent", r.await(wire.Allowed, testHost+":7").Sent, 2)
 }
 
 func TestUpstreamProxy(t *testing.T) {
@@ -275,7 +276,7 @@ func TestUpstreamProxy(t *testing.T) {
 			})
 			got := awaitEnd(t, r.dial(testHost, 25))
 			if c.asked == "" {
-				r.await(Blocked, rulePrivateAddress)
+				r.await(wire.Blocked, wire.EgressPrivateAddress)
 				expect(t, "dials", r.dials.Load(), 0)
 				return
 			}
@@ -293,7 +294,7 @@ func TestProxysRefusalIsNoTunnel(t *testing.T) {
 	r := newRig(t, Settings{Policy: policy(t, testHost+":25"), Proxy: profiles.Proxy{URL: "http://proxy.test:3128"}})
 	r.serveHTTP(false, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no", http.StatusProxyAuthRequired) })
 	expect(t, "what came", awaitEnd(t, r.dial(testHost, 25)), "")
-	expect(t, "the cause", r.await(Failed, testHost+":25").Detail, "the proxy answered 407")
+	expect(t, "the cause", r.await(wire.Failed, testHost+":25").Detail, "the proxy answered 407")
 }
 
 func TestOpeningIsBounded(t *testing.T) {

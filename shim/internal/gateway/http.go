@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const (
@@ -60,7 +62,7 @@ func (s *session) serveHTTP(conn net.Conn, scheme string) {
 	}
 	_ = server.Serve(&oneConnection{conn: conn, done: s.ctx.Done()}) // always ends in an error
 	if !e.parsed.Load() && scheme == "http" {
-		s.fail(block(ruleProtocol, "not valid HTTP"))
+		s.fail(block(wire.EgressProtocol, "not valid HTTP"))
 	}
 }
 
@@ -81,7 +83,7 @@ func (s *session) newTransport(scheme string, protocols *http.Protocols) *http.T
 
 func (s *session) connectTied() (net.Conn, error) {
 	if !take(s.gateway.outgoing) {
-		return nil, block(ruleLimit, "too many connections to servers")
+		return nil, block(wire.EgressLimit, "too many connections to servers")
 	}
 	ctx, end := context.WithCancel(s.ctx)
 	context.AfterFunc(ctx, func() { <-s.gateway.outgoing })
@@ -108,7 +110,7 @@ func (c *tiedConn) Close() error {
 func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.parsed.Store(true)
 	if !take(e.gateway.requests) {
-		e.reject(w, r, block(ruleLimit, "too many requests"))
+		e.reject(w, r, block(wire.EgressLimit, "too many requests"))
 		return
 	}
 	defer func() { <-e.gateway.requests }()
@@ -140,7 +142,7 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (e *exchange) reject(w http.ResponseWriter, r *http.Request, err error) {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		err = block(ruleRequestSize, describe(r))
+		err = block(wire.EgressRequestSize, describe(r))
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		err = failure("the server's certificate is not valid")
 	} else if _, ok := errors.AsType[*refusal](err); !ok && r.Context().Err() != nil {
@@ -149,11 +151,11 @@ func (e *exchange) reject(w http.ResponseWriter, r *http.Request, err error) {
 	refused := e.gateway.refuse(e.to, err)
 	status, text := http.StatusForbidden, "bellglass blocked this request to "+e.to.Host+" ("+refused.Error()+")"
 	switch {
-	case refused.verdict == Failed:
+	case refused.verdict == wire.Failed:
 		status, text = http.StatusBadGateway, "bellglass could not reach "+e.to.Host+": "+refused.detail
-	case refused.rule == ruleRequestSize:
+	case refused.rule == wire.EgressRequestSize:
 		status = http.StatusRequestEntityTooLarge
-	case refused.rule == ruleLimit:
+	case refused.rule == wire.EgressLimit:
 		status = http.StatusTooManyRequests
 	}
 	http.Error(w, text, status)

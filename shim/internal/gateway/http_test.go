@@ -15,10 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
-func inspecting(t testing.TB, most profiles.Size, requests ...string) Settings {
+func inspecting(t testing.TB, most units.Size, requests ...string) Settings {
 	t.Helper()
 	rules := profiles.HostRules{MaxRequest: most, Secrets: []profiles.Secret{{File: "/key", Header: "Authorization", Prefix: "Bearer "}}}
 	for _, text := range requests {
@@ -123,7 +125,7 @@ func TestRequestRules(t *testing.T) {
 		}
 		expect(t, "what the server got of "+request, path, want.path)
 	}
-	expect(t, "the record", r.await(Allowed, "* /open/**").Detail, "PUT /open/@scope%2fname/")
+	expect(t, "the record", r.await(wire.Allowed, "* /open/**").Detail, "PUT /open/@scope%2fname/")
 
 	before, start := len(r.served()), "POST /open HTTP/1.1\r\nHost: "+testHost+"\r\n"
 	expect(t, "an override", ask(t, r.dialTLS(), start+"X_HTTP-Method-Override: DELETE\r\n\r\n"), 403)
@@ -195,7 +197,7 @@ func TestSecretGoesOverVerifiedTLSToItsHostAlone(t *testing.T) {
 		r.dialer.roots = x509.NewCertPool
 		r.serveHTTP(true, nil)
 		expect(t, "the status", ask(t, r.dialTLS(), request), 502)
-		expect(t, "the cause", r.await(Failed, testHost).Detail, "the server's certificate is not valid")
+		expect(t, "the cause", r.await(wire.Failed, testHost).Detail, "the server's certificate is not valid")
 		expect(t, "requests served", len(r.served()), 0)
 	})
 	t.Run("a server that babbles it", func(t *testing.T) {
@@ -209,7 +211,7 @@ func TestSecretGoesOverVerifiedTLSToItsHostAlone(t *testing.T) {
 		must(t, err)
 		text, _ := io.ReadAll(reply.Body)
 		expect(t, "the reply", string(text), "bellglass could not reach "+testHost+": the exchange with the server broke off\n")
-		r.await(Failed, testHost)
+		r.await(wire.Failed, testHost)
 	})
 }
 
@@ -293,6 +295,6 @@ func TestInspectedHostTakesNoOtherProtocol(t *testing.T) {
 		send(t, conn, opening)
 		awaitEnd(t, conn)
 	}
-	r.await(Blocked, ruleProtocol)
+	r.await(wire.Blocked, wire.EgressProtocol)
 	expect(t, "dials", r.dials.Load(), 0)
 }

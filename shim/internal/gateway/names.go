@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -96,11 +97,11 @@ func (g *gateway) answer(query []byte) (reply []byte, host string, refused *refu
 	}
 	switch {
 	case !ok || !g.Policy.Opens(host):
-		message.RCode, refused = dnsmessage.RCodeNameError, block(ruleNotAllowed, "")
+		message.RCode, refused = dnsmessage.RCodeNameError, block(wire.EgressNotAllowed, "")
 	case question.Type == dnsmessage.TypeA && question.Class == dnsmessage.ClassINET:
 		address, ok := g.names.standIn(host)
 		if !ok {
-			message.RCode, refused = dnsmessage.RCodeServerFailure, block(ruleLimit, "too many names")
+			message.RCode, refused = dnsmessage.RCodeServerFailure, block(wire.EgressLimit, "too many names")
 			break
 		}
 		message.Answers = []dnsmessage.Resource{{

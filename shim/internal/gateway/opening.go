@@ -8,6 +8,8 @@ import (
 	"net"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const (
@@ -165,7 +167,7 @@ type notHTTP struct {
 func (r *notHTTP) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	if r.line.scan(p[:n]) == plainHTTP {
-		return 0, block(ruleProtocol, "an HTTP request that did not begin as one")
+		return 0, block(wire.EgressProtocol, "an HTTP request that did not begin as one")
 	}
 	return n, err
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -22,10 +23,10 @@ func (e *exchange) admit(w http.ResponseWriter, r *http.Request) (func(*httputil
 	authority := cmp.Or(r.Host, e.to.Host)
 	host, claimed, hasPort := strings.Cut(authority, ":")
 	if !sameHost(host, e.to.Host) || hasPort && claimed != port {
-		return nil, block(ruleHTTPHost, authority)
+		return nil, block(wire.EgressHTTPHost, authority)
 	}
 	if r.Method == http.MethodConnect || r.URL.Opaque != "" || strings.ContainsAny(r.URL.RawQuery, " #") {
-		return nil, block(ruleProtocol, describe(r))
+		return nil, block(wire.EgressProtocol, describe(r))
 	}
 	to := &url.URL{
 		Scheme: e.scheme, Host: net.JoinHostPort(e.to.Host, port),
@@ -41,7 +42,7 @@ func (e *exchange) admit(w http.ResponseWriter, r *http.Request) (func(*httputil
 			r.Body = http.MaxBytesReader(w, r.Body, int64(rules.MaxRequest))
 		}
 		e.gateway.report(Event{Decision: Decision{
-			Host: e.to.Host, Port: e.to.Port, Verdict: Allowed, Rule: cmp.Or(rule, e.to.entry), Detail: clip(describe(r)),
+			Host: e.to.Host, Port: e.to.Port, Verdict: wire.Allowed, Rule: cmp.Or(rule, e.to.entry), Detail: clip(describe(r)),
 		}})
 	}
 	return func(p *httputil.ProxyRequest) {
@@ -73,14 +74,14 @@ func (e *exchange) admit(w http.ResponseWriter, r *http.Request) (func(*httputil
 func applyRules(rules profiles.HostRules, r *http.Request, to *url.URL) (string, error) {
 	// What follows an upgrade is no request body, and so has no size.
 	if rules.MaxRequest > 0 && (r.ContentLength > int64(rules.MaxRequest) || isWebSocket(r)) {
-		return "", block(ruleRequestSize, describe(r))
+		return "", block(wire.EgressRequestSize, describe(r))
 	}
 	// These ask the server to echo the request's headers.
 	if len(rules.Secrets) > 0 && (strings.EqualFold(r.Method, http.MethodTrace) || strings.EqualFold(r.Method, "TRACK")) {
-		return "", block(ruleRequest, describe(r))
+		return "", block(wire.EgressRequest, describe(r))
 	}
 	if name, found := findOverride(r); found && (rules.Requests != nil || len(rules.Secrets) > 0) {
-		return "", block(ruleRequest, describe(r)+" with "+name)
+		return "", block(wire.EgressRequest, describe(r)+" with "+name)
 	}
 	if rules.Requests == nil {
 		return "", nil
@@ -89,7 +90,7 @@ func applyRules(rules profiles.HostRules, r *http.Request, to *url.URL) (string,
 	i := slices.IndexFunc(rules.Requests, func(rule profiles.RequestRule) bool { return rule.Allows(r.Method, path) })
 	decoded, err := url.PathUnescape(path.Escaped)
 	if !ok || i < 0 || err != nil {
-		return "", block(ruleRequest, describe(r))
+		return "", block(wire.EgressRequest, describe(r))
 	}
 	to.Path, to.RawPath = decoded, path.Escaped
 	return rules.Requests[i].String(), nil

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -202,7 +203,7 @@ func (r *rig) client(port uint16) *http.Client {
 }
 
 // await returns the first decision with a verdict and a rule.
-func (r *rig) await(verdict Verdict, rule string) Decision {
+func (r *rig) await(verdict wire.Verdict, rule string) Decision {
 	r.t.Helper()
 	for deadline := time.Now().Add(waitLimit); ; time.Sleep(2 * time.Millisecond) {
 		r.mu.Lock()

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // How long a client may be silent before we take it that the server speaks
@@ -132,7 +134,7 @@ func (s *session) connect(ctx context.Context) (net.Conn, error) {
 	}
 	if s.record == nil {
 		s.record = &Event{
-			Decision:   Decision{Host: s.to.Host, Port: s.to.Port, Verdict: Allowed, Rule: s.to.entry, Detail: where},
+			Decision:   Decision{Host: s.to.Host, Port: s.to.Port, Verdict: wire.Allowed, Rule: s.to.entry, Detail: where},
 			Connection: s.gateway.opened.Add(1), Open: true,
 		}
 		s.gateway.report(*s.record)

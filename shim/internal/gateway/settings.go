@@ -9,6 +9,7 @@ package gateway
 import (
 	"net/netip"
 
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -43,35 +44,11 @@ type Settings struct {
 	Secrets map[string]string
 }
 
-// Verdict is what became of a lookup, a connection or a request.
-type Verdict string
-
-// The verdicts. Failed is allowed, but not reached.
-const (
-	Allowed Verdict = "allowed"
-	Blocked Verdict = "blocked"
-	Failed  Verdict = "failed"
-)
-
-// The rules that block. docs/egress.md explains each.
-const (
-	ruleNotAllowed     = "not-allowed"
-	rulePort           = "port"
-	ruleDirectAddress  = "direct-address"
-	rulePrivateAddress = "private-address"
-	ruleServerName     = "server-name"
-	ruleHTTPHost       = "http-host"
-	ruleProtocol       = "protocol"
-	ruleRequest        = "request"
-	ruleRequestSize    = "request-size"
-	ruleLimit          = "limit"
-)
-
 // Decision is one entry for the audit log.
 type Decision struct {
 	Host    string
 	Port    uint16
-	Verdict Verdict
+	Verdict wire.Verdict
 	// Rule is the rule that blocked, or the profile's entry that allowed.
 	Rule string
 	// Detail may quote the sandbox, but never a server, which could echo a secret.

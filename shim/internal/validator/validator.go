@@ -16,12 +16,10 @@ import (
 	"os"
 
 	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
-	"github.com/bellglass/bellglass/spec"
 )
-
-// Rule is the ID under which the validator's refusals appear.
-const Rule spec.RuleID = "validator"
 
 const (
 	inputVersion = 1
@@ -49,7 +47,7 @@ type decision struct {
 }
 
 // Check returns why the call may not run, or nothing.
-func Check(ctx context.Context, server profiles.Validator, input Input) []spec.Reason {
+func Check(ctx context.Context, server profiles.Validator, input Input) []wire.Denial {
 	if server.URL == "" {
 		return nil
 	}
@@ -58,8 +56,8 @@ func Check(ctx context.Context, server profiles.Validator, input Input) []spec.R
 		err = fmt.Errorf("no answer within %s", server.Timeout)
 	}
 	if err != nil {
-		return []spec.Reason{{
-			Rule: Rule, Cause: "the policy server gave no decision: " + err.Error(),
+		return []wire.Denial{{
+			Rule: wire.RuleValidator, Cause: "the policy server gave no decision: " + err.Error(),
 			Hint: "have the administrator check the server at " + cmp.Or(server.Socket, server.URL) + ", and [validator] in the config",
 		}}
 	}
@@ -69,9 +67,9 @@ func Check(ctx context.Context, server profiles.Validator, input Input) []spec.R
 	if len(d.reasons) == 0 {
 		d.reasons = []string{"the policy does not allow this call"}
 	}
-	var reasons []spec.Reason
+	var reasons []wire.Denial
 	for _, cause := range d.reasons[:min(len(d.reasons), maxReasons)] {
-		reasons = append(reasons, spec.Reason{Rule: Rule, Cause: cause, Hint: "change the command, or have the administrator change the policy"})
+		reasons = append(reasons, wire.Denial{Rule: wire.RuleValidator, Cause: cause, Hint: "change the command, or have the administrator change the policy"})
 	}
 	return reasons
 }
@@ -119,7 +117,7 @@ func ask(ctx context.Context, server profiles.Validator, input Input) (decision,
 		return decision{}, err
 	}
 	if len(answer) > maxAnswer {
-		return decision{}, fmt.Errorf("its answer is longer than %s", profiles.Size(maxAnswer))
+		return decision{}, fmt.Errorf("its answer is longer than %s", units.Size(maxAnswer))
 	}
 	return parse(answer)
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
-	"github.com/bellglass/bellglass/spec/invariants"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/spec/invariants"
 )
 
 func explainCommand() *cli.Command {
@@ -88,7 +89,7 @@ func printRefusal(c *cli.Context, err error) error {
 	return cliutil.ErrVerdict
 }
 
-func printChanges(out io.Writer, profile *profiles.Profile, changes []spec.Change, checked bool) error {
+func printChanges(out io.Writer, profile *profiles.Profile, changes []wire.Change, checked bool) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	// Flush reports write errors.
 	_, _ = fmt.Fprintf(table, "bellglass would run this under the profile %q, with these changes:\n", profile.Name)

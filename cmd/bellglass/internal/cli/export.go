@@ -12,8 +12,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/bellglass/bellglass/internal/bpfexport"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/bpfexport"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/seccomp"
 )

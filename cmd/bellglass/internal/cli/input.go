@@ -11,11 +11,12 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/profiles"
 )
 
 // maxInput is also the most that containerd's API carries in one message.
-const maxInput = 16 * profiles.MiB
+const maxInput = 16 * units.MiB
 
 // readInput reads a file named on the command line; "-" is standard input.
 func readInput(c *cli.Context, path string) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // setUsageErrors makes every command answer a mistake with one line, where the
@@ -42,7 +43,7 @@ func unknownCommand(c *cli.Context, name string) error {
 	for _, command := range c.Command.VisibleCommands() {
 		names = append(names, command.Name)
 	}
-	if near, found := cliutil.Nearest(name, names); found {
+	if near, found := fault.Nearest(name, names); found {
 		return cliutil.WithHint(fmt.Errorf("unknown command %q", name), fmt.Sprintf("did you mean %q?", near))
 	}
 	return cliutil.UsageError(c, "unknown command %q", name)

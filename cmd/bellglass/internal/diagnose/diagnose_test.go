@@ -9,8 +9,7 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/outcome"
-	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 func check(t *testing.T, err error) {
@@ -142,8 +141,8 @@ func TestNoFieldReachesTheTerminalAsControlCodes(t *testing.T) {
 	} {
 		r := audit.Record{
 			Event: event, Profile: bad, Path: bad, Args: []string{bad}, Syscall: bad, Detail: bad, Host: bad, Rule: bad,
-			Verdict: audit.Blocked, Reason: outcome.Timeout, Status: new(137),
-			Changes: []spec.Change{{Rule: bad, Detail: bad}}, Reasons: []spec.Reason{{Rule: bad, Cause: bad, Hint: bad}},
+			Verdict: wire.Blocked, Reason: wire.Timeout, Status: new(137),
+			Changes: []wire.Change{{Rule: bad, Detail: bad}}, Reasons: []wire.Denial{{Rule: bad, Cause: bad, Hint: bad}},
 			Origin: audit.Origin{Sandbox: bad, Container: "c" + bad, Name: bad, Exec: bad, Trace: bad, Pod: audit.Pod{Namespace: bad, Name: bad}},
 		}
 		check(t, timeline.Add(r))

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
-	"github.com/bellglass/bellglass/spec"
 )
 
 // SyscallRemedy is the profile's line that allows a call, or says why none does.
@@ -33,20 +33,20 @@ func SyscallRemedy(name string) string {
 
 // unnoticed rules make changes that no workload sees, or that show as a denial
 // if they matter.
-var unnoticed = []spec.RuleID{spec.RuleUnknownField, spec.RuleAnnotations, spec.RuleDevices, spec.RuleSeccomp}
+var unnoticed = []wire.Rule{wire.RuleUnknownField, wire.RuleAnnotations, wire.RuleDevices, wire.RuleSeccomp}
 
 // changeRemedies lacks the rules that no profile can loosen.
-var changeRemedies = map[spec.RuleID]string{
-	spec.RuleNetwork:        `[egress] allow = ["HOST"], or --allow HOST`,
-	spec.RuleRootFilesystem: `the root stays read-only; for more room, [scratch] tmp = "SIZE"`,
-	spec.RuleLimits:         `[limits] sets memory, processes, cpus, open_files and timeout`,
+var changeRemedies = map[wire.Rule]string{
+	wire.RuleNetwork:        `[egress] allow = ["HOST"], or --allow HOST`,
+	wire.RuleRootFilesystem: `the root stays read-only; for more room, [scratch] tmp = "SIZE"`,
+	wire.RuleLimits:         `[limits] sets memory, processes, cpus, open_files and timeout`,
 }
 
 func egressRemedy(r audit.Record) string {
 	// Only a valid name goes into a line that someone may paste.
 	host, valid := profiles.NormalizeHost(r.Host)
 	switch {
-	case r.Verdict != audit.Blocked:
+	case r.Verdict != wire.Blocked:
 		return ""
 	case r.Rule == "limit":
 		return "[egress] max_connections = N"
@@ -87,18 +87,18 @@ func exitRemedy(r audit.Record) string {
 		return ""
 	}
 	switch r.Reason {
-	case outcome.Timeout:
-		if strings.Contains(r.Detail, spec.EnvTimeout) {
-			return "the caller set that limit: raise --timeout or " + spec.EnvTimeout
+	case wire.Timeout:
+		if strings.Contains(r.Detail, wire.EnvTimeout) {
+			return "the caller set that limit: raise --timeout or " + wire.EnvTimeout
 		}
 		if length, err := time.ParseDuration(limit(timeLimit)); err == nil {
 			return fmt.Sprintf("[limits] timeout = %q, or --timeout", 2*length)
 		}
-	case outcome.OutOfMemory:
-		if size, err := profiles.ParseSize(limit(memoryLimit)); err == nil {
+	case wire.OutOfMemory:
+		if size, err := units.ParseSize(limit(memoryLimit)); err == nil {
 			return fmt.Sprintf("[limits] memory = %q, or --memory", 2*size)
 		}
-	case audit.NotStarted:
+	case wire.NotStarted:
 		return "check that the image has the program, and the working folder"
 	}
 	return ""

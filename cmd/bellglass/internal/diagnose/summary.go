@@ -7,10 +7,9 @@ import (
 	"strings"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/outcome"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
-	"github.com/bellglass/bellglass/spec"
 )
 
 const (
@@ -82,17 +81,17 @@ func (s *Summary) Add(r audit.Record) error {
 		s.latest[callOf(r)] = &call{start: r}
 		s.calls = append(s.calls, s.latest[callOf(r)])
 		for _, change := range r.Changes {
-			if !slices.Contains(unnoticed, change.Rule) && change.Rule != spec.RuleNetwork {
+			if !slices.Contains(unnoticed, change.Rule) && change.Rule != wire.RuleNetwork {
 				s.changed.add(string(change.Rule), 1, change.Detail, changeRemedies[change.Rule])
 			}
 		}
-		if r.Event == audit.Create && !slices.ContainsFunc(r.Changes, func(c spec.Change) bool { return c.Rule == spec.RuleEgress }) {
-			s.changed.add(string(spec.RuleNetwork), 1, "loopback only", changeRemedies[spec.RuleNetwork])
+		if r.Event == audit.Create && !slices.ContainsFunc(r.Changes, func(c wire.Change) bool { return c.Rule == wire.RuleEgress }) {
+			s.changed.add(string(wire.RuleNetwork), 1, "loopback only", changeRemedies[wire.RuleNetwork])
 		}
 	case audit.Refusal:
 		reasons := r.Reasons
 		if len(reasons) == 0 {
-			reasons = []spec.Reason{{Rule: "error", Cause: r.Detail}}
+			reasons = []wire.Denial{{Rule: "error", Cause: r.Detail}}
 		}
 		for _, reason := range reasons {
 			s.refused.add(string(reason.Rule)+": "+reason.Cause, 1, "", reason.Hint)
@@ -102,7 +101,7 @@ func (s *Summary) Add(r audit.Record) error {
 	case audit.Denied:
 		s.denied.add(r.Syscall, r.Count, s.programs[r.PID], SyscallRemedy(r.Syscall))
 	case audit.Egress:
-		if r.Verdict != audit.Allowed {
+		if r.Verdict != wire.Allowed {
 			s.blocked.add(fmt.Sprintf("%s %s (%s)", destination(r), r.Verdict, decision(r)), 1, "", egressRemedy(r))
 		}
 	case audit.Dropped:
@@ -172,7 +171,7 @@ func (s *Summary) tellEnds(out *report) {
 	var told []*call
 	execs := 0
 	for _, c := range slices.Backward(s.calls) {
-		failed := c.exit != nil && (c.exit.Reason != outcome.Exited || c.exit.Status == nil || *c.exit.Status != 0)
+		failed := c.exit != nil && (c.exit.Reason != wire.Exited || c.exit.Status == nil || *c.exit.Status != 0)
 		if c.start.Exec != "" {
 			if execs > 0 && (!failed || execs > maxFailedExecs) {
 				continue

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const (
@@ -79,7 +80,7 @@ func (t *Timeline) describe(r audit.Record) string {
 		return r.Syscall + ", " + times(r.Count)
 	case audit.Egress:
 		text := fmt.Sprintf("%s %s (%s)", destination(r), r.Verdict, decision(r))
-		if r.Verdict == audit.Allowed {
+		if r.Verdict == wire.Allowed {
 			text += fmt.Sprintf(", %d bytes sent, %d received", r.Sent, r.Received)
 		}
 		return text

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/outcome"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // shortID is as long as nerdctl prints one. A name that someone chose stays whole.
@@ -56,9 +56,9 @@ func times(count uint64) string {
 // ending tells an exit record.
 func ending(r audit.Record) string {
 	text := "the program could not be started"
-	if r.Reason != audit.NotStarted && r.Status != nil {
+	if r.Reason != wire.NotStarted && r.Status != nil {
 		text = fmt.Sprintf("status %d", *r.Status)
-		if r.Reason != outcome.Exited {
+		if r.Reason != wire.Exited {
 			text = cmp.Or(r.Detail, string(r.Reason))
 		}
 	}

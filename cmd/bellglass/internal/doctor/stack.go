@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
 	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/gvisor"
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
 	"github.com/bellglass/bellglass/internal/version"
 )
 

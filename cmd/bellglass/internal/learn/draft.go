@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"github.com/bellglass/bellglass/internal/engine"
-	"github.com/bellglass/bellglass/internal/tomltext"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/textfile"
+	"github.com/bellglass/bellglass/internal/tomltext"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 )
@@ -39,7 +40,7 @@ func newDraft(config *profiles.Config, path string, old []byte, base string) (*d
 	d := &draft{config: config, path: path, text: textfile.Normalize(old), calls: set{}, hosts: set{}}
 	isNew := len(bytes.TrimSpace(d.text)) == 0
 	if !isNew && !bytes.Contains(d.text, []byte(marker)) {
-		return nil, engine.Refusef("name another file; to start from this one, give it to --profile", "%s exists, and was not written by 'bellglass learn'", path)
+		return nil, fault.Refusef("name another file; to start from this one, give it to --profile", "%s exists, and was not written by 'bellglass learn'", path)
 	}
 	baseText, baseProfile, err := loadBase(config, base)
 	if err != nil {

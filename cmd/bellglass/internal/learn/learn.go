@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/sandbox"
@@ -60,12 +60,12 @@ func Run(ctx context.Context, job Job) (Lesson, error) {
 	// The file may lie in the command's workspace.
 	target, err := hostpath.Pin(job.Path)
 	if err != nil {
-		return Lesson{}, engine.Refusef("check the path, and name the place without a link", "cannot write %s: %w", job.Path, err)
+		return Lesson{}, fault.Refusef("check the path, and name the place without a link", "cannot write %s: %w", job.Path, err)
 	}
 	defer target.Close()
 	old, err := readTarget(target.Path)
 	if err != nil {
-		return Lesson{}, engine.Refused(errors.New(target.Explain(err)))
+		return Lesson{}, fault.Refuse(errors.New(target.Explain(err)))
 	}
 	d, err := newDraft(job.Config, job.Path, old, job.Options.Profile)
 	if err != nil {
@@ -81,7 +81,7 @@ func Run(ctx context.Context, job Job) (Lesson, error) {
 		return Lesson{}, err
 	}
 	if !first.succeeded() {
-		return Lesson{}, engine.Failf("learn from a run that succeeds; see 'bellglass why "+first.ID+"'", "%w: %s", ErrUnproved, first.failure())
+		return Lesson{}, fault.Failf("learn from a run that succeeds; see 'bellglass why "+first.ID+"'", "%w: %s", ErrUnproved, first.failure())
 	}
 	d.add(first.used, job.Exact)
 	d.hosts = d.hosts.union(first.hosts)
@@ -129,10 +129,10 @@ func (job Job) prove(ctx context.Context, d *draft, first observation) (*profile
 		case complete && proof.succeeded():
 			return profile, nil
 		case complete:
-			return nil, engine.Failf("the command must succeed each time that it runs; see 'bellglass why "+proof.ID+"'",
+			return nil, fault.Failf("the command must succeed each time that it runs; see 'bellglass why "+proof.ID+"'",
 				"%w: run again under the learned profile, %s", ErrUnproved, proof.failure())
 		case proofs == maxProofs:
-			return nil, engine.Failf("leave out --exact", "%w: each run makes other calls, last %s", ErrUnproved, strings.Join(denied.sorted(), ", "))
+			return nil, fault.Failf("leave out --exact", "%w: each run makes other calls, last %s", ErrUnproved, strings.Join(denied.sorted(), ", "))
 		}
 		d.ipSockets = d.ipSockets || wantsIP && !missing["socket"]
 		d.add(missing, job.Exact)

@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/sandbox"
 )
@@ -38,7 +39,7 @@ func (job Job) observe(ctx context.Context, profile *profiles.Profile) (observat
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
 	if _, err := file.Write(profile.TOML()); cmp.Or(err, file.Close()) != nil {
-		return o, engine.Failf("make room, or set TMPDIR", "cannot write %s", file.Name())
+		return o, fault.Failf("make room, or set TMPDIR", "cannot write %s", file.Name())
 	}
 	job.Options.Profile = file.Name()
 	if job.Input != nil {
@@ -62,7 +63,7 @@ func (job Job) observe(ctx context.Context, profile *profiles.Profile) (observat
 				dropped, why = dropped+r.Count, r.Detail
 			case r.Event == audit.Exit:
 				ended = true
-			case r.Event == audit.Egress && r.Verdict == audit.Blocked:
+			case r.Event == audit.Egress && r.Verdict == wire.Blocked:
 				o.blocked[host] = true
 			case r.Event == audit.Egress && r.Host != "":
 				o.hosts[host] = true
@@ -73,9 +74,9 @@ func (job Job) observe(ctx context.Context, profile *profiles.Profile) (observat
 	switch {
 	case err != nil:
 	case dropped > 0:
-		err = engine.Failf("learn from several shorter runs", "the run's record lacks %d events, as %s, so nothing was written", dropped, why)
+		err = fault.Failf("learn from several shorter runs", "the run's record lacks %d events, as %s, so nothing was written", dropped, why)
 	case !ended || len(o.used) == 0:
-		err = engine.Failf("see 'bellglass audit "+o.ID+"'", "the run's record is incomplete, so nothing was written")
+		err = fault.Failf("see 'bellglass audit "+o.ID+"'", "the run's record is incomplete, so nothing was written")
 	}
 	return o, err
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/hostpath"
 )
 
@@ -18,18 +19,18 @@ import (
 // run whether it can be written.
 func readTarget(path string) ([]byte, error) {
 	if err := unix.Access(filepath.Dir(path), unix.W_OK); err != nil {
-		return nil, engine.Refusef("name a file in a folder that you can write", "cannot write %s: %w", path, err)
+		return nil, fault.Refusef("name a file in a folder that you can write", "cannot write %s: %w", path, err)
 	}
 	// Held open, so that no link can take its place before it is read.
 	file, err := os.OpenFile(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, engine.Refusef("check the path and its permissions", "%w", err)
+		return nil, fault.Refusef("check the path and its permissions", "%w", err)
 	}
 	defer func() { _ = file.Close() }()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, engine.Refusef("name the file itself", "%s is a folder, a link or a special file", path)
+		return nil, fault.Refusef("name the file itself", "%s is a folder, a link or a special file", path)
 	}
 	return engine.ReadProfileAs(hostpath.OfDescriptor(file.Fd()), path)
 }

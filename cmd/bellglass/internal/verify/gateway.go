@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/probe"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
@@ -43,11 +44,11 @@ func gatewayObstacle(client *engine.Client, config *profiles.Config) error {
 	hosts, _ := os.ReadFile(client.DaemonPath("/etc/hosts"))
 	switch {
 	case config.Egress.Proxy.URL != "":
-		return engine.Failf("set $"+profiles.ConfigEnv+" to a config without one", cause+"it would send to the config's proxy")
+		return fault.Failf("set $"+profiles.ConfigEnv+" to a config without one", cause+"it would send to the config's proxy")
 	case !client.SharesNetwork():
-		return engine.Failf("run this in containerd's network namespace", cause+"containerd's loopback is not ours")
+		return fault.Failf("run this in containerd's network namespace", cause+"containerd's loopback is not ours")
 	case !localhostLine.Match(hosts):
-		return engine.Failf("add '127.0.0.1 localhost' to it", cause+"/etc/hosts lacks localhost")
+		return fault.Failf("add '127.0.0.1 localhost' to it", cause+"/etc/hosts lacks localhost")
 	}
 	return nil
 }

@@ -13,10 +13,12 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/internal/engine"
-	"github.com/bellglass/bellglass/spec/invariants"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/probe"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/spec/invariants"
 )
 
 const timeout = 3 * time.Minute
@@ -39,9 +41,9 @@ type Report struct {
 func Run(ctx context.Context, client *engine.Client, o Options) (report Report, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ours := o.Runtime == "" || o.Runtime == engine.Runtime
+	ours := o.Runtime == "" || o.Runtime == wire.Runtime
 	if o.Egress && !ours {
-		return report, engine.Refusef("leave out --egress or --runtime", "%s has no gateway", o.Runtime)
+		return report, fault.Refusef("leave out --egress or --runtime", "%s has no gateway", o.Runtime)
 	}
 	settings, err := client.Render(engine.Settings{Profile: o.Profile, Program: engine.Probe})
 	if err != nil {
@@ -97,7 +99,7 @@ func runProbe(ctx context.Context, client *engine.Client, request engine.Request
 	}
 	if json.Unmarshal(stdout.Bytes(), &report) != nil || report.Version != probe.FormatVersion || len(report.Controls) == 0 {
 		complaint, _, _ := strings.Cut(cmp.Or(end.Detail, stderr.String()), "\n")
-		return report, engine.Failf("the profile must let a Go program run; see 'bellglass doctor' too",
+		return report, fault.Failf("the profile must let a Go program run; see 'bellglass doctor' too",
 			"the probe ended with status %d and no report: %s", end.Status, safetext.Line(complaint))
 	}
 	return report, nil

@@ -2,15 +2,16 @@ package auditcmd
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/units"
 )
 
 func auditCommand() *cli.Command {
@@ -62,12 +63,9 @@ func showAudit(c *cli.Context) error {
 // parseSince takes a date without a zone as local.
 func parseSince(text string, now time.Time) (time.Time, bool) {
 	text = strings.TrimSpace(text)
-	if length, err := time.ParseDuration(strings.ToLower(text)); err == nil && length >= 0 {
+	// A bare number could as well be a year, or a Unix time.
+	if length, err := units.ParseDuration(text); err == nil && strings.ContainsFunc(text, unicode.IsLetter) {
 		return now.Add(-length), true
-	}
-	if count, isDays := strings.CutSuffix(strings.ToLower(text), "d"); isDays {
-		days, err := strconv.ParseUint(count, 10, 16)
-		return now.AddDate(0, 0, -int(days)), err == nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if at, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1), now.Location()); err == nil {

@@ -7,9 +7,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
 	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/safetext"
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 func verifyCommand() *cli.Command {
@@ -24,7 +25,7 @@ func verifyCommand() *cli.Command {
 			"  bellglass verify --runtime io.containerd.runc.v2",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "profile", Usage: "use `PROFILE`, a name or a file", DefaultText: "the config's", TakesFile: true},
-			&cli.StringFlag{Name: "runtime", Usage: "try `RUNTIME`, to compare", Value: engine.Runtime},
+			&cli.StringFlag{Name: "runtime", Usage: "try `RUNTIME`, to compare", Value: wire.Runtime},
 			&cli.BoolFlag{Name: "egress", Usage: "try the gateway even if the profile allows no host", DisableDefaultText: true},
 			cliutil.JSONFlag("print the report as JSON"),
 		},

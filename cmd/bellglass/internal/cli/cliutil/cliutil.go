@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -23,7 +24,7 @@ const (
 var ErrVerdict = cli.Exit("", StatusVerdict)
 
 // WithHint adds the way out to an error.
-func WithHint(err error, hint string) error { return fmt.Errorf("%w (hint: %s)", err, hint) }
+func WithHint(err error, hint string) error { return fault.Failf(hint, "%w", err) }
 
 // UsageError reports a mistake on the command line and points to the help.
 func UsageError(c *cli.Context, format string, args ...any) error {

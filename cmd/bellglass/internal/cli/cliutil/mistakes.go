@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/urfave/cli/v2"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // FlagError words a mistake in a flag as one line.
@@ -18,19 +19,8 @@ func FlagError(c *cli.Context, err error, _ bool) error {
 	for _, flag := range c.Command.VisibleFlags() {
 		names = append(names, flag.Names()[0])
 	}
-	if near, found := Nearest(name, names); found {
+	if near, found := fault.Nearest(name, names); found {
 		return WithHint(fmt.Errorf("unknown flag --%s", name), fmt.Sprintf("did you mean --%s?", near))
 	}
 	return UsageError(c, "unknown flag --%s", name)
-}
-
-// Nearest finds the candidate of which word may be a misspelling.
-func Nearest(word string, candidates []string) (string, bool) {
-	best, bestDistance := "", min(3, len(word))
-	for _, candidate := range candidates {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(word), candidate); distance < bestDistance {
-			best, bestDistance = candidate, distance
-		}
-	}
-	return best, best != ""
 }

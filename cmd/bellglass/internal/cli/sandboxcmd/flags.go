@@ -5,18 +5,17 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
-	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/sandbox"
 )
 
-const maxOutputCeiling = 256 * profiles.MiB
+const maxOutputCeiling = 256 * units.MiB
 
 func envFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "env", Aliases: []string{"e"}, Usage: "set `NAME=VALUE`, or with NAME alone pass yours on", KeepSpace: true}
@@ -79,7 +78,7 @@ func (f *flagReader) text(name string) string {
 }
 
 // positive reads a flag that is absent or above zero.
-func positive[T time.Duration | profiles.Size | float64](f *flagReader, name, example string, parse func(string) (T, error)) T {
+func positive[T time.Duration | units.Size | float64](f *flagReader, name, example string, parse func(string) (T, error)) T {
 	if !f.IsSet(name) {
 		return 0
 	}
@@ -92,21 +91,7 @@ func positive[T time.Duration | profiles.Size | float64](f *flagReader, name, ex
 
 // duration takes a bare number as seconds.
 func (f *flagReader) duration(name string) time.Duration {
-	return positive(f, name, "30s or 5m", func(text string) (time.Duration, error) {
-		if _, err := strconv.ParseFloat(text, 64); err == nil {
-			text += "s"
-		}
-		return time.ParseDuration(text)
-	})
-}
-
-func parseCPUs(text string) (float64, error) {
-	thousandths, isMilli := strings.CutSuffix(text, "m")
-	cpus, err := strconv.ParseFloat(thousandths, 64)
-	if isMilli {
-		cpus /= 1000
-	}
-	return cpus, err
+	return positive(f, name, "30s or 5m", units.ParseDuration)
 }
 
 func (f *flagReader) environment() []string {
@@ -149,8 +134,8 @@ func (f *flagReader) options() sandbox.Options {
 	options := sandbox.Options{
 		Image: f.Args().First(), Name: f.text("name"), Profile: f.text("profile"), User: f.text("user"),
 		Timeout: f.duration("timeout"), Env: f.environment(), Workspace: f.text("workspace"),
-		Memory: int64(positive(f, "memory", "512m", profiles.ParseSize)),
-		CPUs:   positive(f, "cpus", "0.5", parseCPUs),
+		Memory: int64(positive(f, "memory", "512m", units.ParseSize)),
+		CPUs:   positive(f, "cpus", "0.5", units.ParseCPUs),
 	}
 	for _, list := range f.StringSlice("allow") {
 		options.Allow = append(options.Allow, strings.Split(list, ",")...)
@@ -176,7 +161,7 @@ func (f *flagReader) command() sandbox.Command {
 	if f.Bool("interactive") || f.Bool("it") {
 		cmd.Stdin = f.App.Reader
 	}
-	maxOutput := positive(f, "max-output", "64k", profiles.ParseSize)
+	maxOutput := positive(f, "max-output", "64k", units.ParseSize)
 	switch cmd.MaxOutput = int(maxOutput); {
 	case maxOutput > maxOutputCeiling:
 		f.fail("--max-output is at most %s", maxOutputCeiling)

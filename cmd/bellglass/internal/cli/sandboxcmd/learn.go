@@ -11,14 +11,16 @@ import (
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
-	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/learn"
+	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/sandbox"
 )
 
-const maxLearnInput = 16 * profiles.MiB
+const maxLearnInput = 16 * units.MiB
 
 func learnCommand() *cli.Command {
 	return &cli.Command{
@@ -78,7 +80,7 @@ func readJob(c *cli.Context) (learn.Job, error) {
 	}
 	job.Input, err = io.ReadAll(io.LimitReader(job.Command.Stdin, int64(maxLearnInput)+1))
 	if len(job.Input) > int(maxLearnInput) {
-		err = engine.Refusef("pass it as a file, with --mount", "the input is larger than %s", maxLearnInput)
+		err = fault.Refusef("pass it as a file, with --mount", "the input is larger than %s", maxLearnInput)
 	}
 	return job, err
 }

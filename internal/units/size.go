@@ -1,4 +1,6 @@
-package profiles
+// Package units reads sizes, lengths of time and numbers of CPUs, in one way
+// for files, flags and variables.
+package units
 
 import (
 	"errors"
@@ -6,6 +8,8 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // Size is a number of bytes.
@@ -17,6 +21,9 @@ const (
 	MiB
 	GiB
 	TiB
+
+	// MaxSize is the largest that ParseSize takes.
+	MaxSize = 1024 * TiB
 )
 
 var sizeUnits = []struct {
@@ -40,22 +47,22 @@ func (s Size) String() string {
 func ParseSize(text string) (Size, error) {
 	number, unitName := splitNumber(text)
 	if strings.HasPrefix(unitName, ",") {
-		return 0, fmt.Errorf("%s has a comma, which could mark decimals or thousands", quote(text))
+		return 0, fmt.Errorf("%s has a comma, which could mark decimals or thousands", fault.Quote(text))
 	}
 	amount, ok := parseDecimal(number)
 	if !ok {
-		return 0, fmt.Errorf("%s is not a size", quote(text))
+		return 0, fmt.Errorf("%s is not a size", fault.Quote(text))
 	}
 	unit, ok := sizeUnit(unitName)
 	if !ok {
-		return 0, fmt.Errorf("unknown unit %s in %s; the units are KiB, MiB, GiB and TiB", quote(unitName), quote(text))
+		return 0, fmt.Errorf("unknown unit %s in %s; the units are KiB, MiB, GiB and TiB", fault.Quote(unitName), fault.Quote(text))
 	}
 	if unit == 1 && !amount.IsInt() {
-		return 0, fmt.Errorf("%s is not a whole number of bytes", quote(text))
+		return 0, fmt.Errorf("%s is not a whole number of bytes", fault.Quote(text))
 	}
 	amount.Mul(amount, big.NewRat(int64(unit), 1))
-	if amount.Cmp(big.NewRat(int64(maxSize), 1)) > 0 {
-		return 0, errors.New(quote(text) + " is more than " + maxSize.String())
+	if amount.Cmp(big.NewRat(int64(MaxSize), 1)) > 0 {
+		return 0, errors.New(fault.Quote(text) + " is more than " + MaxSize.String())
 	}
 	// Rounding up keeps a tiny size from becoming zero, which means no limit.
 	bytes := Size(new(big.Int).Quo(amount.Num(), amount.Denom()).Int64())

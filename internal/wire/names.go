@@ -1,0 +1,39 @@
+// Package wire holds the facts that pass between the shim and its clients:
+// names, exit statuses, verdicts, and the event that says why a process ended.
+package wire
+
+// The runtime.
+const (
+	// Runtime is the name by which containerd's clients pick bellglass.
+	Runtime = "io.containerd.bellglass.v1"
+	// ShimProgram is the file that containerd runs for Runtime.
+	ShimProgram = "containerd-shim-bellglass-v1"
+)
+
+// Annotations of a container or a pod. They are untrusted.
+const (
+	// AnnotationProfile picks one of the profiles that the config allows.
+	AnnotationProfile = "io.bellglass.profile"
+	// AnnotationEgress picks among the hosts that the profile lets it request.
+	AnnotationEgress = "io.bellglass.egress"
+	// AnnotationTrace ties a container's audit records to a trace.
+	AnnotationTrace = "io.bellglass.trace"
+)
+
+// Variables of a container or an exec.
+const (
+	// EnvTrace is AnnotationTrace for one exec, or for a container with no annotation.
+	EnvTrace = "TRACEPARENT"
+	// EnvTimeout shortens the time that a process may run. It never gets inside.
+	EnvTimeout = "BELLGLASS_TIMEOUT"
+	// EnvIdleTimeout ends a container once no exec has run for that long. It never gets inside.
+	EnvIdleTimeout = "BELLGLASS_IDLE_TIMEOUT"
+)
+
+// Bounds that clients check early, and the shim enforces.
+const (
+	// MaxCommand is Linux's usual bound on a program's arguments and environment, in bytes.
+	MaxCommand = 2 << 20
+	// MinMemory is what gVisor needs for itself, with some to spare, in bytes.
+	MinMemory = 32 << 20
+)
