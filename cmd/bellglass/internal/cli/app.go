@@ -1,4 +1,4 @@
-// Package cli is the bellglass command.
+// Package cli is the bellglass command, with a file for each subcommand.
 package cli
 
 import (
@@ -9,24 +9,33 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/auditcmd"
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/checkcmd"
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/installcmd"
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/sandboxcmd"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/version"
 )
 
+// Exit statuses. A command that returns any other error exits with statusFailure.
+const (
+	// statusVerdict means that the command worked and the answer is no.
+	statusVerdict = 1
+	// statusFailure means bad usage or a failure of bellglass itself. As in
+	// nerdctl, it stands apart from the statuses of a sandboxed program.
+	statusFailure = 125
+)
+
+// errVerdict ends a command that has already printed its negative verdict.
+var errVerdict = cli.Exit("", statusVerdict)
+
 // commands lists every command, in the order of the help.
 func commands() []*cli.Command {
-	var all []*cli.Command
-	all = append(all, installcmd.Commands()...)
-	all = append(all, checkcmd.Commands()...)
-	all = append(all, sandboxcmd.Commands()...)
-	all = append(all, auditcmd.Commands()...)
-	all = append(all, explainCommand(), profileCommand())
-	return all
+	return []*cli.Command{
+		installCommand(), uninstallCommand(), nodeAgentCommand(),
+		usesContainerd(doctorCommand()), usesContainerd(verifyCommand()),
+		usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
+		usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
+		usesContainerd(learnCommand()),
+		readsAuditLog(auditCommand()), readsAuditLog(whyCommand()),
+		explainCommand(), profileCommand(),
+	}
 }
 
 // App describes the command, for Run and for the man pages and completions.
@@ -43,7 +52,7 @@ func App() *cli.App {
 		Version:        version.Version,
 		Commands:       commands(),
 		Action:         chooseSubcommand,
-		OnUsageError:   cliutil.FlagError,
+		OnUsageError:   flagError,
 		ExitErrHandler: func(*cli.Context, error) {}, // the default one calls os.Exit
 
 		DisableSliceFlagSeparator: true,
@@ -79,7 +88,7 @@ func report(stderr io.Writer, err error) int {
 			return coded.ExitCode()
 		}
 	}
-	return cliutil.StatusFailure
+	return statusFailure
 }
 
 // splitJoined undoes errors.Join. An error that wraps several but has words of

@@ -8,8 +8,6 @@ import (
 	"testing"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 )
 
 func TestEveryCommandHasAnExample(t *testing.T) {
@@ -33,7 +31,7 @@ func TestReport(t *testing.T) {
 		status int
 	}{
 		{errors.New("a\n\x1b[2J"), `bellglass: a\n\x1b[2J` + "\n", 125},
-		{errors.Join(a, errors.Join(b, cliutil.ErrVerdict)), "bellglass: a\nbellglass: b\n", 1},
+		{errors.Join(a, errors.Join(b, errVerdict)), "bellglass: a\nbellglass: b\n", 1},
 		{fmt.Errorf("%w after %w", a, b), "bellglass: a after b\n", 125},
 		{cli.Exit("", 7), "", 7},
 		{fmt.Errorf("helper: %w", exec.Command("false").Run()), "bellglass: helper: exit status 1\n", 125},

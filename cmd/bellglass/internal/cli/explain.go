@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
@@ -28,7 +28,7 @@ func explainCommand() *cli.Command {
 			"  bellglass explain --profile strict config.json\n" +
 			"  nerdctl inspect --mode=native web | bellglass explain -",
 		Flags: []cli.Flag{
-			cliutil.ConfigFlag(),
+			configFlag(),
 			&cli.StringFlag{Name: "profile", Usage: "harden for `PROFILE`, a name or a file", DefaultText: "the one that the shim would pick"},
 			&cli.BoolFlag{Name: "json", Usage: "print the hardened spec instead of the changes", DisableDefaultText: true},
 		},
@@ -38,13 +38,13 @@ func explainCommand() *cli.Command {
 
 func explain(c *cli.Context) error {
 	if c.NArg() != 1 {
-		return cliutil.UsageError(c, "expected one spec, found %d", c.NArg())
+		return usageError(c, "expected one spec, found %d", c.NArg())
 	}
 	request, err := readRequest(c, c.Args().First())
 	if err != nil {
 		return err
 	}
-	if request.Config, err = cliutil.Config(c); err != nil {
+	if request.Config, err = loadConfig(c); err != nil {
 		return err
 	}
 	if c.IsSet("profile") {
@@ -62,7 +62,7 @@ func explain(c *cli.Context) error {
 	context := invariants.Context{Bundle: request.Bundle, Profile: request.Profile, AllowedHooks: request.Config.AllowedHooks}
 	violations, unchecked := invariants.Check(result.Spec, context)
 	if len(violations) > 0 {
-		return cliutil.WithHint(fmt.Errorf("the hardened spec breaks invariants: %v", violations), "this is a fault in bellglass; please report it, with the spec")
+		return fault.Failf("this is a fault in bellglass; please report it, with the spec", "the hardened spec breaks invariants: %v", violations)
 	}
 	if unchecked != nil {
 		_, _ = fmt.Fprintln(c.App.ErrWriter, "bellglass:", unchecked)
@@ -86,7 +86,7 @@ func printRefusal(c *cli.Context, err error) error {
 	if _, err := fmt.Fprintln(out, refusal); err != nil {
 		return err
 	}
-	return cliutil.ErrVerdict
+	return errVerdict
 }
 
 func printChanges(out io.Writer, profile *profiles.Profile, changes []wire.Change, checked bool) error {

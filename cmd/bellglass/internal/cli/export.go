@@ -2,18 +2,17 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
-	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/internal/bpfexport"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/seccomp"
 )
@@ -30,7 +29,7 @@ func exportCommand() *cli.Command {
 			"  pfc   that program as libseccomp's pseudo code\n\n" +
 			"Example:\n  bellglass profile export --format text strict",
 		Flags: []cli.Flag{
-			cliutil.ConfigFlag(),
+			configFlag(),
 			&cli.StringFlag{Name: "format", Value: "json", Usage: "`FORMAT`: json, text, bpf or pfc"},
 			&cli.StringFlag{Name: "arch", Value: string(seccomp.NativeArch()), Usage: "`ARCH`: amd64 or arm64"},
 		},
@@ -43,7 +42,7 @@ func exportProfile(c *cli.Context) error {
 		"amd64": seccomp.AMD64, "x86_64": seccomp.AMD64, "arm64": seccomp.ARM64, "aarch64": seccomp.ARM64,
 	}[strings.ToLower(c.String("arch"))]
 	if !ok {
-		return cliutil.WithHint(fmt.Errorf("unknown architecture %q", c.String("arch")), "use amd64 or arm64")
+		return fault.Failf("use amd64 or arm64", "unknown architecture %q", c.String("arch"))
 	}
 	profile, err := profileArgument(c)
 	if err != nil {
@@ -63,11 +62,11 @@ func exportProfile(c *cli.Context) error {
 		return exportCompiled(c, filter, bpfexport.PseudoCode)
 	case "bpf":
 		if file, ok := c.App.Writer.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-			return cliutil.WithHint(errors.New("the bpf format is binary"), "redirect it to a file, or use --format pfc")
+			return fault.Failf("redirect it to a file, or use --format pfc", "the bpf format is binary")
 		}
 		return exportCompiled(c, filter, bpfexport.Binary)
 	}
-	return cliutil.WithHint(fmt.Errorf("unknown format %q", c.String("format")), "use json, text, bpf or pfc")
+	return fault.Failf("use json, text, bpf or pfc", "unknown format %q", c.String("format"))
 }
 
 func writeJSON[T any](out io.Writer, value T) error {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/profiles"
 )
@@ -34,7 +33,7 @@ func readInput(c *cli.Context, path string) ([]byte, error) {
 		return nil, unreadable(path, err)
 	}
 	if len(data) > int(maxInput) {
-		return nil, cliutil.WithHint(fmt.Errorf("%s is larger than %s", path, maxInput), "check that this is the file you meant")
+		return nil, fault.Failf("check that this is the file you meant", "%s is larger than %s", path, maxInput)
 	}
 	return data, nil
 }
@@ -43,7 +42,7 @@ func unreadable(path string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return cliutil.WithHint(fmt.Errorf("cannot read %s: %w", path, err), "check the path and its permissions")
+	return fault.Failf("check the path and its permissions", "cannot read %s: %w", path, err)
 }
 
 // namesAFile tells a file from a profile's name, which has no dot or slash.

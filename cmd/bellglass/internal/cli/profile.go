@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
@@ -29,7 +28,7 @@ func profileCommand() *cli.Command {
 					"the annotation io.bellglass.profile may pick, and \"-\" for any other.\n\n" +
 					"Example:\n  bellglass profile list --namespace team-a",
 				Flags: []cli.Flag{
-					cliutil.ConfigFlag(),
+					configFlag(),
 					&cli.StringFlag{Name: "namespace", Usage: "answer for pods in the Kubernetes `NAMESPACE`"},
 				},
 				Action: listProfiles,
@@ -40,7 +39,7 @@ func profileCommand() *cli.Command {
 				ArgsUsage: "[NAME | FILE]",
 				Description: "Without an argument, it shows the default profile.\n\n" +
 					"Example:\n  bellglass profile show strict > mine.toml",
-				Flags:  []cli.Flag{cliutil.ConfigFlag()},
+				Flags:  []cli.Flag{configFlag()},
 				Action: showProfile,
 			},
 			{
@@ -50,7 +49,7 @@ func profileCommand() *cli.Command {
 				Description: "Without arguments, it checks the config and every installed profile.\n" +
 					"It exits with 1 if any has a fault.\n\n" +
 					"Examples:\n  bellglass profile check build.toml\n  bellglass profile check --config /etc/bellglass/config.toml",
-				Flags:  []cli.Flag{cliutil.ConfigFlag()},
+				Flags:  []cli.Flag{configFlag()},
 				Action: checkProfiles,
 			},
 			exportCommand(),
@@ -66,9 +65,9 @@ func profileCommand() *cli.Command {
 
 func listProfiles(c *cli.Context) error {
 	if c.Args().Present() {
-		return cliutil.UsageError(c, "unexpected argument %q", c.Args().First())
+		return usageError(c, "unexpected argument %q", c.Args().First())
 	}
-	config, err := cliutil.Config(c)
+	config, err := loadConfig(c)
 	if err != nil {
 		return err
 	}
@@ -98,9 +97,9 @@ func listProfiles(c *cli.Context) error {
 // profileArgument loads the command's one argument, or the default profile.
 func profileArgument(c *cli.Context) (*profiles.Profile, error) {
 	if c.NArg() > 1 {
-		return nil, cliutil.UsageError(c, "expected one profile, found %d", c.NArg())
+		return nil, usageError(c, "expected one profile, found %d", c.NArg())
 	}
-	config, err := cliutil.Config(c)
+	config, err := loadConfig(c)
 	if err != nil {
 		return nil, err
 	}
@@ -120,9 +119,9 @@ func showProfile(c *cli.Context) error {
 }
 
 func checkProfiles(c *cli.Context) error {
-	config, err := cliutil.Config(c)
+	config, err := loadConfig(c)
 	if err != nil {
-		return errors.Join(err, cliutil.ErrVerdict)
+		return errors.Join(err, errVerdict)
 	}
 	if !c.Args().Present() {
 		return checkInstalled(c, config)
@@ -136,14 +135,14 @@ func checkProfiles(c *cli.Context) error {
 		}
 	}
 	if len(faults) > 0 {
-		return errors.Join(append(faults, cliutil.ErrVerdict)...)
+		return errors.Join(append(faults, errVerdict)...)
 	}
 	return nil
 }
 
 func checkInstalled(c *cli.Context, config *profiles.Config) error {
 	if err := config.Check(); err != nil {
-		return errors.Join(err, cliutil.ErrVerdict)
+		return errors.Join(err, errVerdict)
 	}
 	names, err := config.Names()
 	if err != nil {
@@ -159,7 +158,7 @@ func checkInstalled(c *cli.Context, config *profiles.Config) error {
 
 func listGroups(c *cli.Context) error {
 	if c.Args().Present() {
-		return cliutil.UsageError(c, "unexpected argument %q", c.Args().First())
+		return usageError(c, "unexpected argument %q", c.Args().First())
 	}
 	var out strings.Builder
 	for _, group := range seccomp.Groups() {

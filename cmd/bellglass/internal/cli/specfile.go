@@ -13,7 +13,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/textfile"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -62,14 +62,14 @@ func decodeSpec(name string, data []byte) (id string, s *specs.Spec, err error) 
 		err = json.Unmarshal(data, &files[0])
 	}
 	if err != nil {
-		return "", nil, cliutil.WithHint(locateJSONError(name, data, err), hint)
+		return "", nil, fault.Failf(hint, "%w", locateJSONError(name, data, err))
 	}
 	if len(files) != 1 {
-		return "", nil, cliutil.WithHint(fmt.Errorf("%s describes %d containers", name, len(files)), hint)
+		return "", nil, fault.Failf(hint, "%s describes %d containers", name, len(files))
 	}
 	s = cmp.Or(files[0].Inner, &files[0].Spec)
 	if s.Version == "" && s.Process == nil {
-		return "", nil, cliutil.WithHint(fmt.Errorf("%s holds no OCI spec", name), hint)
+		return "", nil, fault.Failf(hint, "%s holds no OCI spec", name)
 	}
 	return files[0].ID, s, nil
 }

@@ -7,16 +7,44 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/internal/fault"
 )
+
+// usageError reports a mistake on the command line and points to the help.
+func usageError(c *cli.Context, format string, args ...any) error {
+	return fault.Failf(fmt.Sprintf("see '%s --help'", c.Command.HelpName), format, args...)
+}
+
+// noArguments is the Before of a command that takes none.
+func noArguments(c *cli.Context) error {
+	if c.NArg() > 0 {
+		return usageError(c, "%s takes no arguments, but got %q", c.Command.Name, c.Args().First())
+	}
+	return nil
+}
+
+// flagError words a mistake in a flag as one line.
+func flagError(c *cli.Context, err error, _ bool) error {
+	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if !unknown {
+		return usageError(c, "%w", err)
+	}
+	var names []string
+	for _, flag := range c.Command.VisibleFlags() {
+		names = append(names, flag.Names()[0])
+	}
+	if near, found := fault.Nearest(name, names); found {
+		return fault.Failf(fmt.Sprintf("did you mean --%s?", near), "unknown flag --%s", name)
+	}
+	return usageError(c, "unknown flag --%s", name)
+}
 
 // setUsageErrors makes every command answer a mistake with one line, where the
 // library would print its whole help.
 func setUsageErrors(commands []*cli.Command) {
 	for _, command := range commands {
 		if command.OnUsageError == nil {
-			command.OnUsageError = cliutil.FlagError
+			command.OnUsageError = flagError
 		}
 		if len(command.Subcommands) == 0 {
 			command.HideHelpCommand = true // or an argument "h" would print the help
@@ -44,9 +72,9 @@ func unknownCommand(c *cli.Context, name string) error {
 		names = append(names, command.Name)
 	}
 	if near, found := fault.Nearest(name, names); found {
-		return cliutil.WithHint(fmt.Errorf("unknown command %q", name), fmt.Sprintf("did you mean %q?", near))
+		return fault.Failf(fmt.Sprintf("did you mean %q?", near), "unknown command %q", name)
 	}
-	return cliutil.UsageError(c, "unknown command %q", name)
+	return usageError(c, "unknown command %q", name)
 }
 
 // takeFlagsAnywhere lists the commands whose arguments are never another

@@ -1,4 +1,4 @@
-package checkcmd
+package cli
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
 	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/safetext"
@@ -27,8 +26,9 @@ func verifyCommand() *cli.Command {
 			&cli.StringFlag{Name: "profile", Usage: "use `PROFILE`, a name or a file", DefaultText: "the config's", TakesFile: true},
 			&cli.StringFlag{Name: "runtime", Usage: "try `RUNTIME`, to compare", Value: wire.Runtime},
 			&cli.BoolFlag{Name: "egress", Usage: "try the gateway even if the profile allows no host", DisableDefaultText: true},
-			cliutil.JSONFlag("print the report as JSON"),
+			jsonFlag("print the report as JSON"),
 		},
+		Before: noArguments,
 		Action: func(c *cli.Context) error {
 			client, err := engine.Connect(c.Context, c.String("address"), c.String("namespace"))
 			if err != nil {
@@ -40,7 +40,7 @@ func verifyCommand() *cli.Command {
 				err = printReport(c, report)
 			}
 			if err == nil && report.Broken() > 0 {
-				return cliutil.ErrVerdict
+				return errVerdict
 			}
 			return err
 		},
@@ -49,7 +49,7 @@ func verifyCommand() *cli.Command {
 
 func printReport(c *cli.Context, report verify.Report) error {
 	if c.Bool("json") {
-		return cliutil.PrintJSON(c, report)
+		return printJSON(c, report)
 	}
 	var text strings.Builder
 	for _, finding := range report.Controls {

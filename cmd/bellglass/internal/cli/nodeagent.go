@@ -1,4 +1,4 @@
-package installcmd
+package cli
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/node"
 )
 
@@ -38,7 +37,7 @@ func runNodeAgent(c *cli.Context) error {
 		return cli.ShowSubcommandHelp(c)
 	}
 	if verb != "install" && verb != "uninstall" || name == "" {
-		return cliutil.UsageError(c, "node-agent needs install or uninstall, and $NODE_NAME")
+		return usageError(c, "node-agent needs install or uninstall, and $NODE_NAME")
 	}
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()

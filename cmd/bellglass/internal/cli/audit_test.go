@@ -1,4 +1,4 @@
-package auditcmd
+package cli
 
 import (
 	"testing"

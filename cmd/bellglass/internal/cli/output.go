@@ -1,23 +1,50 @@
-package sandboxcmd
+package cli
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
+	"github.com/bellglass/bellglass/internal/safetext"
 )
+
+// jsonFlag returns --json.
+func jsonFlag(usage string) cli.Flag {
+	return &cli.BoolFlag{Name: "json", Usage: usage, DisableDefaultText: true}
+}
+
+// printJSON prints one value on one line, which is safe to show on a terminal.
+func printJSON[T any](c *cli.Context, value T) error {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := c.App.Writer.Write(safetext.JSON(line.Bytes()))
+	return err
+}
+
+// isTerminal reports whether a stream is a terminal.
+func isTerminal[Stream any](stream Stream) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
 
 // guardTerminal keeps a command that was given no terminal from driving ours,
 // where control codes can hide text or fill the clipboard. A pipe or a file
 // gets every byte as it is.
 func guardTerminal(out io.Writer) io.Writer {
-	if cliutil.IsTerminal(out) {
+	if isTerminal(out) {
 		return &plainText{out: out}
 	}
 	return out
@@ -50,7 +77,7 @@ func (t *plainText) Write(p []byte) (int, error) {
 // progressBar draws a pull's progress, but only for a person: an agent would
 // take it for its tool's output.
 func progressBar(c *cli.Context) func(done, total int64) {
-	if !cliutil.IsTerminal(c.App.ErrWriter) {
+	if !isTerminal(c.App.ErrWriter) {
 		return nil
 	}
 	return func(done, total int64) {

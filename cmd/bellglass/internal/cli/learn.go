@@ -1,4 +1,4 @@
-package sandboxcmd
+package cli
 
 import (
 	"errors"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/learn"
 	"github.com/bellglass/bellglass/internal/engine"
@@ -48,7 +47,7 @@ func learnCommand() *cli.Command {
 				job.Client = client
 				lesson, err := learn.Run(c.Context, job)
 				if errors.Is(err, learn.ErrUnproved) {
-					return errors.Join(err, cliutil.ErrVerdict)
+					return errors.Join(err, errVerdict)
 				} else if err != nil {
 					return err
 				}

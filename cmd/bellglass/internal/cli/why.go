@@ -1,12 +1,12 @@
-package auditcmd
+package cli
 
 import (
 	"fmt"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 func whyCommand() *cli.Command {
@@ -27,7 +27,7 @@ func whyCommand() *cli.Command {
 			case err != nil:
 				return err
 			case !found:
-				return cliutil.WithHint(fmt.Errorf("no record in %s matches", query.Dir), "'bellglass audit' shows what there is")
+				return fault.Failf("'bellglass audit' shows what there is", "no record in %s matches", query.Dir)
 			}
 			_, err = fmt.Fprint(c.App.Writer, summary.String())
 			return err

@@ -1,4 +1,4 @@
-package sandboxcmd
+package cli
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/sandbox"
 )
@@ -26,7 +25,7 @@ func copyCommand() *cli.Command {
 			from, source := splitPlace(c.Args().Get(0))
 			to, target := splitPlace(c.Args().Get(1))
 			if c.NArg() != 2 || (from == "") == (to == "") || source == "" || target == "" {
-				return cliutil.UsageError(c, "expected two paths, one of them as ID:PATH")
+				return usageError(c, "expected two paths, one of them as ID:PATH")
 			}
 			return withClient(c, func(client *sandbox.Client) error {
 				if to != "" {

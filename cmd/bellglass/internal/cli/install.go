@@ -1,5 +1,4 @@
-// Package installcmd holds the commands that install and remove bellglass.
-package installcmd
+package cli
 
 import (
 	"os"
@@ -10,15 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install"
 	"github.com/bellglass/bellglass/internal/daemon"
 )
-
-// Commands returns install, uninstall, and the DaemonSet's hidden node-agent.
-func Commands() []*cli.Command {
-	return []*cli.Command{installCommand(), uninstallCommand(), nodeAgentCommand()}
-}
 
 func installCommand() *cli.Command {
 	return &cli.Command{
@@ -35,7 +28,7 @@ func installCommand() *cli.Command {
 			&cli.BoolFlag{Name: "check", Usage: "first prove the controls inside a real sandbox"},
 			&cli.StringFlag{Name: "from", Usage: "take the programs from `DIR`", DefaultText: "this program's folder", TakesFile: true},
 			&cli.StringFlag{Name: "settings", Usage: "install config.toml and profiles/ from `DIR`", TakesFile: true},
-			&cli.BoolFlag{Name: "require-handler", Usage: "fail unless kubelet can use the runtime in the end", Category: containerdFlags},
+			&cli.BoolFlag{Name: "require-handler", Usage: "fail unless kubelet can use the runtime in the end", Category: targetCategory},
 		}, targetFlags()...),
 		Action: withTarget(func(c *cli.Context, target install.Target) error {
 			from := c.String("from")
@@ -59,24 +52,11 @@ func installCommand() *cli.Command {
 	}
 }
 
-func uninstallCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "uninstall",
-		Usage: "take back what install did",
-		Description: "Files get their old bytes back; one that you have edited since keeps your edits.\n" +
-			"Running sandboxes run on.\n\n" +
-			"Example:\n" +
-			"  sudo bellglass uninstall --dry-run",
-		Flags:  targetFlags(),
-		Action: withTarget(func(c *cli.Context, target install.Target) error { return install.Uninstall(c.Context, target) }),
-	}
-}
-
-const containerdFlags = "Where, and how containerd is restarted:"
+const targetCategory = "Where, and how containerd is restarted:"
 
 func targetFlags() []cli.Flag {
 	path := func(name, usage, byDefault string) cli.Flag {
-		return &cli.StringFlag{Name: name, Usage: usage, DefaultText: byDefault, TakesFile: true, Category: containerdFlags}
+		return &cli.StringFlag{Name: name, Usage: usage, DefaultText: byDefault, TakesFile: true, Category: targetCategory}
 	}
 	return []cli.Flag{
 		&cli.BoolFlag{Name: "dry-run", Usage: "show each change, as a diff, and make none"},
@@ -84,13 +64,13 @@ func targetFlags() []cli.Flag {
 		path("host-root", "work on the machine whose root is mounted at `DIR`", ""),
 		&cli.StringFlag{
 			Name: "address", Usage: "containerd's `SOCKET`", DefaultText: "k3s's, else the usual one",
-			EnvVars: []string{"CONTAINERD_ADDRESS"}, TakesFile: true, Category: containerdFlags,
+			EnvVars: []string{"CONTAINERD_ADDRESS"}, TakesFile: true, Category: targetCategory,
 		},
 		path("containerd", "the containerd `PROGRAM` that checks the config", "the running one"),
 		path("containerd-config", "containerd's config `FILE`", "the running one's"),
-		&cli.StringFlag{Name: "restart-command", Usage: "restart containerd with the shell `COMMAND`", DefaultText: "systemctl, for its unit", Category: containerdFlags},
-		&cli.DurationFlag{Name: "restart-timeout", Usage: "undo all if containerd is not back in this `TIME`", Value: 2 * time.Minute, Category: containerdFlags},
-		&cli.BoolFlag{Name: "no-restart", Usage: "leave the restart to you", Category: containerdFlags},
+		&cli.StringFlag{Name: "restart-command", Usage: "restart containerd with the shell `COMMAND`", DefaultText: "systemctl, for its unit", Category: targetCategory},
+		&cli.DurationFlag{Name: "restart-timeout", Usage: "undo all if containerd is not back in this `TIME`", Value: 2 * time.Minute, Category: targetCategory},
+		&cli.BoolFlag{Name: "no-restart", Usage: "leave the restart to you", Category: targetCategory},
 	}
 }
 
@@ -98,11 +78,11 @@ func withTarget(action func(*cli.Context, install.Target) error) cli.ActionFunc 
 	return func(c *cli.Context) error {
 		switch {
 		case c.NArg() > 0:
-			return cliutil.UsageError(c, "%s takes no arguments, but got %q", c.Command.Name, c.Args().First())
+			return usageError(c, "%s takes no arguments, but got %q", c.Command.Name, c.Args().First())
 		case c.Bool("no-restart") && c.IsSet("restart-command"):
-			return cliutil.UsageError(c, "--no-restart and --restart-command contradict each other")
+			return usageError(c, "--no-restart and --restart-command contradict each other")
 		case c.Duration("restart-timeout") <= 0:
-			return cliutil.UsageError(c, "--restart-timeout must be above zero")
+			return usageError(c, "--restart-timeout must be above zero")
 		}
 		// An interrupt undoes the changes instead of leaving half of them, and a
 		// closed pipe, as after `| head`, does not interrupt them.

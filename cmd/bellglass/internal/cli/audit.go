@@ -1,4 +1,4 @@
-package auditcmd
+package cli
 
 import (
 	"fmt"
@@ -8,7 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/units"
@@ -26,7 +25,7 @@ func auditCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "since", Usage: "begin at `TIME`: 10m or 2d ago, or a date such as '2026-01-31 14:00'"},
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on as records come, until ID's sandbox ends", DisableDefaultText: true},
-			cliutil.JSONFlag("print each record as a line of JSON"),
+			jsonFlag("print each record as a line of JSON"),
 		},
 		Action: showAudit,
 	}
@@ -39,7 +38,7 @@ func showAudit(c *cli.Context) error {
 	}
 	var valid bool
 	if query.Since, valid = parseSince(c.String("since"), time.Now()); c.IsSet("since") && !valid {
-		return cliutil.UsageError(c, "--since takes a length such as 10m, or a date such as '2026-01-31 14:00', not %q", c.String("since"))
+		return usageError(c, "--since takes a length such as 10m, or a date such as '2026-01-31 14:00', not %q", c.String("since"))
 	}
 	timeline, found := diagnose.Timeline{Out: c.App.Writer}, false
 	visitor := diagnose.Visitor{Damaged: warnOfDamage(c), Record: func(r audit.Record) error {
@@ -47,7 +46,7 @@ func showAudit(c *cli.Context) error {
 			return c.Err()
 		}
 		if c.Bool("json") {
-			return cliutil.PrintJSON(c, r)
+			return printJSON(c, r)
 		}
 		return timeline.Add(r)
 	}}

@@ -1,4 +1,4 @@
-package sandboxcmd
+package cli
 
 import (
 	"errors"
@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/sandbox"
 )
@@ -51,7 +50,7 @@ func commandFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "it", Aliases: []string{"ti"}, Hidden: true},
 		workdirFlag(),
 		&cli.StringFlag{Name: "trace", Usage: "mark the audit records with `ID`, such as a W3C traceparent"},
-		cliutil.JSONFlag("print one JSON object in place of the output"),
+		jsonFlag("print one JSON object in place of the output"),
 		&cli.StringFlag{Name: "max-output", Usage: "with --json, keep `SIZE` of each stream", DefaultText: "1MiB"},
 	}
 }
@@ -64,7 +63,7 @@ type flagReader struct {
 
 func (f *flagReader) fail(format string, args ...any) {
 	if f.err == nil {
-		f.err = cliutil.UsageError(f.Context, format, args...)
+		f.err = usageError(f.Context, format, args...)
 	}
 }
 
@@ -167,7 +166,7 @@ func (f *flagReader) command() sandbox.Command {
 		f.fail("--max-output is at most %s", maxOutputCeiling)
 	case maxOutput > 0 && !f.Bool("json"):
 		f.fail("--max-output needs --json")
-	case cmd.Terminal && cmd.Stdin != nil && !cliutil.IsTerminal(cmd.Stdin):
+	case cmd.Terminal && cmd.Stdin != nil && !isTerminal(cmd.Stdin):
 		f.fail("-t with -i needs a terminal as input; drop -t")
 	}
 	if !f.Bool("json") {

@@ -1,4 +1,4 @@
-package checkcmd
+package cli
 
 import (
 	"fmt"
@@ -7,7 +7,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/bellglass/bellglass/cmd/bellglass/internal/cli/cliutil"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/doctor"
 	"github.com/bellglass/bellglass/internal/safetext"
 )
@@ -20,7 +19,8 @@ func doctorCommand() *cli.Command {
 			"sandbox. If any check fails it exits with 1.\n\n" +
 			"Example:\n" +
 			"  sudo bellglass doctor",
-		Flags: []cli.Flag{cliutil.JSONFlag("print the checks as JSON")},
+		Flags:  []cli.Flag{jsonFlag("print the checks as JSON")},
+		Before: noArguments,
 		Action: func(c *cli.Context) error {
 			checks := doctor.Run(c.Context, c.String("address"), c.String("namespace"))
 			if c.Err() != nil {
@@ -28,7 +28,7 @@ func doctorCommand() *cli.Command {
 			}
 			err := printChecks(c, checks)
 			if err == nil && slices.ContainsFunc(checks, doctor.Check.Failed) {
-				return cliutil.ErrVerdict
+				return errVerdict
 			}
 			return err
 		},
@@ -37,7 +37,7 @@ func doctorCommand() *cli.Command {
 
 func printChecks(c *cli.Context, checks []doctor.Check) error {
 	if c.Bool("json") {
-		return cliutil.PrintJSON(c, struct {
+		return printJSON(c, struct {
 			Version int            `json:"version"`
 			Checks  []doctor.Check `json:"checks"`
 		}{1, checks})
