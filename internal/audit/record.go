@@ -95,6 +95,8 @@ type Record struct {
 	Reason wire.Reason `json:"reason,omitempty"`
 	Detail string      `json:"detail,omitempty"`
 	Peak   *Peak       `json:"peak,omitempty"`
+	// Limit comes with a timeout and with out-of-memory.
+	Limit *wire.Limit `json:"limit,omitempty"`
 
 	// Of egress.
 	Host     string       `json:"host,omitempty"`
