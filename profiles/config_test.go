@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 const everyConfigKey = `version = 1
@@ -115,7 +116,7 @@ func TestCheckFindsEachBrokenFileOnce(t *testing.T) {
 		t.Errorf("want the faults of a and b, got %v", err)
 	}
 	_, err := config.Profile("good")
-	must(t, err)
+	assert.NoError(t, err)
 }
 
 func TestUntrustedFilesAreRefused(t *testing.T) {
@@ -158,8 +159,8 @@ func TestUntrustedFilesAreRefused(t *testing.T) {
 				}
 				return config.Check()
 			}
-			must(t, use())
-			must(t, c.spoil(filepath.Dir(path)))
+			assert.NoError(t, use())
+			assert.NoError(t, c.spoil(filepath.Dir(path)))
 			wantError(t, use(), c.want)
 		})
 	}
@@ -170,7 +171,7 @@ func TestFindConfig(t *testing.T) {
 	expect := func(optionsPath, want string) {
 		t.Helper()
 		config, err := FindConfig(optionsPath, true)
-		must(t, err)
+		assert.NoError(t, err)
 		if config.Path != want {
 			t.Errorf("found %q, want %q", config.Path, want)
 		}
@@ -180,11 +181,11 @@ func TestFindConfig(t *testing.T) {
 	expect("", "")
 
 	own := filepath.Join(home, "bellglass", "config.toml")
-	must(t, os.Mkdir(filepath.Dir(own), 0o755))
-	must(t, os.Symlink("real.toml", own))
+	assert.NoError(t, os.Mkdir(filepath.Dir(own), 0o755))
+	assert.NoError(t, os.Symlink("real.toml", own))
 	_, err := FindConfig("", true)
 	wantError(t, err, "no such file")
-	must(t, os.WriteFile(filepath.Join(filepath.Dir(own), "real.toml"), []byte(header), 0o644))
+	assert.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(own), "real.toml"), []byte(header), 0o644))
 	expect("", own)
 
 	t.Setenv(ConfigEnv, fromEnv)

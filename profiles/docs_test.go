@@ -6,12 +6,13 @@ import (
 	"testing"
 
 	"github.com/bellglass/bellglass/seccomp"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func readManual(t *testing.T) string {
 	t.Helper()
 	manual, err := os.ReadFile("../docs/profiles.md")
-	must(t, err)
+	assert.NoError(t, err)
 	return string(manual)
 }
 
@@ -30,7 +31,7 @@ func TestManualExamplesLoad(t *testing.T) {
 	}
 	for _, text := range configs {
 		files["config.toml"] = text
-		must(t, load(t, files).Check())
+		assert.NoError(t, load(t, files).Check())
 	}
 }
 

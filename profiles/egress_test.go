@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestDestinations(t *testing.T) {
@@ -62,7 +64,7 @@ func TestEgressIsInheritedAndRendered(t *testing.T) {
 		[egress.hosts."closed.example"]
 		requests = []`})
 	profile, err := config.Select(Selection{Settings: []byte("version = 1\nextends = \"base\"\n[egress]\nallow = [\"c.example\", \"a.example\"]")})
-	must(t, err)
+	assert.NoError(t, err)
 	const want = "{[a.example *.b.example:80 c.example] [] [10.1.0.0/16 ::1/128] 9 1h0m0s " +
 		"map[a.example:{[GET /v1/*/ * /open/**] 1KiB [{/key X-Api-Key Key  KEY}]} closed.example:{[]"
 	if got := fmt.Sprint(profile.Egress); !strings.HasPrefix(got, want) {
@@ -119,12 +121,12 @@ func TestEgressFaults(t *testing.T) {
 
 func TestSecretFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "key")
-	must(t, os.Chmod(filepath.Dir(path), 0o700))
+	assert.NoError(t, os.Chmod(filepath.Dir(path), 0o700))
 	for content, want := range map[string]string{
 		"k": "k", "\ufeffk \r\n\r\n": "k", "\xff\xfek\x00\r\x00\n\x00": "k",
 		"": "", "\n": "", "k\nInjected: 1": "", "k\x00": "", strings.Repeat("k", 1<<20): "",
 	} {
-		must(t, os.WriteFile(path, []byte(content), 0o600))
+		assert.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 		if got, err := ReadSecret(path); got != want || (err == nil) != (want != "") {
 			t.Errorf("%.20q reads as %.20q, %v", content, got, err)
 		}
@@ -133,7 +135,7 @@ func TestSecretFiles(t *testing.T) {
 
 func TestEgressManualExamplesLoad(t *testing.T) {
 	manual, err := os.ReadFile("../docs/egress.md")
-	must(t, err)
+	assert.NoError(t, err)
 	files := map[string]string{}
 	for _, rest := range strings.Split(string(manual), "```toml\n# ")[1:] {
 		block, _, _ := strings.Cut(rest, "```")
@@ -143,5 +145,5 @@ func TestEgressManualExamplesLoad(t *testing.T) {
 	if len(files) < 2 {
 		t.Fatal("found no examples")
 	}
-	must(t, load(t, files).Check())
+	assert.NoError(t, load(t, files).Check())
 }

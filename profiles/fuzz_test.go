@@ -12,6 +12,7 @@ import (
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/seccomp"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func wantOneHelpfulLine(t *testing.T, err error) {
@@ -37,7 +38,7 @@ func FuzzProfile(f *testing.F) {
 			t.Errorf("a limit is missing: %+v", p)
 		}
 		_, err = seccomp.Generate(p.Syscalls, seccomp.ARM64)
-		must(t, err)
+		assert.NoError(t, err)
 		if diff := cmp.Diff(p, parse(t, string(p.TOML()))); diff != "" {
 			t.Errorf("rendered and read back:\n%s", diff)
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 const header = "version = 1\n"
@@ -16,10 +17,10 @@ const header = "version = 1\n"
 func install(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "etc")
-	must(t, os.MkdirAll(filepath.Join(dir, "profiles"), 0o755))
-	must(t, os.WriteFile(filepath.Join(dir, "config.toml"), []byte(header), 0o644))
+	assert.NoError(t, os.MkdirAll(filepath.Join(dir, "profiles"), 0o755))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "config.toml"), []byte(header), 0o644))
 	for name, text := range files {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+		assert.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}
 	return filepath.Join(dir, "config.toml")
 }
@@ -27,22 +28,15 @@ func install(t *testing.T, files map[string]string) string {
 func load(t *testing.T, files map[string]string) *Config {
 	t.Helper()
 	config, err := LoadConfig(install(t, files))
-	must(t, err)
+	assert.NoError(t, err)
 	return config
 }
 
 func parse(t *testing.T, text string) *Profile {
 	t.Helper()
 	profile, err := DefaultConfig().ParseProfile("p.toml", []byte(text))
-	must(t, err)
+	assert.NoError(t, err)
 	return profile
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // wantError checks that err is an *Error with a hint and holds every part.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/seccomp"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 const everyKey = `version = 1
@@ -70,7 +71,7 @@ var everyKeyProfile = &Profile{
 func TestFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	inUTF16 := func(order binary.ByteOrder) string {
 		data, err := binary.Append(nil, order, utf16.Encode([]rune("\ufeff"+everyKey)))
-		must(t, err)
+		assert.NoError(t, err)
 		return string(data)
 	}
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(everyKey) }
@@ -200,7 +201,7 @@ syscalls = { allow = ["mkdir", "@exec"], deny = ["ptrace"] }
 mounts.allow = ["/a", "/c"]`,
 	})
 	got, err := config.Profile("child")
-	must(t, err)
+	assert.NoError(t, err)
 	want := mustBuiltin(t, Strict)
 	want.Name, want.Description = "child", ""
 	want.Syscalls.Allow, want.Syscalls.Deny = []string{"kcmp", "mkdir"}, []string{"ptrace", "rmdir"}
@@ -223,7 +224,7 @@ func TestExtendsCycleAndDepth(t *testing.T) {
 	_, err := config.Profile("a")
 	wantError(t, err, "b.toml:3: extends: cycle: a -> b -> a")
 	_, err = config.Profile("p8")
-	must(t, err)
+	assert.NoError(t, err)
 	_, err = config.Profile("p9")
 	wantError(t, err, "more than 8 files")
 }
@@ -234,7 +235,7 @@ func TestRenderedProfileReadsBack(t *testing.T) {
 	config := load(t, map[string]string{"config.toml": header + "default_profile = 'other'", "profiles/other.toml": everyKey})
 	for _, want := range []*Profile{mustBuiltin(t, Default), mustBuiltin(t, Strict), mustBuiltin(t, SingleProgram), everyKeyProfile, odd} {
 		got, err := config.Select(Selection{Settings: want.TOML()})
-		must(t, err)
+		assert.NoError(t, err)
 		got.Name = want.Name
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s:\n%s", want.TOML(), diff)

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestSelect(t *testing.T) {
@@ -46,7 +47,7 @@ func TestSelect(t *testing.T) {
 			if refused, ok := errors.AsType[*NotAllowedError](err); ok {
 				got = "only " + strings.Join(refused.Allowed, " ")
 			} else {
-				must(t, err)
+				assert.NoError(t, err)
 				got = profile.Name
 			}
 			if got != c.want {
@@ -58,7 +59,7 @@ func TestSelect(t *testing.T) {
 
 func TestSettingsChangeOnlyWhatTheyName(t *testing.T) {
 	got, err := DefaultConfig().Select(Selection{Requested: Strict, Settings: []byte(header + "limits.memory = '1g'")})
-	must(t, err)
+	assert.NoError(t, err)
 	want := mustBuiltin(t, Strict).Limits
 	if want.Memory = units.GiB; got.Limits != want {
 		t.Errorf("got %+v, want %+v", got.Limits, want)
@@ -74,7 +75,7 @@ func TestConfigMountsReachEveryProfile(t *testing.T) {
 	})
 	for _, settings := range []string{"", header} {
 		profile, err := config.Select(Selection{Settings: []byte(settings)})
-		must(t, err)
+		assert.NoError(t, err)
 		if diff := cmp.Diff([]HostPath{{"/a", true}, {"/b", true}, {"/c", false}}, profile.Mounts.Allow); diff != "" {
 			t.Error(diff)
 		}

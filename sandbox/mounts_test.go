@@ -7,23 +7,19 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestMountFollowsNoLinkThatIsSwappedIn(t *testing.T) {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	must(err)
+	assert.NoError(t, err)
 	out, link, private := filepath.Join(dir, "out"), filepath.Join(dir, "link"), filepath.Join(dir, "private")
-	must(os.Mkdir(out, 0o700))
-	must(os.Mkdir(private, 0o700))
-	must(os.Symlink(private, link))
+	assert.NoError(t, os.Mkdir(out, 0o700))
+	assert.NoError(t, os.Mkdir(private, 0o700))
+	assert.NoError(t, os.Symlink(private, link))
 	if os.Geteuid() == 0 {
-		must(os.Lchown(link, 1000, 1000))
+		assert.NoError(t, os.Lchown(link, 1000, 1000))
 	}
 	var workload sync.WaitGroup
 	t.Cleanup(workload.Wait)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestExecIsHardenedLikeItsContainer(t *testing.T) {
@@ -20,7 +21,7 @@ func TestExecIsHardenedLikeItsContainer(t *testing.T) {
 		// Engines build an exec from the process that they stored.
 		before := encode(t, c.Spec.Process)
 		exec, err := r.HardenExec(c.Spec.Process)
-		must(t, err)
+		assert.NoError(t, err)
 		want := *r.Spec.Process
 		want.Rlimits, want.OOMScoreAdj = nil, nil // the container's hold for it
 		expect(t, string(from), exec.Process, &want)
@@ -43,7 +44,7 @@ func TestExecEnvironment(t *testing.T) {
 		"a timeout":                {env: "BELLGLASS_TIMEOUT=1.5 A=b", has: "A=b", timeout: 1500 * time.Millisecond},
 	} {
 		exec, err := r.HardenExec(&specs.Process{Args: []string{"sh"}, User: specs.User{UID: e.uid}, Env: strings.Fields(e.env)})
-		must(t, err)
+		assert.NoError(t, err)
 		if env := exec.Process.Env; !slices.Contains(env, e.has) || strings.Contains(strings.Join(env, " "), wire.EnvTimeout) {
 			t.Errorf("%s: got %q", name, env)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 	"github.com/bellglass/bellglass/spec/invariants"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 // engine names a file in testdata.
@@ -37,21 +38,7 @@ const (
 	mib          = 1 << 20
 )
 
-// tester is what *testing.T and *rapid.T have in common.
-type tester interface {
-	Helper()
-	Errorf(format string, args ...any)
-	Fatalf(format string, args ...any)
-}
-
-func must(t tester, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
-
-func expect[T any](t tester, what string, got, want T) {
+func expect[T any](t assert.T, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
@@ -64,20 +51,20 @@ type container struct {
 	host *fakeHost
 }
 
-func readSpec(t tester, from engine) *specs.Spec {
+func readSpec(t assert.T, from engine) *specs.Spec {
 	t.Helper()
 	data, err := os.ReadFile("testdata/" + string(from) + ".json")
-	must(t, err)
+	assert.NoError(t, err)
 	var s specs.Spec
-	must(t, json.Unmarshal(data, &s))
+	assert.NoError(t, json.Unmarshal(data, &s))
 	return &s
 }
 
 // newContainer is an engine's default spec, with the files that the engine made.
-func newContainer(t tester, from engine, profileName string) *container {
+func newContainer(t assert.T, from engine, profileName string) *container {
 	t.Helper()
 	profile, err := profiles.Builtin(profileName)
-	must(t, err)
+	assert.NoError(t, err)
 	host := newFakeHost()
 	c := &container{spec.Request{ID: "web", Bundle: bundle, Spec: readSpec(t, from), Profile: profile, Config: profiles.DefaultConfig(), Host: host}, host}
 	for _, m := range c.Spec.Mounts {
@@ -138,16 +125,16 @@ func podVolume(plugin, name string) string {
 	return podDir + "/volumes/kubernetes.io~" + plugin + "/" + name
 }
 
-func encode[T any](t tester, value T) string {
+func encode[T any](t assert.T, value T) string {
 	t.Helper()
 	data, err := json.Marshal(value)
-	must(t, err)
+	assert.NoError(t, err)
 	return string(data)
 }
 
 // harden runs Harden, and checks what must hold whatever the spec is: the input
 // is untouched, a refusal says why, and a result meets every invariant.
-func (c *container) harden(t tester) (*spec.Result, *spec.Refusal) {
+func (c *container) harden(t assert.T) (*spec.Result, *spec.Refusal) {
 	t.Helper()
 	before := encode(t, c.Spec) + encode(t, c.Profile)
 	result, err := spec.Harden(c.Request)
@@ -162,7 +149,7 @@ func (c *container) harden(t tester) (*spec.Result, *spec.Refusal) {
 	return result, nil
 }
 
-func asRefusal(t tester, err error) *spec.Refusal {
+func asRefusal(t assert.T, err error) *spec.Refusal {
 	t.Helper()
 	refusal, ok := errors.AsType[*spec.Refusal](err)
 	if !ok || len(refusal.Reasons) == 0 {
@@ -180,7 +167,7 @@ func asRefusal(t tester, err error) *spec.Refusal {
 	return refusal
 }
 
-func (c *container) mustHarden(t tester) *spec.Result {
+func (c *container) mustHarden(t assert.T) *spec.Result {
 	t.Helper()
 	result, refusal := c.harden(t)
 	if refusal != nil {
@@ -203,7 +190,7 @@ func mountAt(r *spec.Result, destination string) specs.Mount {
 	return specs.Mount{}
 }
 
-func bindAt(t tester, r *spec.Result, destination string) spec.Bind {
+func bindAt(t assert.T, r *spec.Result, destination string) spec.Bind {
 	t.Helper()
 	i := slices.IndexFunc(r.Binds, func(b spec.Bind) bool { return b.Target == mountAt(r, destination).Source })
 	if i < 0 {
@@ -212,7 +199,7 @@ func bindAt(t tester, r *spec.Result, destination string) spec.Bind {
 	return r.Binds[i]
 }
 
-func fileAt(t tester, r *spec.Result, destination string) string {
+func fileAt(t assert.T, r *spec.Result, destination string) string {
 	t.Helper()
 	i := slices.IndexFunc(r.Files, func(f spec.File) bool { return f.Path == mountAt(r, destination).Source })
 	if i < 0 || !strings.Contains(optionsAt(r, destination), ",ro,") {
@@ -238,6 +225,6 @@ func BenchmarkHarden(b *testing.B) {
 	c := newContainer(b, nerdctl, profiles.Default)
 	for b.Loop() {
 		_, err := spec.Harden(c.Request)
-		must(b, err)
+		assert.NoError(b, err)
 	}
 }

@@ -9,15 +9,16 @@ import (
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 // onDisk is a ctr container in a real bundle, with /etc in its image.
 func onDisk(t *testing.T) (c *container, rootfs string) {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
+	assert.NoError(t, err)
 	rootfs = filepath.Join(dir, "rootfs")
-	must(t, os.MkdirAll(rootfs+"/etc", 0o755))
+	assert.NoError(t, os.MkdirAll(rootfs+"/etc", 0o755))
 	c = newContainer(t, ctr, profiles.Default)
 	c.Bundle, c.Host = dir, spec.LocalHost(rootfs)
 	return c, rootfs
@@ -28,18 +29,18 @@ func TestImagesLinksNeverReadTheHost(t *testing.T) {
 	const secret = "secret:x:5:5::/:/bin/sh\n"
 
 	c, rootfs := onDisk(t)
-	must(t, os.WriteFile(c.Bundle+"/outside", []byte(secret), 0o644))
-	must(t, os.Symlink("../../outside", rootfs+"/etc/passwd"))
+	assert.NoError(t, os.WriteFile(c.Bundle+"/outside", []byte(secret), 0o644))
+	assert.NoError(t, os.Symlink("../../outside", rootfs+"/etc/passwd"))
 	expect(t, "a link out of the image", fileAt(t, c.mustHarden(t), "/outside"), generated)
-	must(t, os.WriteFile(rootfs+"/outside", []byte(secret), 0o644))
+	assert.NoError(t, os.WriteFile(rootfs+"/outside", []byte(secret), 0o644))
 	expect(t, "the same link, inside it", fileAt(t, c.mustHarden(t), "/outside"), secret+generated)
 
 	c, rootfs = onDisk(t)
-	must(t, syscall.Mkfifo(rootfs+"/etc/passwd", 0o644))
+	assert.NoError(t, syscall.Mkfifo(rootfs+"/etc/passwd", 0o644))
 	expect(t, "a pipe", fileAt(t, c.mustHarden(t), "/etc/passwd"), generated)
 
 	c, rootfs = onDisk(t)
-	must(t, os.Symlink("passwd", rootfs+"/etc/passwd"))
+	assert.NoError(t, os.Symlink("passwd", rootfs+"/etc/passwd"))
 	if _, refusal := c.harden(t); refusal == nil {
 		t.Error("a loop of links passed")
 	}
@@ -56,15 +57,15 @@ func TestNulInADestination(t *testing.T) {
 func TestLinkOutOfAnAllowedFolder(t *testing.T) {
 	c, _ := onDisk(t)
 	allowed, link := c.Bundle+"/allowed", c.Bundle+"/allowed/link"
-	must(t, os.MkdirAll(allowed+"/inside", 0o755))
+	assert.NoError(t, os.MkdirAll(allowed+"/inside", 0o755))
 	c.allow(allowed, false)
 	c.bind(link, "ro")
 
-	must(t, os.Symlink("inside", link))
+	assert.NoError(t, os.Symlink("inside", link))
 	expect(t, "source", bindAt(t, c.mustHarden(t), "/mnt").Source.Path, allowed+"/inside")
 
-	must(t, os.Remove(link))
-	must(t, os.Symlink("..", link))
+	assert.NoError(t, os.Remove(link))
+	assert.NoError(t, os.Symlink("..", link))
 	if _, refusal := c.harden(t); refusal == nil || refusal.Reasons[0].Rule != wire.RuleHostMount {
 		t.Errorf("got %v", refusal)
 	}

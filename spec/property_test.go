@@ -17,6 +17,7 @@ import (
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 	"github.com/bellglass/bellglass/spec/invariants"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 // TestHardenRefusesOrMeetsEveryInvariant is seeded. To search further:
@@ -26,7 +27,7 @@ func TestHardenRefusesOrMeetsEveryInvariant(t *testing.T) {
 	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "1500", "rapid.nofailfile": "true"}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
-		must(t, flag.Set(name, value))
+		assert.NoError(t, flag.Set(name, value))
 	}
 	var passed, total int
 	rapid.Check(t, func(t *rapid.T) {
@@ -90,7 +91,7 @@ func checkExec(t *rapid.T, c *container, r *spec.Result) {
 	s := *r.Spec
 	s.Process, exec.Process.Rlimits = exec.Process, r.Spec.Process.Rlimits
 	violations, err := invariants.Check(&s, invariants.Context{Bundle: c.Bundle, Profile: c.Profile, AllowedHooks: c.Config.AllowedHooks})
-	must(t, err)
+	assert.NoError(t, err)
 	expect(t, "exec", violations, nil)
 }
 

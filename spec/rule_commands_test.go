@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func (c *container) allowCommands(commands ...profiles.Command) {
@@ -26,11 +27,11 @@ func realImage(t *testing.T) string {
 		"usr/bin/loop": "loop", "usr/bin/out": "../../../../../../bin/true", "opt/deep/link": "/usr/bin", "srv/git": "/usr/bin/rm",
 	} {
 		path := filepath.Join(root, name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		assert.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		if target == "" {
-			must(t, os.WriteFile(path, nil, 0o755))
+			assert.NoError(t, os.WriteFile(path, nil, 0o755))
 		} else {
-			must(t, os.Symlink(target, path))
+			assert.NoError(t, os.Symlink(target, path))
 		}
 	}
 	return root
@@ -43,7 +44,7 @@ func TestCommandsAreJudgedByTheFileThatWouldRun(t *testing.T) {
 	c.allowCommands(profiles.Command{Path: "/bin/echo"}, profiles.Command{Path: "tool"}, profiles.Command{Path: "loop"}, profiles.Command{Path: "out"},
 		profiles.Command{Path: "git", Args: []string{"status|log"}, Rest: `-\d`}, profiles.Command{Path: "git", Args: []string{}})
 	r, err := spec.Harden(c.Request)
-	must(t, err)
+	assert.NoError(t, err)
 	const other, missing, arguments = "does not allow the program", "no program of the image", "these arguments"
 	for _, e := range []struct{ command, path, want string }{
 		{"echo a b", "", "/bin/echo"},

@@ -12,6 +12,7 @@ import (
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func offer(c *container) {
@@ -83,7 +84,7 @@ func TestEgressPreparesFilesAndEnvironment(t *testing.T) {
 	}
 	expect(t, "the files to extend", trusted, []string{"the image's", "the company's"})
 	exec, err := r.HardenExec(c.Spec.Process)
-	must(t, err)
+	assert.NoError(t, err)
 	for _, env := range [][]string{r.Spec.Process.Env, exec.Process.Env} {
 		for entry, want := range map[string]bool{"SSL_CERT_FILE=" + bundle: true, "PIP_CERT=" + own: true, "KEY=bellglass-placeholder": true, "KEY=real": false} {
 			expect(t, entry, slices.Contains(env, entry), want)

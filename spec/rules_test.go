@@ -12,6 +12,7 @@ import (
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestExamples(t *testing.T) {
@@ -43,7 +44,7 @@ func TestExamples(t *testing.T) {
 func declaredRules(t *testing.T) []wire.Rule {
 	t.Helper()
 	file, err := parser.ParseFile(token.NewFileSet(), "../internal/wire/verdict.go", nil, parser.SkipObjectResolution)
-	must(t, err)
+	assert.NoError(t, err)
 	var rules []wire.Rule
 	for node := range ast.Preorder(file) {
 		if declared, ok := node.(*ast.ValueSpec); ok && len(declared.Values) == 1 {
@@ -73,7 +74,7 @@ func TestEveryRuleHasBothKindsOfExample(t *testing.T) {
 
 func TestEveryRuleIsInTheManual(t *testing.T) {
 	manual, err := os.ReadFile("../docs/rules.md")
-	must(t, err)
+	assert.NoError(t, err)
 	for _, rule := range declaredRules(t) {
 		if !strings.Contains(string(manual), "\n| `"+string(rule)+"` |") {
 			t.Errorf("docs/rules.md has no row for %s", rule)
@@ -112,7 +113,7 @@ func TestSelectProfile(t *testing.T) {
 	}
 	for from, want := range map[engine]string{pause: profiles.Strict, ctr: profiles.Default} {
 		profile, err := selectFor(from, "")
-		must(t, err)
+		assert.NoError(t, err)
 		expect(t, string(from), profile.Name, want)
 	}
 	_, err := selectFor(pause, profiles.Default)

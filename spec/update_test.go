@@ -8,6 +8,7 @@ import (
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func memoryOf(bytes int64) *specs.LinuxResources {
@@ -28,7 +29,7 @@ func TestUpdateCannotLiftACeiling(t *testing.T) {
 		"no CPU cap":    {&specs.LinuxResources{CPU: &specs.LinuxCPU{Quota: new(int64(-1))}}, 128 * mib, 50_000},
 	} {
 		limits, resources, err := r.HardenUpdate(current, e.update)
-		must(t, err)
+		assert.NoError(t, err)
 		expect(t, name, limits, spec.Limits{Memory: e.memory, Processes: 128, CPUQuota: e.quota})
 		expect(t, name, []int64{*resources.Memory.Limit, *resources.CPU.Quota}, []int64{e.memory, e.quota})
 	}
@@ -40,7 +41,7 @@ func TestPodIsNotResized(t *testing.T) {
 	c := newContainer(t, member, profiles.Default)
 	r := c.mustHarden(t)
 	_, resources, err := r.HardenUpdate(r.Limits, c.Spec.Linux.Resources)
-	must(t, err)
+	assert.NoError(t, err)
 	expect(t, "the same limits again", resources, nil)
 	_, _, err = r.HardenUpdate(r.Limits, memoryOf(256*mib))
 	expect(t, "rule", asRefusal(t, err).Reasons[0].Rule, wire.RuleLimits)

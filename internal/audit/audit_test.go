@@ -11,34 +11,28 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 var small = Limits{File: 4 << 20, Total: 64 << 20}
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, dir string, limits Limits) *Log {
 	t.Helper()
 	log, err := Open(dir, "box", limits)
-	must(t, err)
-	t.Cleanup(func() { must(t, log.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, log.Close()) })
 	return log
 }
 
 func readAll(t *testing.T, path string) (records []Record, damaged int) {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	assert.NoError(t, err)
 	damaged, err = Read(bytes.NewReader(content), func(r Record) bool {
 		records = append(records, r)
 		return true
 	})
-	must(t, err)
+	assert.NoError(t, err)
 	return records, damaged
 }
 
@@ -48,9 +42,9 @@ func TestNoFloodDisplacesAnotherKindOfRecord(t *testing.T) {
 	for _, flood := range kinds {
 		log := open(t, t.TempDir(), small)
 		const floodSize = 2500
-		must(t, log.Write(Record{Event: Create, Profile: "first"}))
+		assert.NoError(t, log.Write(Record{Event: Create, Profile: "first"}))
 		for _, r := range slices.Concat(kinds, slices.Repeat([]Record{flood}, floodSize)) {
-			must(t, log.Write(r))
+			assert.NoError(t, log.Write(r))
 		}
 		records, damaged := readAll(t, log.Path())
 		count := map[Event]uint64{}
@@ -78,7 +72,7 @@ func TestTheLargestRecordCanBeReadBack(t *testing.T) {
 	text := strings.Repeat("\x00", 1<<20)
 	for _, item := range []string{text, ""} {
 		log := open(t, t.TempDir(), small)
-		must(t, log.Write(Record{
+		assert.NoError(t, log.Write(Record{
 			Event: Refusal, Origin: Origin{Name: text, Exec: text, Pod: Pod{text, text, text}}, Path: text, Detail: text, Host: text, Rule: text,
 			Args:    slices.Repeat([]string{item}, 1e5),
 			Reasons: slices.Repeat([]wire.Denial{{Rule: wire.RuleRootFilesystem, Cause: item}}, 1e5),
@@ -92,14 +86,14 @@ func TestTheLargestRecordCanBeReadBack(t *testing.T) {
 
 func TestTornLineHidesNothingElse(t *testing.T) {
 	log := open(t, t.TempDir(), small)
-	must(t, log.Write(Record{Event: Create}))
+	assert.NoError(t, log.Write(Record{Event: Create}))
 	_, err := log.file.WriteString(strings.Repeat("\x00", 3*maxLine) + "\n\r\n" + `{"version":1,"seq":2,"ev`)
-	must(t, err)
-	must(t, log.Close())
+	assert.NoError(t, err)
+	assert.NoError(t, log.Close())
 	log, err = Resume(log.Path(), small)
-	must(t, err)
-	must(t, log.Write(Record{Event: Exit}))
-	must(t, log.Close())
+	assert.NoError(t, err)
+	assert.NoError(t, log.Write(Record{Event: Exit}))
+	assert.NoError(t, log.Close())
 	if records, damaged := readAll(t, log.Path()); len(records) != 2 || records[1].Seq != 2 || damaged != 2 {
 		t.Errorf("got %+v and %d damaged lines", records, damaged)
 	}
@@ -108,7 +102,7 @@ func TestTornLineHidesNothingElse(t *testing.T) {
 func TestFailedWritesAreCountedLater(t *testing.T) {
 	log := open(t, t.TempDir(), small)
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
-	must(t, err)
+	assert.NoError(t, err)
 	defer func() { _ = full.Close() }()
 	file := log.file
 	log.file = full
@@ -116,7 +110,7 @@ func TestFailedWritesAreCountedLater(t *testing.T) {
 		t.Fatal("a write to a full disk succeeded")
 	}
 	log.file = file
-	must(t, log.Write(Record{Event: Exit}))
+	assert.NoError(t, log.Write(Record{Event: Exit}))
 	if records, _ := readAll(t, log.Path()); len(records) != 2 || records[0].Event != Dropped || records[0].Count != 5 {
 		t.Errorf("got %+v", records)
 	}
@@ -132,11 +126,11 @@ func TestNewerFormatIsAnError(t *testing.T) {
 // testdata/v1.jsonl is a log as released. It must always read back whole.
 func TestVersion1ReadsWhole(t *testing.T) {
 	content, err := os.ReadFile("testdata/v1.jsonl")
-	must(t, err)
+	assert.NoError(t, err)
 	records, _ := readAll(t, "testdata/v1.jsonl")
 	var again bytes.Buffer
 	for _, r := range records {
-		must(t, json.NewEncoder(&again).Encode(r))
+		assert.NoError(t, json.NewEncoder(&again).Encode(r))
 	}
 	if again.String() != string(content) {
 		t.Errorf("it reads as\n%s", &again)
@@ -146,19 +140,19 @@ func TestVersion1ReadsWhole(t *testing.T) {
 func TestRetentionRemovesTheOldestThatHaveEnded(t *testing.T) {
 	dir, limits := t.TempDir(), Limits{File: small.File, Total: 3 * leastCharge}
 	foreign := filepath.Join(dir, "notes.jsonl")
-	must(t, os.WriteFile(foreign, make([]byte, 1<<20), 0o600))
+	assert.NoError(t, os.WriteFile(foreign, make([]byte, 1<<20), 0o600))
 	var paths []string
 	for i := range 5 {
 		log := open(t, dir, limits)
 		paths = append(paths, log.Path())
-		must(t, os.Chtimes(log.Path(), time.Time{}, time.Unix(int64(1000+i), 0)))
+		assert.NoError(t, os.Chtimes(log.Path(), time.Time{}, time.Unix(int64(1000+i), 0)))
 		if i > 0 { // the oldest is still live
-			must(t, os.RemoveAll(filepath.Join(dir, pruneMarker)))
-			must(t, log.Close())
+			assert.NoError(t, os.RemoveAll(filepath.Join(dir, pruneMarker)))
+			assert.NoError(t, log.Close())
 		}
 	}
 	files, err := List(dir)
-	must(t, err)
+	assert.NoError(t, err)
 	var left []string
 	for _, f := range files {
 		left = append(left, f.Path)

@@ -6,15 +6,16 @@ import (
 	"testing"
 
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestFloodDoesNotBuryAHost(t *testing.T) {
 	log := open(t, t.TempDir(), small)
-	must(t, log.Write(Record{Event: Create}))
+	assert.NoError(t, log.Write(Record{Event: Create}))
 	for i := range small.File / 50 {
-		must(t, log.Write(Record{Event: Egress, Host: fmt.Sprint(i, ".test"), Verdict: wire.Blocked}))
+		assert.NoError(t, log.Write(Record{Event: Egress, Host: fmt.Sprint(i, ".test"), Verdict: wire.Blocked}))
 		if i == small.File/200 {
-			must(t, log.Write(Record{Event: Egress, Host: "visited.test", Verdict: wire.Allowed}))
+			assert.NoError(t, log.Write(Record{Event: Egress, Host: "visited.test", Verdict: wire.Allowed}))
 		}
 	}
 	records, _ := readAll(t, log.Path())

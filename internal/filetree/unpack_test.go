@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestBadStreamWritesNothing(t *testing.T) {
@@ -31,13 +33,13 @@ func TestBadStreamWritesNothing(t *testing.T) {
 			var stream bytes.Buffer
 			archive := tar.NewWriter(&stream)
 			for _, entry := range c.entries {
-				check(t, archive.WriteHeader(&entry))
+				assert.NoError(t, archive.WriteHeader(&entry))
 			}
 			dir := t.TempDir()
-			check(t, os.Mkdir(filepath.Join(dir, "tree"), 0o700))
+			assert.NoError(t, os.Mkdir(filepath.Join(dir, "tree"), 0o700))
 			kept := []string{filepath.Join(dir, "kept"), filepath.Join(dir, "tree/kept")}
 			for _, path := range kept {
-				check(t, os.WriteFile(path, []byte("old"), 0o600))
+				assert.NoError(t, os.WriteFile(path, []byte("old"), 0o600))
 			}
 			if _, err := Unpack(&stream, Destination{Path: dir, Name: "tree"}); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
@@ -66,18 +68,18 @@ func TestFolderSwappedForALinkLeadsNowhere(t *testing.T) {
 	for swapped, target := range map[string]string{"tree": "beside", "tree/sub": "../beside"} {
 		var stream bytes.Buffer
 		archive := tar.NewWriter(&stream)
-		check(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "."}))
-		check(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "sub"}))
+		assert.NoError(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "."}))
+		assert.NoError(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "sub"}))
 		folders := bytes.NewReader(bytes.Clone(stream.Bytes()))
 		stream.Reset()
-		check(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: "sub/file"}))
-		check(t, archive.Close())
+		assert.NoError(t, archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: "sub/file"}))
+		assert.NoError(t, archive.Close())
 
 		dir := t.TempDir()
-		check(t, os.MkdirAll(filepath.Join(dir, "beside/sub"), 0o700))
+		assert.NoError(t, os.MkdirAll(filepath.Join(dir, "beside/sub"), 0o700))
 		_, err := Unpack(io.MultiReader(folders, meanwhile(func() {
-			check(t, os.RemoveAll(filepath.Join(dir, swapped)))
-			check(t, os.Symlink(target, filepath.Join(dir, swapped)))
+			assert.NoError(t, os.RemoveAll(filepath.Join(dir, swapped)))
+			assert.NoError(t, os.Symlink(target, filepath.Join(dir, swapped)))
 		}), &stream), Destination{Path: dir, Name: "tree"})
 		if err == nil {
 			t.Errorf("%s: the copy succeeded", swapped)
@@ -87,12 +89,5 @@ func TestFolderSwappedForALinkLeadsNowhere(t *testing.T) {
 				t.Errorf("%s: %s was written", swapped, path)
 			}
 		}
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -5,14 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"testing"
-)
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/bellglass/bellglass/test/assert"
+)
 
 // A link could appear there later, and the final slash would follow it.
 func TestOnlyADestinationMayBeAMissingFolder(t *testing.T) {
@@ -21,17 +16,17 @@ func TestOnlyADestinationMayBeAMissingFolder(t *testing.T) {
 		t.Errorf("Pin gives %v, want a missing file", err)
 	}
 	pinned, err := PinDestination("new/")
-	check(t, err)
+	assert.NoError(t, err)
 	defer pinned.Close()
-	check(t, os.Mkdir(pinned.Path, 0o700))
-	check(t, os.Remove("new"))
+	assert.NoError(t, os.Mkdir(pinned.Path, 0o700))
+	assert.NoError(t, os.Remove("new"))
 }
 
 func TestFileIsNoFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
-	check(t, os.WriteFile("file", nil, 0o600))
+	assert.NoError(t, os.WriteFile("file", nil, 0o600))
 	_, err := Resolve("file")
-	check(t, err)
+	assert.NoError(t, err)
 	if _, err := Resolve("file/"); err == nil {
 		t.Error("file/ was resolved")
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -39,28 +40,21 @@ func (c *Cluster) NamedNamespace(t testing.TB, name string, labels ...string) *N
 	t.Helper()
 	n := &Namespace{Name: name, cluster: c, t: t}
 	_, err := c.Request(http.MethodPost, namespacePath(""), fmt.Sprintf("metadata: {name: %s, labels: {%s}}", name, strings.Join(labels, ", ")))
-	n.check(err)
+	assert.NoError(n.t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("namespace %s:\n%s%s", name, n.Kubectl("get", "pods").Stdout, n.Kubectl("get", "events", "--field-selector=type=Warning").Stdout)
 		}
 		_, err := c.Request(http.MethodDelete, n.Path("pods?gracePeriodSeconds=1"), "")
-		n.check(err)
+		assert.NoError(n.t, err)
 	})
-	n.check(c.awaitNamespace(name))
+	assert.NoError(n.t, c.awaitNamespace(name))
 	return n
 }
 
 // For is the same namespace, for use in a subtest.
 func (n *Namespace) For(t testing.TB) *Namespace {
 	return &Namespace{Name: n.Name, cluster: n.cluster, t: t}
-}
-
-func (n *Namespace) check(err error) {
-	n.t.Helper()
-	if err != nil {
-		n.t.Fatal(err)
-	}
 }
 
 // Path is the API path of something in the namespace, such as "pods/a/log".
@@ -119,7 +113,7 @@ func (n *Namespace) Create(pods ...Manifest) {
 	n.t.Helper()
 	for _, m := range pods {
 		_, err := n.cluster.Request(http.MethodPost, n.Path("pods?fieldValidation=Strict"), m.YAML())
-		n.check(err)
+		assert.NoError(n.t, err)
 	}
 }
 
@@ -148,7 +142,7 @@ func (n *Namespace) Pod(name string) Pod {
 // Eventually stops the test unless check returns nil before long.
 func (n *Namespace) Eventually(check func() error) {
 	n.t.Helper()
-	n.check(harness.Await(waitLimit, check))
+	assert.NoError(n.t, harness.Await(waitLimit, check))
 }
 
 // Await waits until a pod is as wanted, as in Await("a", Pod.Ready).
@@ -187,7 +181,7 @@ func (n *Namespace) Delete(name string) {
 	n.t.Helper()
 	path := n.Path("pods/" + name)
 	_, err := n.cluster.Request(http.MethodDelete, path, "")
-	n.check(err)
+	assert.NoError(n.t, err)
 	n.Eventually(func() error {
 		pod, err := Read[Pod](n.cluster, path)
 		if failure, ok := errors.AsType[*APIError](err); ok && failure.Code == http.StatusNotFound {

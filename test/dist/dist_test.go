@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -31,17 +32,17 @@ func TestDeb(t *testing.T) {
 
 	// An upgrade keeps the handler, and a removal takes it along.
 	m.sh("bellglass install; "+installDeb, deb).OK(t)
-	contains(t, read(t, m.Path(configPath)), "runtimes.bellglass")
+	assert.Contains(t, read(t, m.Path(configPath)), "runtimes.bellglass")
 	m.sh("dpkg --no-triggers --purge bellglass").OK(t)
 	m.wantNoTrace(t)
 }
 
 func (m machine) wantManual(t *testing.T, version string) {
 	t.Helper()
-	contains(t, m.sh("man bellglass").OK(t), "bellglass-install(1)", version)
-	contains(t, m.sh("man bellglass-install").OK(t), "--allow-mount DIR", "sudo bellglass install --dry-run")
+	assert.Contains(t, m.sh("man bellglass").OK(t), "bellglass-install(1)", version)
+	assert.Contains(t, m.sh("man bellglass-install").OK(t), "--allow-mount DIR", "sudo bellglass install --dry-run")
 	m.sh(`for page in /usr/share/man/man1/bellglass*; do man --warnings -l $page 2>&1 >/dev/null; done`).Prints(t, "")
-	contains(t, read(t, m.Path("/usr/share/doc/bellglass/copyright")), "gvisor.dev/gvisor", "github.com/urfave/cli/v2")
+	assert.Contains(t, read(t, m.Path("/usr/share/doc/bellglass/copyright")), "gvisor.dev/gvisor", "github.com/urfave/cli/v2")
 
 	const complete = `source /usr/share/bash-completion/completions/bellglass
 		COMP_WORDS=(bellglass "$0" "$@") COMP_CWORD=$(($# + 1)); _bellglass; echo "${COMPREPLY[@]}"`
@@ -65,7 +66,7 @@ func TestTarball(t *testing.T) {
 func wantStatic(t *testing.T, dir string) {
 	t.Helper()
 	programs := 0
-	check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	assert.NoError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if program, notELF := elf.Open(path); notELF == nil {
 			programs++
 			if libraries, _ := program.ImportedLibraries(); len(libraries) > 0 {

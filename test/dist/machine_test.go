@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -39,11 +40,11 @@ func newMachine(t *testing.T) machine {
 	t.Parallel()
 	m := machine{harness.New(t, harness.Options{NoContainerd: true, ContainerdConfig: containerdConfig, Env: []string{"PATH=" + systemPath}})}
 	m.sh(prepare, harness.Tool("bin")).OK(t)
-	check(t, m.WriteFile("/var/lib/dpkg/status", read(t, "/var/lib/dpkg/status")))
+	assert.NoError(t, m.WriteFile("/var/lib/dpkg/status", read(t, "/var/lib/dpkg/status")))
 	m.sh("mkdir /var/lib/dpkg/info /var/lib/dpkg/updates").OK(t)
-	check(t, m.StartContainerd())
-	check(t, m.Import(harness.Busybox()))
-	check(t, m.SetBaseline())
+	assert.NoError(t, m.StartContainerd())
+	assert.NoError(t, m.Import(harness.Busybox()))
+	assert.NoError(t, m.SetBaseline())
 	return m
 }
 
@@ -54,16 +55,16 @@ func (m machine) sh(script string, args ...string) harness.Result {
 // wantToWork does what a new user does after `bellglass install`.
 func (m machine) wantToWork(t *testing.T, version string) {
 	t.Helper()
-	contains(t, read(t, m.Path(configPath)), "runtimes.bellglass")
-	contains(t, m.sh("bellglass --version").OK(t), version)
-	contains(t, m.sh("containerd-shim-bellglass-v1 -v").OK(t), version)
+	assert.Contains(t, read(t, m.Path(configPath)), "runtimes.bellglass")
+	assert.Contains(t, m.sh("bellglass --version").OK(t), version)
+	assert.Contains(t, m.sh("containerd-shim-bellglass-v1 -v").OK(t), version)
 	m.sh("bellglass doctor").OK(t)
 	m.sh("bellglass verify").OK(t)
 	m.sh("bellglass run $0 id -u", harness.BusyboxImage).Prints(t, "1001")
 	m.sh(`id=$(bellglass start $0); bellglass exec $id id -u; bellglass rm $id >&2`, harness.BusyboxImage).Prints(t, "1001")
 	m.sh("nerdctl run --rm --runtime $0 $1 id -u", harness.Bellglass, harness.BusyboxImage).Prints(t, "1001")
 	// Uninstall keeps a release for as long as a shim runs on it.
-	check(t, m.AwaitNoLeaks())
+	assert.NoError(t, m.AwaitNoLeaks())
 }
 
 func (m machine) wantConfigRestored(t *testing.T) {
@@ -89,25 +90,9 @@ func built(t *testing.T, ending string) (path, version string) {
 	return found[0], strings.Split(filepath.Base(found[0]), "_")[1]
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func read(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	check(t, err)
+	assert.NoError(t, err)
 	return string(text)
-}
-
-func contains(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Fatalf("%q is missing from:\n%s", phrase, text)
-		}
-	}
 }

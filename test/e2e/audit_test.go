@@ -15,6 +15,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -91,7 +92,7 @@ func TestAuditSaysHowEachRunEnded(t *testing.T) {
 func (b bed) shimPID(t *testing.T) string {
 	t.Helper()
 	processes, err := b.Processes()
-	check(t, err)
+	assert.NoError(t, err)
 	i := slices.IndexFunc(processes, func(p harness.Process) bool { return strings.HasPrefix(p.Name, "containerd-shim") })
 	if i < 0 {
 		t.Fatalf("no shim among %v", processes)
@@ -105,7 +106,7 @@ func TestAuditRecordsTheShimsDeath(t *testing.T) {
 	b.host(t, "kill -9 "+b.shimPID(t))
 	harness.Eventually(t, func() error {
 		records := b.AuditRecords(t)
-		return equal("the last record's reason", records[len(records)-1].Reason, wire.SandboxFailed)
+		return assert.Mismatch("the last record's reason", records[len(records)-1].Reason, wire.SandboxFailed)
 	})
 }
 
@@ -113,7 +114,7 @@ func TestNoEnvironmentValueIsKept(t *testing.T) {
 	b := newBed(t, recordingDenials())
 	const secret = "s3cret-value"
 	id := b.idle(t, "--env=KEY="+secret, "--env=PATH=/bin:/"+secret, "--env=HOME=/tmp/"+secret)
-	check(t, contains(b.exec(id, "sh", "-c", "/bin/env; true").OK(t), secret))
+	assert.Contains(t, b.exec(id, "sh", "-c", "/bin/env; true").OK(t), secret)
 	b.exec(id, "no-such-program").Fails(t, secret) // runsc quotes PATH
 	b.Nerdctl("exec", "--env=BELLGLASS_TIMEOUT="+secret, id, "true").Fails(t, "refused")
 	b.host(t, `cd /run/containerd/io.containerd.runtime.v2.task/default/*/bellglass
@@ -137,7 +138,7 @@ func TestFloodLeavesTheLogBoundedAndTheShimFlat(t *testing.T) {
 		command.Timeout = 10 * time.Minute
 		command.Run().OK(t)
 		anonymousKiB, err := strconv.Atoi(b.host(t, "awk '/RssAnon/ {print $2}' /proc/"+b.shimPID(t)+"/status"))
-		check(t, err)
+		assert.NoError(t, err)
 		return anonymousKiB
 	}
 	const programs, denials = 10_000, 1_000_000
@@ -158,9 +159,9 @@ func TestFloodLeavesTheLogBoundedAndTheShimFlat(t *testing.T) {
 		t.Errorf("the log counts %v", sum)
 	}
 	logs, err := audit.List(b.Path(harness.AuditDir))
-	check(t, err)
+	assert.NoError(t, err)
 	info, err := os.Stat(logs[0].Path)
-	check(t, err)
+	assert.NoError(t, err)
 	if info.Size() > 4*mebibyte {
 		t.Errorf("the log has %d bytes", info.Size())
 	}
@@ -169,7 +170,7 @@ func TestFloodLeavesTheLogBoundedAndTheShimFlat(t *testing.T) {
 func TestWhatCannotBeRecordedDoesNotRun(t *testing.T) {
 	b := newBed(t, files{configPath: "version = 1\naudit_dir = \"/run/audit\"\n"})
 	b.host(t, "mkdir /run/audit; mount -t tmpfs -o size=64k tmpfs /run/audit")
-	check(t, b.SetBaseline())
+	assert.NoError(t, b.SetBaseline())
 	id := b.idle(t)
 	b.exec(id, "true").OK(t)
 	b.host(t, "cat /dev/zero >/run/audit/filler || true")
@@ -177,10 +178,10 @@ func TestWhatCannotBeRecordedDoesNotRun(t *testing.T) {
 	b.sh("true").Fails(t, "audit: the audit log cannot be written")
 
 	unusable := "version = 1\naudit_dir = \"/dev/null/audit\"\n"
-	check(t, b.WriteFile(configPath, unusable))
+	assert.NoError(t, b.WriteFile(configPath, unusable))
 	b.sh("true").Fails(t, "/dev/null", "required = false")
 	for _, config := range []string{unusable + "[audit]\nrequired = false\n", "version = 1\naudit_dir = \"none\"\n"} {
-		check(t, b.WriteFile(configPath, config))
+		assert.NoError(t, b.WriteFile(configPath, config))
 		b.sh("echo ran").Prints(t, "ran")
 	}
 	b.host(t, "test ! -e "+harness.AuditDir)
@@ -194,7 +195,7 @@ func TestRecordingEverySyscallKeepsTheFilter(t *testing.T) {
 		count[string(r.Event)+" "+r.Syscall] += r.Count
 	}
 	for key, want := range map[string]uint64{"used memfd_create": 1, "used ptrace": 0, "denied ptrace": 1, "used socket": 1, "denied socket": 1} {
-		check(t, equal(key, count[key], want))
+		assert.Equal(t, key, count[key], want)
 	}
 }
 

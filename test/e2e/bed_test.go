@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -107,7 +107,7 @@ func (b bed) inspect(t *testing.T, id, field string) string {
 
 func (b bed) awaitStatus(t *testing.T, id, want string) {
 	t.Helper()
-	harness.Eventually(t, func() error { return equal("status", b.inspect(t, id, "State.Status"), want) })
+	harness.Eventually(t, func() error { return assert.Mismatch("status", b.inspect(t, id, "State.Status"), want) })
 }
 
 // host runs a script on the host's side, inside the bed.
@@ -119,13 +119,13 @@ func (b bed) host(t *testing.T, script string) string {
 // nothingLeft stops the test if any trace of a container remains.
 func (b bed) nothingLeft(t *testing.T) {
 	t.Helper()
-	check(t, b.AwaitNoLeaks())
+	assert.NoError(t, b.AwaitNoLeaks())
 }
 
 // start starts a command, which is killed at the test's end if it still runs.
 func start(t *testing.T, command *harness.Command) *harness.Command {
 	t.Helper()
-	check(t, command.Start())
+	assert.NoError(t, command.Start())
 	t.Cleanup(func() {
 		if command.ProcessState == nil {
 			_ = command.Process.Kill()
@@ -137,26 +137,5 @@ func start(t *testing.T, command *harness.Command) *harness.Command {
 
 func awaitOutput(t *testing.T, output func() string, phrase string) {
 	t.Helper()
-	harness.Eventually(t, func() error { return contains(output(), phrase) })
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](what string, got, want T) error {
-	if got != want {
-		return fmt.Errorf("%s is %#v, want %#v", what, got, want)
-	}
-	return nil
-}
-
-func contains(text, phrase string) error {
-	if !strings.Contains(text, phrase) {
-		return fmt.Errorf("no %q in %q", phrase, text)
-	}
-	return nil
+	harness.Eventually(t, func() error { return assert.Missing(output(), phrase) })
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -29,7 +30,7 @@ type api struct {
 func (b bed) api(t *testing.T) api {
 	t.Helper()
 	client, err := containerd.New(b.Path(harness.Address))
-	check(t, err)
+	assert.NoError(t, err)
 	// Not t.Context, which ends before the cleanups that need it.
 	ctx, cancel := context.WithTimeout(namespaces.WithNamespace(context.Background(), namespaces.Default), 2*harness.DefaultTimeout)
 	t.Cleanup(func() {
@@ -43,12 +44,12 @@ func (b bed) api(t *testing.T) api {
 func (a api) container(t *testing.T, id, script string, options ...oci.SpecOpts) containerd.Container {
 	t.Helper()
 	image, err := a.GetImage(a.ctx, busybox)
-	check(t, err)
+	assert.NoError(t, err)
 	container, err := a.NewContainer(a.ctx, id,
 		containerd.WithRuntime(a.bed.runtime, a.options),
 		containerd.WithNewSnapshot(id, image),
 		containerd.WithNewSpec(append([]oci.SpecOpts{oci.WithDefaultPathEnv, oci.WithProcessArgs("sh", "-c", script)}, options...)...))
-	check(t, err)
+	assert.NoError(t, err)
 	return container
 }
 
@@ -56,11 +57,11 @@ func (a api) container(t *testing.T, id, script string, options ...oci.SpecOpts)
 func (a api) create(t *testing.T, container containerd.Container, io cio.Creator, options ...containerd.NewTaskOpts) containerd.Task {
 	t.Helper()
 	task, err := container.NewTask(a.ctx, io, options...)
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() {
 		if _, err := container.Task(a.ctx, nil); err == nil {
 			_, err = task.Delete(a.ctx, containerd.WithProcessKill)
-			check(t, err)
+			assert.NoError(t, err)
 		}
 	})
 	return task
@@ -70,7 +71,7 @@ func (a api) create(t *testing.T, container containerd.Container, io cio.Creator
 func (a api) running(t *testing.T, id string, options ...oci.SpecOpts) containerd.Task {
 	t.Helper()
 	task := a.create(t, a.container(t, id, "exec sleep 3600", options...), cio.NullIO)
-	check(t, task.Start(a.ctx))
+	assert.NoError(t, task.Start(a.ctx))
 	return task
 }
 
@@ -78,7 +79,7 @@ func (a api) running(t *testing.T, id string, options ...oci.SpecOpts) container
 func (a api) exec(t *testing.T, task containerd.Task, id, script string, io cio.Creator) containerd.Process {
 	t.Helper()
 	process, err := task.Exec(a.ctx, id, &specs.Process{Args: []string{"sh", "-c", script}, Env: []string{"PATH=/bin:/usr/bin"}, Cwd: "/"}, io)
-	check(t, err)
+	assert.NoError(t, err)
 	return process
 }
 
@@ -91,16 +92,16 @@ func (a api) fifos(options ...cio.Opt) cio.Creator {
 func (a api) wait(t *testing.T, process containerd.Process) uint32 {
 	t.Helper()
 	exited, err := process.Wait(a.ctx)
-	check(t, err)
+	assert.NoError(t, err)
 	status, _, err := (<-exited).Result()
-	check(t, err)
+	assert.NoError(t, err)
 	return status
 }
 
 // finish starts a process, waits for it, deletes it and returns its exit status.
 func (a api) finish(t *testing.T, process containerd.Process) uint32 {
 	t.Helper()
-	check(t, process.Start(a.ctx))
+	assert.NoError(t, process.Start(a.ctx))
 	return a.collect(t, process)
 }
 
@@ -120,14 +121,14 @@ func (a api) collect(t *testing.T, process containerd.Process) uint32 {
 		t.Fatal("the output did not end when the process did")
 	}
 	deleted, err := process.Delete(a.ctx)
-	check(t, err)
-	check(t, equal("the status from Delete", deleted.ExitCode(), status))
+	assert.NoError(t, err)
+	assert.Equal(t, "the status from Delete", deleted.ExitCode(), status)
 	return status
 }
 
 func (a api) wantState(t *testing.T, process containerd.Process, want containerd.ProcessStatus) {
 	t.Helper()
 	state, err := process.Status(a.ctx)
-	check(t, err)
-	check(t, equal("the state", state.Status, want))
+	assert.NoError(t, err)
+	assert.Equal(t, "the state", state.Status, want)
 }

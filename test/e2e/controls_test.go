@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/bellglass/bellglass/internal/probe"
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -88,7 +89,7 @@ func TestUnshareFails(t *testing.T) {
 func TestOnlyLoopbackIsReachable(t *testing.T) {
 	b := newBed(t, nil)
 	var listener net.Listener
-	check(t, b.Do(func() (err error) {
+	assert.NoError(t, b.Do(func() (err error) {
 		listener, err = net.Listen("tcp4", ":8080")
 		return err
 	}))

@@ -18,6 +18,7 @@ import (
 	"github.com/containerd/typeurl/v2"
 
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -28,7 +29,7 @@ func (a api) record(t *testing.T) func() []string {
 	envelopes, failures := a.Subscribe(a.ctx)
 	// A subscription starts some time after the call: cause events until one shows.
 	harness.Eventually(t, func() error {
-		check(t, a.NamespaceService().SetLabel(a.ctx, namespaces.Default, "ping", "1"))
+		assert.NoError(t, a.NamespaceService().SetLabel(a.ctx, namespaces.Default, "ping", "1"))
 		select {
 		case <-envelopes:
 			return nil
@@ -50,7 +51,7 @@ func (a api) record(t *testing.T) func() []string {
 					continue
 				}
 				event, err := typeurl.UnmarshalAny(envelope.Event)
-				check(t, err)
+				assert.NoError(t, err)
 				switch event := event.(type) {
 				case *events.TaskExit:
 					name = fmt.Sprintf("exit %s %d", event.ID, event.ExitStatus)
@@ -77,9 +78,9 @@ func TestEventsOfAWholeLife(t *testing.T) {
 	recorded := a.record(t)
 	task := a.running(t, "life")
 	a.finish(t, a.exec(t, task, "quick", "exit 3", cio.NullIO))
-	check(t, task.Pause(a.ctx))
-	check(t, task.Resume(a.ctx))
-	check(t, task.Kill(a.ctx, syscall.SIGKILL))
+	assert.NoError(t, task.Pause(a.ctx))
+	assert.NoError(t, task.Resume(a.ctx))
+	assert.NoError(t, task.Kill(a.ctx, syscall.SIGKILL))
 	a.collect(t, task)
 	wantEvents(t, recorded(), "create", "start", "exec-added", "exec-started", "exit quick 3",
 		"paused", "resumed", "exit life 137", "delete 137")

@@ -11,6 +11,7 @@ import (
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -28,7 +29,7 @@ func TestSignalEndsAnExec(t *testing.T) {
 	id := b.idle(t)
 	command := start(t, b.Command("nerdctl", "exec", id, "sh", "-c", "echo started; exec sleep 777"))
 	awaitOutput(t, command.Printed, "started")
-	check(t, command.Process.Signal(syscall.SIGTERM))
+	assert.NoError(t, command.Process.Signal(syscall.SIGTERM))
 	command.Wait().Fails(t, "143")
 	b.exec(id, "sh", "-c", "ps | grep -c 'sleep 77[7]' || true").Prints(t, "0")
 }
@@ -55,7 +56,7 @@ func TestConcurrentExecsKeepTheirOwnResults(t *testing.T) {
 			return nil
 		})
 	}
-	check(t, group.Wait())
+	assert.NoError(t, group.Wait())
 }
 
 func TestExecStates(t *testing.T) {
@@ -63,30 +64,30 @@ func TestExecStates(t *testing.T) {
 	task := a.running(t, "states")
 	process := a.exec(t, task, "one", "exec sleep 3600", cio.NullIO)
 	a.wantState(t, process, containerd.Created)
-	check(t, process.Start(a.ctx))
+	assert.NoError(t, process.Start(a.ctx))
 	a.wantState(t, process, containerd.Running)
 	a.bed.Ctr("task", "exec", "--exec-id=one", task.ID(), "true").Fails(t, "already exists")
 
-	check(t, process.Kill(a.ctx, syscall.SIGKILL))
-	check(t, equal("the status", a.collect(t, process), 137))
+	assert.NoError(t, process.Kill(a.ctx, syscall.SIGKILL))
+	assert.Equal(t, "the status", a.collect(t, process), 137)
 	a.wantState(t, task, containerd.Running)
-	check(t, equal("the status under a reused ID", a.finish(t, a.exec(t, task, "one", "exit 4", cio.NullIO)), 4))
+	assert.Equal(t, "the status under a reused ID", a.finish(t, a.exec(t, task, "one", "exit 4", cio.NullIO)), 4)
 }
 
 func TestExecEndsWithItsContainer(t *testing.T) {
 	a := newBed(t, nil).api(t)
 	task := a.running(t, "ending")
 	process := a.exec(t, task, "orphan", "exec sleep 3600", cio.NullIO)
-	check(t, process.Start(a.ctx))
-	check(t, task.Kill(a.ctx, syscall.SIGKILL))
-	check(t, equal("the exec's status", a.wait(t, process), 137))
+	assert.NoError(t, process.Start(a.ctx))
+	assert.NoError(t, task.Kill(a.ctx, syscall.SIGKILL))
+	assert.Equal(t, "the exec's status", a.wait(t, process), 137)
 }
 
 func TestExecExitsWhileItsChildHoldsTheOutput(t *testing.T) {
 	a := newBed(t, nil).api(t)
 	var output harness.Buffer
 	process := a.exec(t, a.running(t, "parent"), "forks", "sleep 3600 & echo done; exit 5", a.fifos(cio.WithStreams(nil, &output, &output)))
-	check(t, process.Start(a.ctx))
-	check(t, equal("the status", a.wait(t, process), 5))
+	assert.NoError(t, process.Start(a.ctx))
+	assert.Equal(t, "the status", a.wait(t, process), 5)
 	awaitOutput(t, output.String, "done")
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -17,7 +18,7 @@ import (
 func (b bed) pidsOf(t *testing.T, match func(harness.Process) bool) (pids []string) {
 	t.Helper()
 	processes, err := b.Processes()
-	check(t, err)
+	assert.NoError(t, err)
 	for _, process := range processes {
 		if match(process) {
 			pids = append(pids, fmt.Sprint(process.PID))
@@ -31,7 +32,7 @@ func (b bed) killShim(t *testing.T, id string) {
 	shims := b.pidsOf(t, func(p harness.Process) bool {
 		return strings.HasPrefix(p.Name, "containerd-shim") && slices.Contains(p.Args, id)
 	})
-	check(t, equal("the number of shims", len(shims), 1))
+	assert.Equal(t, "the number of shims", len(shims), 1)
 	b.host(t, "kill -KILL "+shims[0])
 }
 
@@ -53,7 +54,7 @@ func TestShimKilledWhileContainerdIsDown(t *testing.T) {
 	b.Ctr("run", "--detach", "--null-io", "--runtime", b.runtime, busybox, "orphan", "sleep", "3600").OK(t)
 	b.Containerd.Kill()
 	b.killShim(t, "orphan")
-	check(t, b.StartContainerd())
+	assert.NoError(t, b.StartContainerd())
 	b.nothingLeft(t)
 }
 
@@ -62,7 +63,7 @@ func TestContainersOutliveContainerd(t *testing.T) {
 	id := b.idle(t)
 	b.exec(id, "sh", "-c", "echo kept >/tmp/file").OK(t)
 	b.Containerd.Kill()
-	check(t, b.StartContainerd())
+	assert.NoError(t, b.StartContainerd())
 	b.exec(id, "cat", "/tmp/file").Prints(t, "kept")
 	wantControls(t, b.exec(id, "bellglass-probe", "--json"), true)
 }
@@ -72,7 +73,7 @@ func TestKilledSandboxEndsTheTask(t *testing.T) {
 	a := b.api(t)
 	task := a.running(t, "victim")
 	b.host(t, fmt.Sprint("kill -KILL ", task.Pid()))
-	check(t, equal("the status", a.collect(t, task), 137))
+	assert.Equal(t, "the status", a.collect(t, task), 137)
 }
 
 // A stopped sandbox answers no runsc call.
@@ -87,14 +88,14 @@ func TestStoppedSandboxCanBeRemoved(t *testing.T) {
 	for _, verb := range []string{"metrics", "metrics", "metrics", "ps", "ps"} {
 		calls.Go(func() error { return b.Ctr("task", verb, id).Err })
 	}
-	check(t, calls.Wait())
+	assert.NoError(t, calls.Wait())
 	harness.Eventually(t, func() error {
 		piled := b.pidsOf(t, func(p harness.Process) bool {
 			return p.Name == "runsc" && !slices.Contains(before, fmt.Sprint(p.PID))
 		})
-		return equal("the number of runsc calls still waiting", len(piled), 0)
+		return assert.Mismatch("the number of runsc calls still waiting", len(piled), 0)
 	})
-	check(t, contains(b.Ctr("task", "list").OK(t), "RUNNING"))
+	assert.Contains(t, b.Ctr("task", "list").OK(t), "RUNNING")
 
 	b.Nerdctl("rm", "--force", id).OK(t)
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -70,8 +71,8 @@ func TestImageLinksDoNotLeadToHostFiles(t *testing.T) {
 		harness.File{Path: "/etc/passwd", Link: "/var/lib/private"},
 		harness.File{Path: "/etc/group", Link: "../../../../../../../../../var/lib/private"}))
 	result := b.run(linked, "sh", "-c", "cat /etc/passwd /etc/group")
-	check(t, result.Err)
-	if contains(result.Stdout+result.Stderr, "host only") == nil {
+	assert.NoError(t, result.Err)
+	if assert.Missing(result.Stdout+result.Stderr, "host only") == nil {
 		t.Fatalf("a host file was copied in: %v", result)
 	}
 	if result.Status != 0 {

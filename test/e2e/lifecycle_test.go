@@ -14,6 +14,7 @@ import (
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/containerd/errdefs"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -64,7 +65,7 @@ func TestLogsKeepTheStreamsApart(t *testing.T) {
 	b.awaitStatus(t, id, "exited")
 	harness.Eventually(t, func() error {
 		logs := b.Nerdctl("logs", id)
-		return equal("stdout|stderr", logs.Stdout+"|"+logs.Stderr, "out\n|err\n")
+		return assert.Mismatch("stdout|stderr", logs.Stdout+"|"+logs.Stderr, "out\n|err\n")
 	})
 }
 
@@ -89,7 +90,7 @@ func TestStopAndStartAgain(t *testing.T) {
 	id := b.detach(t, busybox, "sh", "-c", `trap 'exit 3' TERM; touch /tmp/ready; sleep 3600 & wait`)
 	harness.Eventually(t, func() error { return b.exec(id, "test", "-e", "/tmp/ready").Failure() })
 	b.Nerdctl("stop", "--time=60", id).OK(t)
-	check(t, equal("the status", b.inspect(t, id, "State.ExitCode"), "3"))
+	assert.Equal(t, "the status", b.inspect(t, id, "State.ExitCode"), "3")
 
 	b.Nerdctl("start", id).OK(t)
 	wantControls(t, b.exec(id, "bellglass-probe", "--json"), true)
@@ -101,7 +102,7 @@ func TestTaskStates(t *testing.T) {
 	a := newBed(t, nil).api(t)
 	task := a.create(t, a.container(t, "states", "exec sleep 3600"), cio.NullIO)
 	a.wantState(t, task, containerd.Created)
-	check(t, task.Start(a.ctx))
+	assert.NoError(t, task.Start(a.ctx))
 	a.wantState(t, task, containerd.Running)
 	if task.Start(a.ctx) == nil {
 		t.Error("a running task started again")
@@ -110,26 +111,26 @@ func TestTaskStates(t *testing.T) {
 		t.Fatal("a running task was deleted")
 	}
 
-	check(t, task.Kill(a.ctx, syscall.SIGKILL))
-	check(t, equal("the status", a.wait(t, task), 137))
+	assert.NoError(t, task.Kill(a.ctx, syscall.SIGKILL))
+	assert.Equal(t, "the status", a.wait(t, task), 137)
 	a.wantState(t, task, containerd.Stopped)
 	// Clients take "not found", and nothing else, to mean that it has ended.
 	if err := task.Kill(a.ctx, syscall.SIGKILL); !errdefs.IsNotFound(err) {
 		t.Errorf("killing a stopped task gave %v, want not found", err)
 	}
-	check(t, equal("the status of a late wait", a.collect(t, task), 137))
+	assert.Equal(t, "the status of a late wait", a.collect(t, task), 137)
 }
 
 func TestTaskThatNeverStarts(t *testing.T) {
 	b := newBed(t, nil)
 	a := b.api(t)
 	killed := a.create(t, a.container(t, "killed", "true"), cio.NullIO)
-	check(t, killed.Kill(a.ctx, syscall.SIGKILL))
-	check(t, equal("the status", a.collect(t, killed), 137))
+	assert.NoError(t, killed.Kill(a.ctx, syscall.SIGKILL))
+	assert.Equal(t, "the status", a.collect(t, killed), 137)
 
 	deleted := a.create(t, a.container(t, "deleted", "true"), cio.NullIO)
 	_, err := a.TaskService().Delete(a.ctx, &tasks.DeleteTaskRequest{ContainerID: deleted.ID()})
-	check(t, err)
+	assert.NoError(t, err)
 }
 
 func TestPauseAndResume(t *testing.T) {
@@ -153,16 +154,16 @@ func TestPausedContainerDoesNotRun(t *testing.T) {
 	defer func() { _ = feed.Close() }()
 	var output harness.Buffer
 	task := a.create(t, a.container(t, "paused", "echo ready; read line; echo $line"), a.fifos(cio.WithStreams(input, &output, &output)))
-	check(t, task.Start(a.ctx))
+	assert.NoError(t, task.Start(a.ctx))
 	awaitOutput(t, output.String, "ready")
 
-	check(t, task.Pause(a.ctx))
+	assert.NoError(t, task.Pause(a.ctx))
 	_, err := io.WriteString(feed, "awake\n")
-	check(t, err)
+	assert.NoError(t, err)
 	b.sh("sleep 1").OK(t)
-	check(t, equal("the output while paused", output.String(), "ready\n"))
+	assert.Equal(t, "the output while paused", output.String(), "ready\n")
 
-	check(t, task.Resume(a.ctx))
+	assert.NoError(t, task.Resume(a.ctx))
 	awaitOutput(t, output.String, "awake")
 }
 
@@ -171,14 +172,14 @@ func TestPidsListsTheProcesses(t *testing.T) {
 	task := a.running(t, "pids")
 	count := func() int {
 		pids, err := task.Pids(a.ctx)
-		check(t, err)
+		assert.NoError(t, err)
 		return len(pids)
 	}
 	before := count()
 	if before == 0 {
 		t.Fatal("a running task has no process")
 	}
-	check(t, a.exec(t, task, "second", "exec sleep 3600", cio.NullIO).Start(a.ctx))
+	assert.NoError(t, a.exec(t, task, "second", "exec sleep 3600", cio.NullIO).Start(a.ctx))
 	harness.Eventually(t, func() error {
 		if now := count(); now <= before {
 			return fmt.Errorf("%d processes with an exec, and %d without", now, before)
@@ -193,7 +194,7 @@ func TestRuntimeInfo(t *testing.T) {
 		Name    string
 		Version struct{ Version string }
 	}
-	check(t, json.Unmarshal([]byte(b.Ctr("plugins", "inspect-runtime", "--runtime", b.runtime).OK(t)), &info))
+	assert.NoError(t, json.Unmarshal([]byte(b.Ctr("plugins", "inspect-runtime", "--runtime", b.runtime).OK(t)), &info))
 	if info.Name != b.runtime || info.Version.Version == "" {
 		t.Errorf("want the runtime's name and version, got %+v", info)
 	}

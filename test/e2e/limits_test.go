@@ -17,6 +17,7 @@ import (
 	"github.com/containerd/typeurl/v2"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -28,9 +29,9 @@ type usage struct{ memory, memoryLimit, cpu, throttled uint64 }
 func (a api) usage(t *testing.T, task containerd.Task) usage {
 	t.Helper()
 	metric, err := task.Metrics(a.ctx)
-	check(t, err)
+	assert.NoError(t, err)
 	stats, err := typeurl.UnmarshalAny(metric.Data)
-	check(t, err)
+	assert.NoError(t, err)
 	switch s := stats.(type) {
 	case *cgroup1.Metrics:
 		memory, cpu := s.GetMemory().GetUsage(), s.GetCPU()
@@ -96,7 +97,7 @@ func TestCPULimit(t *testing.T) {
 	a := b.api(t)
 	task := a.running(t, "busy")
 	before := a.usage(t, task).throttled
-	check(t, a.exec(t, task, "spin", "exec guest spin 3600", cio.NullIO).Start(a.ctx))
+	assert.NoError(t, a.exec(t, task, "spin", "exec guest spin 3600", cio.NullIO).Start(a.ctx))
 	harness.Eventually(t, func() error {
 		if a.usage(t, task).throttled < before+10 {
 			return errors.New("a busy loop is not throttled")
@@ -118,13 +119,13 @@ func TestStats(t *testing.T) {
 	a := b.api(t)
 	task := a.running(t, "measured")
 	before := a.usage(t, task)
-	check(t, equal("the default memory limit", before.memoryLimit, 2048*mebibyte))
+	assert.Equal(t, "the default memory limit", before.memoryLimit, 2048*mebibyte)
 
 	a.finish(t, a.exec(t, task, "fill", "dd if=/dev/zero of=/dev/shm/file bs=1M count=48", cio.NullIO))
 	if after := a.usage(t, task); after.memory < before.memory+32*mebibyte || after.cpu <= before.cpu {
 		t.Errorf("storing 48 MiB took the stats from %+v to %+v", before, after)
 	}
-	check(t, contains(b.Nerdctl("stats", "--no-stream", b.idle(t, "--memory=256m")).OK(t), "/ 256MiB"))
+	assert.Contains(t, b.Nerdctl("stats", "--no-stream", b.idle(t, "--memory=256m")).OK(t), "/ 256MiB")
 }
 
 func TestUpdateStaysUnderTheCeiling(t *testing.T) {
@@ -135,8 +136,8 @@ func TestUpdateStaysUnderTheCeiling(t *testing.T) {
 		return task.Update(a.ctx, containerd.WithResources(&specs.LinuxResources{Memory: &specs.LinuxMemory{Limit: &limit}}))
 	}
 	for _, limit := range []int64{384 * mebibyte, 192 * mebibyte} {
-		check(t, update(limit))
-		check(t, equal("the memory limit", a.usage(t, task).memoryLimit, uint64(limit)))
+		assert.NoError(t, update(limit))
+		assert.Equal(t, "the memory limit", a.usage(t, task).memoryLimit, uint64(limit))
 	}
 	// To refuse these and to lower them are both right.
 	for _, limit := range []int64{4096 * mebibyte, -1, 0} {
@@ -152,7 +153,7 @@ func TestUpdateOfTheProcessLimitDoesNotEndTheSandbox(t *testing.T) {
 	b := newBed(t, nil)
 	id := b.idle(t)
 	updated := b.Nerdctl("update", "--pids-limit=40", id)
-	check(t, updated.Err)
+	assert.NoError(t, updated.Err)
 	b.exec(id, "guest", "spawn", "100").OK(t)
 	b.exec(id, "echo", "alive").Prints(t, "alive")
 }
@@ -167,12 +168,12 @@ func TestCommandsWorkUpToTheirLimit(t *testing.T) {
 		first, createErr := a.container(t, id, "", oci.WithProcessArgs(args...)).NewTask(a.ctx, cio.NullIO)
 		exec, execErr := task.Exec(a.ctx, id, &specs.Process{Args: args, Cwd: "/"}, cio.NullIO)
 		if id == "beyond" {
-			check(t, contains(fmt.Sprint(createErr), "the limit is 2MiB"))
-			check(t, contains(fmt.Sprint(execErr), "the limit is 2MiB"))
+			assert.Contains(t, fmt.Sprint(createErr), "the limit is 2MiB")
+			assert.Contains(t, fmt.Sprint(execErr), "the limit is 2MiB")
 			continue
 		}
-		check(t, errors.Join(createErr, execErr))
-		check(t, equal("the first process's status", a.finish(t, first), uint32(words)))
-		check(t, equal("the exec's status", a.finish(t, exec), uint32(words)))
+		assert.NoError(t, errors.Join(createErr, execErr))
+		assert.Equal(t, "the first process's status", a.finish(t, first), uint32(words))
+		assert.Equal(t, "the exec's status", a.finish(t, exec), uint32(words))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -35,19 +36,19 @@ reasons contains concat(" ", [input.action, input.name, input.profile, input.tra
 	// Without the flag it would look for a newer release.
 	opa, err := b.Service("opa", "run", "--server", "--skip-version-check", "--addr=unix:///run/opa.sock", "--addr=127.0.0.1:8181",
 		harness.Repo("docs/examples/policy.rego"), "/etc/caller.rego")
-	check(t, err)
+	assert.NoError(t, err)
 	harness.Eventually(t, func() error { return b.Run("test", "-S", "/run/opa.sock").Failure() })
-	check(t, b.SetBaseline())
+	assert.NoError(t, b.SetBaseline())
 	idle := func(flags ...string) string {
 		return b.detach(t, append(flags, "--workdir=/workspace", "bellglass.test/work:1", "sleep", "3600")...)
 	}
 	free := idle()
 	const validator = "version = 1\n[validator]\ntimeout = \"30s\"\nurl = \"http://localhost:8181/v1/data/bellglass/decision\"\n"
-	check(t, b.WriteFile(configPath, validator))
+	assert.NoError(t, b.WriteFile(configPath, validator))
 	b.run(busybox, "echo", "--limit=10").Prints(t, "--limit=10")
 	b.run(busybox, "echo", "--limit=1000000").Fails(t, "bellglass refused container", "validator: --limit may be at most 1000, not 1000000")
 
-	check(t, b.WriteFile(configPath, strings.Replace(validator, "localhost:8181", "opa", 1)+"socket = \"/run/opa.sock\"\n"))
+	assert.NoError(t, b.WriteFile(configPath, strings.Replace(validator, "localhost:8181", "opa", 1)+"socket = \"/run/opa.sock\"\n"))
 	guarded := idle("--name=agent")
 	b.exec(guarded, "cat", "a/../a/file").Prints(t, "text")
 	for command, reason := range map[string]string{

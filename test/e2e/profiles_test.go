@@ -8,6 +8,7 @@ import (
 	runtimeoptions "github.com/containerd/containerd/api/types/runtimeoptions/v1"
 	"github.com/containerd/containerd/v2/pkg/cio"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -47,7 +48,7 @@ func TestAnnotationPicksOnlyAmongAllowedProfiles(t *testing.T) {
 func TestContainerKeepsTheProfileThatItStartedWith(t *testing.T) {
 	b := newBed(t, defaultProfile("default", "[limits]\nopen_files = 256"))
 	id := b.idle(t)
-	check(t, b.WriteFile("/etc/bellglass/profiles/custom.toml", "version = 1\nextends = \"default\"\n[limits]\nopen_files = 512\n"))
+	assert.NoError(t, b.WriteFile("/etc/bellglass/profiles/custom.toml", "version = 1\nextends = \"default\"\n[limits]\nopen_files = 512\n"))
 	b.exec(id, "sh", "-c", "ulimit -Hn").Prints(t, "256")
 	b.sh("ulimit -Hn").Prints(t, "512")
 }
@@ -68,11 +69,11 @@ func TestFaultyConfigStopsTheCreate(t *testing.T) {
 	b := newBed(t, defaultProfile("default", "[syscalls]\nallow = [\"ptrase\"]"))
 	b.sh("true").Fails(t, "custom.toml:4", "ptrase", "ptrace")
 
-	check(t, b.WriteFile(configPath, "version = 1\ndefault_profil = \"strict\"\n"))
+	assert.NoError(t, b.WriteFile(configPath, "version = 1\ndefault_profil = \"strict\"\n"))
 	b.sh("true").Fails(t, "config.toml:2", "default_profile")
 
 	// As an editor on Windows saves it.
-	check(t, b.WriteFile(configPath, "\ufeffversion = 1\r\n\r\ndefault_profile = \"strict\"\r\n"))
+	assert.NoError(t, b.WriteFile(configPath, "\ufeffversion = 1\r\n\r\ndefault_profile = \"strict\"\r\n"))
 	b.sh("echo $HOME").Prints(t, "/tmp")
 
 	b.host(t, "chmod o+w "+configPath)
@@ -82,5 +83,5 @@ func TestFaultyConfigStopsTheCreate(t *testing.T) {
 func TestSettingsInTheRuntimeOptions(t *testing.T) {
 	a := newBed(t, nil).api(t)
 	a.options = &runtimeoptions.Options{ConfigBody: []byte("version = 1\n[limits]\nopen_files = 200\n")}
-	check(t, equal("the limit", a.finish(t, a.create(t, a.container(t, "inline", "exit $(ulimit -Hn)"), cio.NullIO)), 200))
+	assert.Equal(t, "the limit", a.finish(t, a.create(t, a.container(t, "inline", "exit $(ulimit -Hn)"), cio.NullIO)), 200)
 }

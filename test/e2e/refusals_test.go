@@ -13,6 +13,7 @@ import (
 	"github.com/containerd/containerd/v2/pkg/oci"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -32,7 +33,7 @@ func TestRequestsForTheHostAreRefused(t *testing.T) {
 	} {
 		result := b.run(flag, busybox, "echo", "it ran")
 		result.Fails(t, "bellglass refused", rule+": ", "hint: ")
-		check(t, equal(flag+": the output", result.Stdout, ""))
+		assert.Equal(t, flag+": the output", result.Stdout, "")
 		b.nothingLeft(t)
 	}
 	b.Nerdctl("ps", "--all", "--quiet").Prints(t, "")
@@ -57,11 +58,11 @@ func TestOnlyListedHooksRun(t *testing.T) {
 		return nil
 	})
 	_, err := hooked.NewTask(a.ctx, cio.NullIO)
-	check(t, contains(fmt.Sprint(err), "hooks: "))
+	assert.Contains(t, fmt.Sprint(err), "hooks: ")
 	b.host(t, "test ! -e /run/hook-ran")
 
-	check(t, b.WriteFile(configPath, "version = 1\nallowed_hooks = [\"/etc/hook\"]\n"))
-	check(t, equal("the status", a.finish(t, a.create(t, hooked, cio.NullIO)), 0))
+	assert.NoError(t, b.WriteFile(configPath, "version = 1\nallowed_hooks = [\"/etc/hook\"]\n"))
+	assert.Equal(t, "the status", a.finish(t, a.create(t, hooked, cio.NullIO)), 0)
 	b.host(t, "test -e /run/hook-ran")
 }
 
@@ -84,6 +85,6 @@ func TestAnotherRuntimesOptionsAreRefused(t *testing.T) {
 	a := b.api(t)
 	a.options = &options.Options{BinaryName: "/etc/other-runtime", SystemdCgroup: true}
 	_, err := a.container(t, "optioned", "true").NewTask(a.ctx, cio.NullIO)
-	check(t, contains(fmt.Sprint(err), "bellglass refused"))
+	assert.Contains(t, fmt.Sprint(err), "bellglass refused")
 	b.host(t, "test ! -e /run/other-ran")
 }

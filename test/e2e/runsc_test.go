@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -25,7 +26,7 @@ exec runsc "$@"
 `,
 	})
 	for _, path := range []string{"/etc/runsc-missing", "/etc/runsc-old"} {
-		check(t, b.WriteFile(configPath, "version = 1\n[runsc]\npath = \""+path+"\"\n"))
+		assert.NoError(t, b.WriteFile(configPath, "version = 1\n[runsc]\npath = \""+path+"\"\n"))
 		result := b.ctrRun(busybox, "unhardened", "echo", "it ran")
 		result.Fails(t, path)
 		releases := namesARelease.FindAllString(result.Stderr, -1)
@@ -40,7 +41,7 @@ exec runsc "$@"
 func TestRunscAbsentFromTheMachine(t *testing.T) {
 	b := newBed(t, nil)
 	b.host(t, `for runsc in $(which -a runsc); do mount --bind /dev/null "$runsc"; done`)
-	check(t, b.SetBaseline())
+	assert.NoError(t, b.SetBaseline())
 	result := b.ctrRun(busybox, "unhardened", "echo", "it ran")
 	result.Fails(t, "runsc")
 	if result.Stdout != "" || !namesARelease.MatchString(result.Stderr) {
@@ -60,7 +61,7 @@ case " $* " in *" $(cat /run/failing-verb) "*) exit 1 ;; esac
 	b.host(t, "ln -s "+harness.Tool("bin/gvisor-bin")+" /etc/failing/; echo none >/run/failing-verb")
 	b.ctrRun(busybox, "sound", "echo", "ran").Prints(t, "ran")
 	for _, verb := range []string{"create", "start"} {
-		check(t, b.WriteFile("/run/failing-verb", verb))
+		assert.NoError(t, b.WriteFile("/run/failing-verb", verb))
 		b.ctrRun(busybox, verb+"-fails", "sleep", "3600").Fails(t, "runsc")
 		b.nothingLeft(t)
 	}

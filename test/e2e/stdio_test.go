@@ -18,6 +18,7 @@ import (
 	"github.com/containerd/containerd/v2/pkg/oci"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -40,7 +41,7 @@ func forBothKinds(t *testing.T, a api, test func(t *testing.T, spawn spawn)) {
 			process, err := a.running(t, "idle").Exec(a.ctx, "exec", &specs.Process{
 				Args: []string{"sh", "-c", script}, Env: []string{"PATH=/bin"}, Cwd: "/", Terminal: terminal,
 			}, io)
-			check(t, err)
+			assert.NoError(t, err)
 			return process
 		})
 	})
@@ -56,15 +57,15 @@ func TestLargeStreamsArriveWhole(t *testing.T) {
 		input, feed := io.Pipe()
 		stdout, stderr := sha256.New(), new(harness.Buffer)
 		process := spawn(t, "cat; echo end >&2", false, a.fifos(cio.WithStreams(input, stdout, stderr)))
-		check(t, process.Start(a.ctx))
+		assert.NoError(t, process.Start(a.ctx))
 		_, err := io.WriteString(feed, text.String())
-		check(t, err)
-		check(t, feed.Close())
-		check(t, process.CloseIO(a.ctx, containerd.WithStdinCloser))
+		assert.NoError(t, err)
+		assert.NoError(t, feed.Close())
+		assert.NoError(t, process.CloseIO(a.ctx, containerd.WithStdinCloser))
 
-		check(t, equal("the status", a.collect(t, process), 0))
-		check(t, equal("stderr", stderr.String(), "end\n"))
-		check(t, equal("stdout's checksum", [sha256.Size]byte(stdout.Sum(nil)), sha256.Sum256([]byte(text.String()))))
+		assert.Equal(t, "the status", a.collect(t, process), 0)
+		assert.Equal(t, "stderr", stderr.String(), "end\n")
+		assert.Equal(t, "stdout's checksum", [sha256.Size]byte(stdout.Sum(nil)), sha256.Sum256([]byte(text.String())))
 	})
 }
 
@@ -85,7 +86,7 @@ func TestStandardStreamsOpenByName(t *testing.T) {
 	const script = "echo out >/dev/stdout; echo err >/dev/stderr; cat /dev/stdin"
 	for _, result := range []harness.Result{b.sh(script), b.exec(b.idle(t), "sh", "-ec", script)} {
 		result.Prints(t, "out")
-		check(t, contains(result.Stderr, "err\n"))
+		assert.Contains(t, result.Stderr, "err\n")
 	}
 }
 
@@ -96,15 +97,15 @@ func TestTerminal(t *testing.T) {
 		defer func() { _ = keyboard.Close() }()
 		press := func(keys string) {
 			_, err := io.WriteString(keyboard, keys)
-			check(t, err)
+			assert.NoError(t, err)
 		}
 		var screen harness.Buffer
 		process := spawn(t, "PS1='prompt> ' exec sh -i", true, a.fifos(cio.WithStreams(input, &screen, nil), cio.WithTerminal))
-		check(t, process.Start(a.ctx))
+		assert.NoError(t, process.Start(a.ctx))
 		awaitOutput(t, screen.String, "prompt> ")
 
 		for _, size := range [][2]uint32{{132, 43}, {100, 30}} {
-			check(t, process.Resize(a.ctx, size[0], size[1]))
+			assert.NoError(t, process.Resize(a.ctx, size[0], size[1]))
 			press("stty size\n")
 			awaitOutput(t, screen.String, fmt.Sprintf("%d %d\r\n", size[1], size[0]))
 		}
@@ -121,7 +122,7 @@ func TestTerminal(t *testing.T) {
 		awaitOutput(t, screen.String, "interrupted 4")
 
 		press("exec sh -c 'echo last $((2+3)); exit 9'\n")
-		check(t, equal("the status", a.wait(t, process), 9))
+		assert.Equal(t, "the status", a.wait(t, process), 9)
 		awaitOutput(t, screen.String, "last 5")
 	})
 }
@@ -130,7 +131,7 @@ func TestOutputToAFile(t *testing.T) {
 	a := newBed(t, nil).api(t)
 	forBothKinds(t, a, func(t *testing.T, spawn spawn) {
 		path := filepath.Join(a.bed.Dir, t.Name(), "output.log")
-		check(t, equal("the status", a.finish(t, spawn(t, "echo out; echo err >&2; echo more", false, cio.LogFile(path))), 0))
+		assert.Equal(t, "the status", a.finish(t, spawn(t, "echo out; echo err >&2; echo more", false, cio.LogFile(path))), 0)
 		for _, line := range []string{"out\n", "err\n", "more\n"} {
 			awaitOutput(t, fileText(path), line)
 		}
@@ -150,9 +151,9 @@ wait
 	forBothKinds(t, a, func(t *testing.T, spawn spawn) {
 		path := filepath.Join(a.bed.Dir, filepath.Base(t.Name()))
 		process := spawn(t, "echo out; echo err >&2", false, cio.BinaryIO("/etc/logger", map[string]string{"to": path}))
-		check(t, equal("the status", a.finish(t, process), 0))
+		assert.Equal(t, "the status", a.finish(t, process), 0)
 		harness.Eventually(t, func() error {
-			return equal("stdout|stderr", fileText(path+".out")()+"|"+fileText(path+".err")(), "out\n|err\n")
+			return assert.Mismatch("stdout|stderr", fileText(path+".out")()+"|"+fileText(path+".err")(), "out\n|err\n")
 		})
 	})
 }
@@ -161,7 +162,7 @@ func TestNoStreams(t *testing.T) {
 	a := newBed(t, nil).api(t)
 	forBothKinds(t, a, func(t *testing.T, spawn spawn) {
 		// More than a pipe holds, and stdin must be at its end.
-		check(t, equal("the status", a.finish(t, spawn(t, "cat && seq 200000 && seq 200000 >&2 && exit 6", false, cio.NullIO)), 6))
+		assert.Equal(t, "the status", a.finish(t, spawn(t, "cat && seq 200000 && seq 200000 >&2 && exit 6", false, cio.NullIO)), 6)
 	})
 }
 
@@ -171,15 +172,15 @@ func TestDeleteWhileNobodyReadsTheOutput(t *testing.T) {
 	stalled, output := io.Pipe()
 	defer func() { _ = stalled.Close() }()
 	task := a.create(t, a.container(t, "flood", "exec yes"), a.fifos(cio.WithStreams(nil, output, io.Discard)))
-	check(t, task.Start(a.ctx))
+	assert.NoError(t, task.Start(a.ctx))
 	_, err := stalled.Read(make([]byte, 1))
-	check(t, err)
+	assert.NoError(t, err)
 	b.Ctr("task", "exec", "--exec-id=alive", "flood", "echo", "alive").Prints(t, "alive")
 
-	check(t, task.Kill(a.ctx, syscall.SIGKILL))
+	assert.NoError(t, task.Kill(a.ctx, syscall.SIGKILL))
 	a.wait(t, task)
 	_, err = a.TaskService().Delete(a.ctx, &tasks.DeleteTaskRequest{ContainerID: "flood"})
-	check(t, err)
+	assert.NoError(t, err)
 }
 
 func fileText(path string) func() string {

@@ -8,6 +8,8 @@ import (
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/containerd/containerd/v2/pkg/oci"
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 // allowProjects lets containers mount what lies in two folders of the bed.
@@ -43,7 +45,7 @@ func TestFilesInAHostFolderBelongToItsOwner(t *testing.T) {
 		b.folder(t, path, "1000:1000", mode)
 		b.sh("cd /work; echo new >>old; mkdir made; touch made/file; chmod 600 old; cat old", "--volume="+path+":/work").Prints(t, "old\nnew")
 		b.exec(b.idle(t, "--volume="+path+":/work"), "touch", "/work/by-exec").OK(t)
-		check(t, equal("the owners", b.host(t, "find "+path+" -printf '%U:%G\\n' | sort -u"), "1000:1000"))
+		assert.Equal(t, "the owners", b.host(t, "find "+path+" -printf '%U:%G\\n' | sort -u"), "1000:1000")
 	}
 }
 
@@ -61,7 +63,7 @@ func TestRootOwnedFolderIsNeverWritable(t *testing.T) {
 	b.folder(t, "/var/lib/projects/roots", "0:0", "755")
 	b.sh("true", "--volume=/var/lib/projects/roots:/work").Fails(t, "bellglass refused", "/var/lib/projects/roots", "root", "hint:")
 	b.sh("cat /work/old", "--volume=/var/lib/projects/roots:/work:ro").Prints(t, "old")
-	check(t, equal("the owner", b.host(t, "stat -c %u /var/lib/projects/roots"), "0"))
+	assert.Equal(t, "the owner", b.host(t, "stat -c %u /var/lib/projects/roots"), "0")
 }
 
 func TestRootsFilesInAHostFolderStayRoots(t *testing.T) {
@@ -106,7 +108,7 @@ func TestSourceSwappedAfterTheCheckIsNotFollowed(t *testing.T) {
 		{Type: "bind", Source: "/var/lib/projects/checked", Destination: "/work", Options: []string{"rbind", "rw"}},
 	})), cio.NullIO)
 	b.host(t, "cd /var/lib/projects; mv checked moved; ln -s /var/lib/private checked")
-	check(t, equal("the status", a.finish(t, task), 0))
+	assert.Equal(t, "the status", a.finish(t, task), 0)
 	b.host(t, "test -e /var/lib/projects/moved/old")
 }
 

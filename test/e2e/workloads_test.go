@@ -7,6 +7,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -18,7 +19,7 @@ func TestAgentWork(t *testing.T) {
 	}
 
 	scripts, err := txtar.ParseFile("testdata/workloads.txtar")
-	check(t, err)
+	assert.NoError(t, err)
 	if len(scripts.Files) == 0 {
 		t.Fatal("there is no script")
 	}
@@ -39,7 +40,7 @@ func TestAgentWork(t *testing.T) {
 		b.runc().run("--user=1000:1000", "--volume="+project+":/work", harness.DebianImage, "git", "init", "-q", "/work").OK(t)
 		bash(`cd /work; echo new >new; git status --short; git add .; git commit -qm first
 			git clone -q /work /tmp/copy; cat /tmp/copy/new`, "--volume="+project+":/work").Prints(t, "?? new\n?? old\nnew")
-		check(t, equal("the owners", b.host(t, "find "+project+" -printf '%U:%G\\n' | sort -u"), "1000:1000"))
+		assert.Equal(t, "the owners", b.host(t, "find "+project+" -printf '%U:%G\\n' | sort -u"), "1000:1000")
 	})
 
 	t.Run("python-under-the-tight-profiles", func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/egress/mocknet"
 	"github.com/bellglass/bellglass/test/harness"
 )
@@ -22,10 +23,10 @@ func testBlocks(t *testing.T, w world) {
 
 	t.Run("what is allowed passes", func(t *testing.T) {
 		sandbox.sh(curl+"http://api.example.test https://API.example.test. http://v6.example.test").Prints(t, "hello\nhello\nhello")
-		expect(t, "the client's address", w.arrived(t, "GET api.example.test/").From, mocknet.Host)
+		assert.Equal(t, "the client's address", w.arrived(t, "GET api.example.test/").From, mocknet.Host)
 		sandbox.sh(`bash -c 'exec 3<>/dev/tcp/echo.example.test/7; head -n1 <&3; echo ping >&3; head -n1 <&3'`).Prints(t, "greetings\nping")
 		record := w.awaitRecord(t, "echo.example.test:7 allowed echo.example.test:7")
-		expect(t, "what was recorded", fmt.Sprint(record.Detail, " ", record.Sent, record.Received), mocknet.Public+" 5 15")
+		assert.Equal(t, "what was recorded", fmt.Sprint(record.Detail, " ", record.Sent, record.Received), mocknet.Public+" 5 15")
 	})
 
 	for _, c := range []struct{ name, script, record string }{
@@ -74,16 +75,16 @@ c.sendto(b"\x08" + bytes(7), ("%s", 0)); c.recv(64)'`
 		for _, host := range []string{mocknet.Public, "api.example.test"} {
 			sandbox.sh(fmt.Sprintf(ping, host)).Fails(t)
 		}
-		expect(t, "the pings that arrived", w.pings(t), "0")
+		assert.Equal(t, "the pings that arrived", w.pings(t), "0")
 		w.Run("sh", "-c", "echo 0 0 >/proc/sys/net/ipv4/ping_group_range").OK(t)
 		open.sh(fmt.Sprintf(ping, mocknet.Public)).OK(t)
-		expect(t, "the pings from an open network", w.pings(t), "1")
+		assert.Equal(t, "the pings from an open network", w.pings(t), "1")
 	})
 
 	t.Run("a second request", func(t *testing.T) {
 		sandbox.sh(`curl -so /dev/null -w '%{http_code} %{num_connects}\n' http://api.example.test --next \
 			-so /dev/null -w '%{http_code} %{num_connects}\n' -H 'Host: other.test' http://api.example.test`).Prints(t, "200 1\n403 0")
-		expect(t, "the connections and requests that arrived", len(w.arrivals("api.example.test")), 2)
+		assert.Equal(t, "the connections and requests that arrived", len(w.arrivals("api.example.test")), 2)
 	})
 }
 
@@ -120,7 +121,7 @@ func TestWhatAProfileAndATaskMayOpen(t *testing.T) {
 				served = append(served, strings.Split(host, ".")[0])
 			}
 		}
-		expect(t, "the hosts that served", strings.Join(served, " "), want)
+		assert.Equal(t, "the hosts that served", strings.Join(served, " "), want)
 	}
 	ask := func(hosts string) string { return "--annotation=io.bellglass.egress=" + hosts }
 

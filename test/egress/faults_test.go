@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -67,7 +68,7 @@ func TestShimsDeathEndsTheGatewayEvenWithoutContainerd(t *testing.T) {
 	harness.Eventually(t, func() error { return w.Run("test", "!", "-e", "/proc/"+gateway).Failure() })
 	harness.Eventually(t, func() error { return w.Run("sh", "-c", noLink).Failure() })
 	w.net.Seen()
-	check(t, w.StartContainerd())
+	assert.NoError(t, w.StartContainerd())
 	w.awaitNoNamespaces(t)
 	w.nothingArrived(t)
 }
@@ -98,15 +99,15 @@ func TestEgressEndsWhenARequiredLogIsFull(t *testing.T) {
 	files := settings("audit_dir = \"/run/small\"\n", map[string]string{"plain": plainProfile})
 	w := newWorld(t, files, harness.Busybox())
 	w.Run("sh", "-ec", "mkdir /run/small; mount -t tmpfs -o size=256k,mode=700 tmpfs /run/small").OK(t)
-	check(t, w.SetBaseline())
+	assert.NoError(t, w.SetBaseline())
 	// The log's last page has room for a few more records.
 	fetchMany := func() harness.Result {
 		w.Run("rm", "-f", "/run/small/filler").OK(t)
 		client := w.Command("nerdctl", "run", "--rm", "--interactive", "--runtime", harness.Bellglass, profile("plain"), harness.BusyboxImage,
 			"sh", "-ec", fetch+"; read full; for i in $(seq 100); do "+fetch+"; done")
 		input, err := client.StdinPipe()
-		check(t, err)
-		check(t, client.Start())
+		assert.NoError(t, err)
+		assert.NoError(t, client.Start())
 		harness.Eventually(t, func() error {
 			if client.Printed() == "" {
 				return errors.New("the first request has not ended")
@@ -115,13 +116,13 @@ func TestEgressEndsWhenARequiredLogIsFull(t *testing.T) {
 		})
 		w.Run("sh", "-c", "cat /dev/zero >/run/small/filler").Fails(t, "No space")
 		_, err = input.Write([]byte("\n"))
-		check(t, errors.Join(err, input.Close()))
+		assert.NoError(t, errors.Join(err, input.Close()))
 		return client.Wait()
 	}
 	fetchMany().Fails(t, "wget:")
 	if log := w.Containerd.Log(); !strings.Contains(log, "the audit log cannot be written") {
 		t.Errorf("containerd's log does not say why:\n%s", log)
 	}
-	check(t, w.WriteFile(config, files[config]+"audit.required = false\n"))
+	assert.NoError(t, w.WriteFile(config, files[config]+"audit.required = false\n"))
 	fetchMany().OK(t)
 }

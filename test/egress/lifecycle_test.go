@@ -5,6 +5,7 @@ package egress
 import (
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -19,7 +20,7 @@ func TestEgressLastsThroughASandboxsLife(t *testing.T) {
 	b.sh(fetch).Prints(t, "hello")
 
 	w.Containerd.Kill()
-	check(t, w.StartContainerd())
+	assert.NoError(t, w.StartContainerd())
 	b.sh(fetch).Prints(t, "hello")
 
 	// A stopped container holds no network while it waits for its removal.

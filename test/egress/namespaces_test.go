@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -15,7 +16,7 @@ import (
 func (w world) pidOf(t *testing.T, name string) string {
 	t.Helper()
 	processes, err := w.Processes()
-	check(t, err)
+	assert.NoError(t, err)
 	processes = slices.DeleteFunc(processes, func(p harness.Process) bool { return len(p.Args) == 0 || !strings.HasSuffix(p.Args[0], name) })
 	if len(processes) != 1 {
 		t.Fatalf("want one %s, found %v", name, processes)
@@ -28,7 +29,7 @@ func (w world) pidOf(t *testing.T, name string) string {
 func (w world) tagNamespaces(t *testing.T, pid string) {
 	t.Helper()
 	w.Run("sh", "-ec", tagScript, "sh", pid).OK(t)
-	expect(t, "the namespaces held", w.tagged(t), 2)
+	assert.Equal(t, "the namespaces held", w.tagged(t), 2)
 }
 
 const tagScript = `

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 	"github.com/bellglass/bellglass/test/egress/mocknet"
 	"github.com/bellglass/bellglass/test/harness"
@@ -18,11 +19,11 @@ func TestPodGetsOutThroughItsOwnNetwork(t *testing.T) {
 			[egress.hosts."api.example.test"]
 			requests = ["GET /"]`,
 	})})
-	check(t, err)
-	t.Cleanup(func() { check(t, c.Stop()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, c.Stop()) })
 	w := connect(t, c.Daemon)
 	// Only the pod's own settings now name a server that answers.
-	check(t, c.WriteFile("/etc/resolv.conf", "nameserver 127.0.0.1\n"))
+	assert.NoError(t, c.WriteFile("/etc/resolv.conf", "nameserver 127.0.0.1\n"))
 
 	n := c.Namespace(t)
 	n.Apply(fmt.Sprintf(`
@@ -46,7 +47,7 @@ spec:
 	}
 	var requests int
 	for _, s := range w.net.Seen() {
-		expect(t, "the source of "+s.What, s.From, address)
+		assert.Equal(t, "the source of "+s.What, s.From, address)
 		switch s.What {
 		case "GET api.example.test/":
 			requests++
@@ -55,13 +56,13 @@ spec:
 			t.Errorf("the servers saw %s", s.What)
 		}
 	}
-	expect(t, "the requests served", requests, 2)
+	assert.Equal(t, "the requests served", requests, 2)
 
 	for _, url := range []string{"files.example.test", "own.example.test", "api.example.test/other", mocknet.Public} {
 		n.Shell("agent/one", "wget -qO- http://"+url).Fails(t, "wget:")
 	}
 	w.nothingArrived(t, "own.example.test")
-	expect(t, "the pod on record", w.awaitRecord(t, "own.example.test:80 blocked private-address").Pod.Name, "agent")
+	assert.Equal(t, "the pod on record", w.awaitRecord(t, "own.example.test:80 blocked private-address").Pod.Name, "agent")
 
 	w.tagNamespaces(t, w.pidOf(t, shimName))
 	n.Kubectl("delete", "pod/agent", "--grace-period=1").OK(t)

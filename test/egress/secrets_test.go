@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -24,13 +25,13 @@ func testSecrets(t *testing.T, w world) {
 
 	t.Run("only its host gets it, over TLS", func(t *testing.T) {
 		b.sh(status+"-d hi https://api.example.test/v1/messages").Prints(t, "200 HTTP/2")
-		expect(t, "the API's header", w.arrived(t, "POST api.example.test/v1/messages").Authorization, "Bearer "+secret)
+		assert.Equal(t, "the API's header", w.arrived(t, "POST api.example.test/v1/messages").Authorization, "Bearer "+secret)
 		b.sh(call + "http://api.example.test/v1/models").OK(t)
-		expect(t, "the header over plain HTTP", w.arrived(t, "GET api.example.test/v1/models").Authorization, "")
+		assert.Equal(t, "the header over plain HTTP", w.arrived(t, "GET api.example.test/v1/models").Authorization, "")
 
 		w.site.Handle("/v1/moved", http.RedirectHandler("https://files.example.test/", http.StatusFound))
 		b.sh(call + "--location-trusted https://api.example.test/v1/moved").OK(t)
-		expect(t, "another host's header", w.arrived(t, "GET files.example.test/").Authorization, "Bearer bellglass-placeholder")
+		assert.Equal(t, "another host's header", w.arrived(t, "GET files.example.test/").Authorization, "Bearer bellglass-placeholder")
 	})
 
 	t.Run("request rules", func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/egress/mocknet"
 	"github.com/bellglass/bellglass/test/harness"
 )
@@ -17,7 +18,7 @@ import (
 func (w world) serveProxy(t *testing.T, port int) {
 	t.Helper()
 	listener, err := w.net.Listen(port)
-	check(t, err)
+	assert.NoError(t, err)
 	w.net.ServeHTTP(listener, false, http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Proxy-Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte(secret)) {
 			reply.WriteHeader(http.StatusProxyAuthRequired)
@@ -50,38 +51,38 @@ func TestUpstreamProxy(t *testing.T) {
 	b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("wide"))
 
 	b.sh(fetch).Prints(t, "hello")
-	expect(t, "the client, which should be the proxy,", w.arrived(t, "GET api.example.test/").From, mocknet.Public)
+	assert.Equal(t, "the client, which should be the proxy,", w.arrived(t, "GET api.example.test/").From, mocknet.Public)
 	b.sh(holdConnection).OK(t)
 	w.arrived(t, "CONNECT "+mocknet.Public+":7")
 	b.sh("wget -qO- http://near.example.test").Prints(t, "hello")
-	expect(t, "the client of a bypassed host", w.arrived(t, "GET near.example.test/").From, mocknet.Host)
+	assert.Equal(t, "the client of a bypassed host", w.arrived(t, "GET near.example.test/").From, mocknet.Host)
 
 	// The proxy's own address is private, and that opens nothing to the sandbox.
 	b.sh("wget -qO- http://private.example.test").Fails(t, "403")
 	w.nothingArrived(t, "private.example.test")
 
-	check(t, w.WriteFile(secretFile, "user:wrong"))
+	assert.NoError(t, w.WriteFile(secretFile, "user:wrong"))
 	w.run(fetch, profile("wide")).Fails(t, "502")
-	expect(t, "the cause", w.awaitRecord(t, "api.example.test:80 failed *.example.test:80").Detail, "the proxy answered 407")
+	assert.Equal(t, "the cause", w.awaitRecord(t, "api.example.test:80 failed *.example.test:80").Detail, "the proxy answered 407")
 }
 
 func TestGatewayResolvesAsTheHostDoes(t *testing.T) {
 	files := settings("", map[string]string{"wide": `allow = ["*.example.test:80", "wiki:80"]`})
 	w := newWorld(t, files, harness.Busybox())
-	check(t, w.WriteFile("/etc/resolv.conf", "nameserver 127.0.0.1\n")) // where none listens
-	check(t, w.WriteFile("/etc/hosts", mocknet.Public+" wiki Listed.example.test\n"))
+	assert.NoError(t, w.WriteFile("/etc/resolv.conf", "nameserver 127.0.0.1\n")) // where none listens
+	assert.NoError(t, w.WriteFile("/etc/hosts", mocknet.Public+" wiki Listed.example.test\n"))
 	// The engine's settings for names have no say.
 	b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("wide"), "--dns="+mocknet.Public)
 
 	b.sh("wget -qO- http://wiki http://listed.example.test").Prints(t, "hello\nhello")
 	b.sh(fetch).Fails(t, "502")
-	expect(t, "the cause", w.awaitRecord(t, "api.example.test:80 failed *.example.test:80").Detail, "the name does not resolve")
+	assert.Equal(t, "the cause", w.awaitRecord(t, "api.example.test:80 failed *.example.test:80").Detail, "the name does not resolve")
 
 	const config = "/etc/bellglass/config.toml"
-	check(t, w.WriteFile(config, files[config]+"[egress]\nnameservers = [\""+mocknet.Public+"\"]\n"))
+	assert.NoError(t, w.WriteFile(config, files[config]+"[egress]\nnameservers = [\""+mocknet.Public+"\"]\n"))
 	w.run(fetch, profile("wide")).Prints(t, "hello")
 
 	// A laptop joins another network while the sandbox runs.
-	check(t, w.WriteFile("/etc/resolv.conf", "nameserver "+mocknet.Public+"\n"))
+	assert.NoError(t, w.WriteFile("/etc/resolv.conf", "nameserver "+mocknet.Public+"\n"))
 	b.sh("until "+fetch+"; do sleep 1; done").Prints(t, "hello")
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/egress/mocknet"
 	"github.com/bellglass/bellglass/test/harness"
 )
@@ -25,7 +26,7 @@ const toolsImage = "bellglass.tools:1"
 // TestWithRealTools shares one import of the large image.
 func TestWithRealTools(t *testing.T) {
 	goroot, err := exec.Command(harness.Repo("tools/go"), "env", "GOROOT").Output()
-	check(t, err)
+	assert.NoError(t, err)
 	w := newWorld(t, settings(`[egress]
 		ca_file = "/etc/bellglass/mock.pem"`, map[string]string{
 		"tools": `allow = ["files.example.test", "files.example.test:80"]`,
@@ -59,7 +60,7 @@ func TestWithRealTools(t *testing.T) {
 				t.Run(tool, func(t *testing.T) { b.sh(`cd "$(mktemp -d)"; `+script).Prints(t, "hello") })
 			}
 			issuer := b.sh(`curl -sv ` + site + ` 2>&1 | grep issuer:`).OK(t)
-			expect(t, "the gateway's standing in at "+issuer, strings.Contains(issuer, "bellglass"), name == "inspected")
+			assert.Equal(t, "the gateway's standing in at "+issuer, strings.Contains(issuer, "bellglass"), name == "inspected")
 		})
 	}
 	t.Run("blocks", func(t *testing.T) { testBlocks(t, w) })
@@ -100,7 +101,7 @@ func servePackages(t *testing.T, site *http.ServeMux) {
 		t.Fatalf("%v: %s", err, output)
 	}
 	git, err := exec.LookPath("git")
-	check(t, err)
+	assert.NoError(t, err)
 	site.Handle("/git/", &cgi.Handler{
 		Path: git, Args: []string{"http-backend"}, Root: "/git", Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"},
 	})
@@ -111,11 +112,11 @@ func zipped(t *testing.T, files map[string]string) string {
 	archive := zip.NewWriter(&out)
 	for name, content := range files {
 		file, err := archive.Create(name)
-		check(t, err)
+		assert.NoError(t, err)
 		_, err = file.Write([]byte(content))
-		check(t, err)
+		assert.NoError(t, err)
 	}
-	check(t, archive.Close())
+	assert.NoError(t, archive.Close())
 	return out.String()
 }
 
@@ -124,10 +125,10 @@ func tarred(t *testing.T, files map[string]string) string {
 	compressed := gzip.NewWriter(&out)
 	archive := tar.NewWriter(compressed)
 	for name, content := range files {
-		check(t, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))}))
+		assert.NoError(t, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))}))
 		_, err := archive.Write([]byte(content))
-		check(t, err)
+		assert.NoError(t, err)
 	}
-	check(t, errors.Join(archive.Close(), compressed.Close()))
+	assert.NoError(t, errors.Join(archive.Close(), compressed.Close()))
 	return out.String()
 }

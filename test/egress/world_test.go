@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/egress/mocknet"
 	"github.com/bellglass/bellglass/test/harness"
 )
@@ -63,15 +64,15 @@ func connect(t *testing.T, d *harness.Daemon) world {
 	t.Helper()
 	d.Run("chmod", "600", secretFile).OK(t)
 	internet, err := mocknet.Attach(d)
-	check(t, err)
-	t.Cleanup(func() { check(t, internet.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, internet.Close()) })
 	w := world{d, internet, http.NewServeMux()}
 	w.site.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		_, _ = fmt.Fprintln(w, "hello")
 	})
 	opened := func(listener net.Listener, err error) net.Listener {
-		check(t, err)
+		assert.NoError(t, err)
 		return listener
 	}
 	for _, port := range []int{80, 443, 8080} {
@@ -161,18 +162,4 @@ func (w world) arrived(t *testing.T, what string) mocknet.Sighting {
 	}
 	t.Fatalf("the servers saw no %q, only %+v", what, seen)
 	return mocknet.Sighting{}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func expect[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %#v, want %#v", what, got, want)
-	}
 }

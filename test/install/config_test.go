@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/bellglass/bellglass/internal/tomltext"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 const (
@@ -97,27 +98,27 @@ func TestRealWorldConfigs(t *testing.T) {
 				m.sh(c.script, mainConfig, version+criV2)
 				before := m.snapshot()
 
-				expect(t, m.install("--dry-run").OK(t), "+++ /etc/", `+  runtime_type = "io.containerd.bellglass.v1"`)
+				assert.Contains(t, m.install("--dry-run").OK(t), "+++ /etc/", `+  runtime_type = "io.containerd.bellglass.v1"`)
 				m.expectSnapshot(before, "after a dry run")
 
 				m.install().OK(t)
 				if dump := m.expectHandler(mainConfig); c.keepsPause {
-					expect(t, dump, pause)
+					assert.Contains(t, dump, pause)
 				}
 				text := m.read(mainConfig)
-				expect(t, text, strings.TrimPrefix(c.main, bom))
+				assert.Contains(t, text, strings.TrimPrefix(c.main, bom))
 				if strings.Contains(c.main, "\r") && strings.Count(text, "\r\n") != strings.Count(text, "\n") {
 					t.Errorf("mixed line endings in %q", text)
 				}
 				if c.dropIn && !old {
-					expect(t, m.read(dropIn), "runtimes.bellglass")
+					assert.Contains(t, m.read(dropIn), "runtimes.bellglass")
 					if text != c.main {
 						t.Errorf("a drop-in was possible, but the main file became:\n%s", text)
 					}
 				}
 
 				installed := m.snapshot()
-				expect(t, m.install().OK(t), "Nothing to change")
+				assert.Contains(t, m.install().OK(t), "Nothing to change")
 				m.uninstall("--dry-run").OK(t)
 				m.expectSnapshot(installed, "after a second install and a dry run")
 
@@ -143,7 +144,7 @@ func TestUninstallKeepsLaterEdits(t *testing.T) {
 			m.sh(edit, mainConfig, added)
 			m.uninstall().OK(t)
 			_, dump := m.runtimes(mainConfig)
-			expect(t, dump, "level = 'warn'", pause)
+			assert.Contains(t, dump, "level = 'warn'", pause)
 			if text := m.read(mainConfig); strings.Contains(text, "bellglass") {
 				t.Errorf("the config still names bellglass:\n%s", text)
 			}
@@ -173,7 +174,7 @@ func TestConfigsThatAreLeftAlone(t *testing.T) {
 			if c.fails {
 				m.install().Fails(t, c.says)
 			} else {
-				expect(t, m.install().OK(t), c.says)
+				assert.Contains(t, m.install().OK(t), c.says)
 				if got := m.read(mainConfig); got != c.config {
 					t.Errorf("the config became:\n%s", got)
 				}
@@ -203,15 +204,15 @@ func TestK3sTemplate(t *testing.T) {
 			}
 			before := m.snapshot()
 			m.install().OK(t)
-			expect(t, m.install().OK(t), "Nothing to change")
+			assert.Contains(t, m.install().OK(t), "Nothing to change")
 			if m.read(generated) != base {
 				t.Error("the generated config was edited")
 			}
-			expect(t, m.read(template), own)
+			assert.Contains(t, m.read(template), own)
 
 			m.write(generated, strings.Replace(m.read(template), extends, base, 1))
-			expect(t, m.expectHandler(generated), pause)
-			expect(t, m.install().OK(t), "Nothing to change")
+			assert.Contains(t, m.expectHandler(generated), pause)
+			assert.Contains(t, m.install().OK(t), "Nothing to change")
 
 			m.uninstall().OK(t)
 			m.write(generated, base)

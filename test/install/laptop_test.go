@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -25,8 +26,8 @@ func TestAllowMount(t *testing.T) {
 			before := m.snapshot()
 			m.install("--allow-mount", odd).OK(t)
 			m.install("--allow-mount", "/var/lib/link:ro").OK(t)
-			expect(t, m.install("--allow-mount", odd).OK(t), "Nothing to change")
-			expect(t, m.read(ourConfig), `{ path = "/var/lib/a \"b\", c", writable = true }, { path = "/var/lib/docs", writable = false }`)
+			assert.Contains(t, m.install("--allow-mount", odd).OK(t), "Nothing to change")
+			assert.Contains(t, m.read(ourConfig), `{ path = "/var/lib/a \"b\", c", writable = true }, { path = "/var/lib/docs", writable = false }`)
 
 			installed := m.snapshot()
 			for dir, says := range map[string]string{
@@ -60,8 +61,8 @@ func TestSettings(t *testing.T) {
 	m.Run("find", "/etc/bellglass", "-type", "f").Prints(t, ourConfig)
 
 	m.write(ourConfig, "version = 1 # edited\n")
-	expect(t, m.uninstall().OK(t), ourConfig+" was edited")
-	expect(t, m.read(ourConfig), "# edited")
+	assert.Contains(t, m.uninstall().OK(t), ourConfig+" was edited")
+	assert.Contains(t, m.read(ourConfig), "# edited")
 }
 
 func TestPackagedShimIsNotCopied(t *testing.T) {
@@ -71,7 +72,7 @@ func TestPackagedShimIsNotCopied(t *testing.T) {
 	before := m.snapshot()
 	m.Run(cli, "install", "--prefix", prefix, "--from", prefix+"/bin").OK(t)
 	m.Run("ls", prefix).Prints(t, "bin")
-	expect(t, m.read(mainConfig), prefix+"/bin/"+shimName)
+	assert.Contains(t, m.read(mainConfig), prefix+"/bin/"+shimName)
 	m.uninstall().OK(t)
 	m.expectSnapshot(before, "after uninstall")
 }
@@ -86,7 +87,7 @@ func TestMissingParts(t *testing.T) {
 	m.install("now").Fails(t, "takes no arguments")
 	m.Run("flock", "/etc", cli, "install", "--from", download, "--prefix", prefix).Fails(t, "another bellglass install")
 	m.expectSnapshot("", "after failures")
-	expect(t, m.uninstall().OK(t), "Nothing to change")
+	assert.Contains(t, m.uninstall().OK(t), "Nothing to change")
 	m.expectSnapshot("", "after a needless uninstall")
 }
 
@@ -130,7 +131,7 @@ func TestFindsRootlessContainerd(t *testing.T) {
 	before := m.snapshot()
 	asUser("bellglass install").Fails(t, "no rootless containerd running", "sudo")
 	asUser(ready + "bellglass install --allow-mount ~/src; true").OK(t)
-	expect(t, m.read("/var/lib/home/.config/bellglass/config.toml"), "/var/lib/home/src")
+	assert.Contains(t, m.read("/var/lib/home/.config/bellglass/config.toml"), "/var/lib/home/src")
 	m.sh("test -x /var/lib/home/.local/bin/" + shimName)
 	m.expectSnapshot(before, "outside the home folder")
 	asUser(ready + "~/.local/bin/bellglass uninstall; true").OK(t)

@@ -7,7 +7,6 @@ package install
 import (
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/bellglass/bellglass/test/cluster"
@@ -119,15 +118,6 @@ func (m *machine) expectSnapshot(want, when string) {
 	m.t.Helper()
 	if got := m.snapshot(); got != want {
 		m.t.Fatalf("%s the files are\n%s\nwant\n%s", when, got, want)
-	}
-}
-
-func expect(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Fatalf("%q is missing from:\n%s", phrase, text)
-		}
 	}
 }
 

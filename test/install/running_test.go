@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 	"github.com/bellglass/bellglass/test/harness"
 )
@@ -28,7 +29,7 @@ func TestRestartsOnlyWhenNeeded(t *testing.T) {
 	before := m.snapshot()
 
 	// As after a crash between the write and the restart.
-	expect(t, m.Run(cli, "install", "--from", download, "--no-restart").OK(t), "note: restart containerd")
+	assert.Contains(t, m.Run(cli, "install", "--from", download, "--no-restart").OK(t), "note: restart containerd")
 	m.expectLiveHandler(false)
 	m.install("--check", "--require-handler").OK(t)
 	m.expectLiveHandler(true)
@@ -89,12 +90,12 @@ func TestSandboxOutlivesUpgradeAndUninstall(t *testing.T) {
 	}
 
 	m.sh("echo next >>$0/$1", download, shimName)
-	expect(t, m.install().OK(t), "stays while sandboxes run on it")
+	assert.Contains(t, m.install().OK(t), "stays while sandboxes run on it")
 	if m.sh("readlink "+installedShim) == old {
 		t.Error("the link still leads to the old release")
 	}
 	stillWorks("upgraded")
-	expect(t, m.uninstall().OK(t), "stays while sandboxes run on it")
+	assert.Contains(t, m.uninstall().OK(t), "stays while sandboxes run on it")
 	stillWorks("uninstalled")
 
 	m.Ctr("task", "rm", "--force", "old").OK(t)

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestTraceLeadsFromKubectlExecToAGrandchildsDenial(t *testing.T) {
@@ -54,5 +55,5 @@ func TestTraceLeadsFromKubectlExecToAGrandchildsDenial(t *testing.T) {
 			t.Errorf("the log tells %q, want %q", story.got, story.want)
 		}
 	}
-	wantText(t, c.Run("/usr/local/bin/bellglass", "why", n.Name+"/agent").OK(t), "ptrace, once, by guest")
+	assert.Contains(t, c.Run("/usr/local/bin/bellglass", "why", n.Name+"/agent").OK(t), "ptrace, once, by guest")
 }

@@ -9,13 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
 func TestHelmTest(t *testing.T) {
 	c, _ := shared(t)
-	wantText(t, c.Helm("test", "bellglass", "--namespace", chartNamespace, "--logs").OK(t), "Succeeded", "gvisor-kernel", "no-network")
+	assert.Contains(t, c.Helm("test", "bellglass", "--namespace", chartNamespace, "--logs").OK(t), "Succeeded", "gvisor-kernel", "no-network")
 	c.Kubectl("-n", chartNamespace, "delete", "pod/bellglass-probe").OK(t)
 }
 
@@ -60,7 +61,7 @@ func TestChartReadsSettingsAsWindowsSavesThem(t *testing.T) {
 	}
 	const config = "version = 1\ndefault_profile = 'strict'\n\n[[mounts.allow]]\npath = '/srv/work'\nwritable = true\n"
 	clean := policy(config)
-	wantText(t, clean, "strict:/srv/work/")
+	assert.Contains(t, clean, "strict:/srv/work/")
 	if policy("\ufeff"+strings.NewReplacer("\n", "\r\n", "path", "PATH", "strict", "Strict").Replace(config)) != clean {
 		t.Error("the policy differs")
 	}
@@ -98,6 +99,6 @@ func TestInstallerMayChangeOnlyItsOwnLabel(t *testing.T) {
 			"Impersonate-User": {"system:serviceaccount:" + chartNamespace + ":bellglass-installer"},
 			"Impersonate-Extra-Authentication.kubernetes.io%2fnode-name": {attempt.from},
 		}, http.MethodPatch, "/api/v1/nodes/"+cluster.NodeName+"?dryRun=All", attempt.patch)
-		wantText(t, fmt.Sprint(err), attempt.refusal)
+		assert.Contains(t, fmt.Sprint(err), attempt.refusal)
 	}
 }

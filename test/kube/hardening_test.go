@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestPlainPodIsHardened(t *testing.T) {
@@ -37,8 +39,8 @@ func TestPauseIsHardened(t *testing.T) {
 	n.Start(root, root.UnderRunc())
 
 	const status = "cat /proc/1/cmdline /proc/1/status"
-	wantText(t, n.Shell("root", status).OK(t), "/pause", "Uid:\t1001\t1001", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2")
-	wantText(t, n.Shell("root-runc", status).OK(t), "/pause", "Uid:\t0\t0", "CapBnd:\t00000000a80425fb")
+	assert.Contains(t, n.Shell("root", status).OK(t), "/pause", "Uid:\t1001\t1001", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2")
+	assert.Contains(t, n.Shell("root-runc", status).OK(t), "/pause", "Uid:\t0\t0", "CapBnd:\t00000000a80425fb")
 }
 
 func TestContainersShareOneSandbox(t *testing.T) {

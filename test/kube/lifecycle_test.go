@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestInitContainersAndSidecar(t *testing.T) {
@@ -55,7 +57,7 @@ containers:
 	} {
 		got := ends.Container(name).State.Terminated
 		wantEnd(t, got, want.reason, want.status)
-		wantText(t, got.Message, want.message)
+		assert.Contains(t, got.Message, want.message)
 	}
 }
 
@@ -159,7 +161,7 @@ containers:
 
 	end := awaitEnd(n, "app", "a")
 	wantEnd(t, end, "Error", 9)
-	wantText(t, end.Message, "postStart as 1001\npreStop\n")
+	assert.Contains(t, end.Message, "postStart as 1001\npreStop\n")
 }
 
 func TestIgnoredTermEndsInKill(t *testing.T) {

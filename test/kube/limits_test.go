@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 )
 
@@ -71,7 +72,7 @@ containers:
 func TestProcessLimit(t *testing.T) {
 	_, n := shared(t)
 	before := n.Start(manifest{Name: "small", Annotations: profile("small"), Spec: idle}, manifest{Name: "roomy", Spec: idle})
-	wantText(t, n.Shell("small", "guest spawn 36").OK(t), "EAGAIN")
+	assert.Contains(t, n.Shell("small", "guest spawn 36").OK(t), "EAGAIN")
 	n.Shell("roomy", "guest spawn 36; ulimit -u").Prints(t, "36 ok\n1024")
 	wantUndisturbed(t, n, before)
 }

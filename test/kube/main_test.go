@@ -124,15 +124,6 @@ func wantEnd(t *testing.T, got cluster.Termination, reason string, status int) {
 	}
 }
 
-func wantText(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(text, phrase) {
-			t.Errorf("%q is missing from:\n%s", phrase, text)
-		}
-	}
-}
-
 // wantUndisturbed fails if a container of the pod has been replaced or has stopped.
 func wantUndisturbed(t *testing.T, n *cluster.Namespace, before pod) {
 	t.Helper()

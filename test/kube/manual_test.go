@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -19,5 +20,5 @@ func TestManualsOrchestrator(t *testing.T) {
 	_, program, _ := strings.Cut(string(page), "```python\n")
 	program, _, _ = strings.Cut(program, "```")
 	program = strings.NewReplacer(`"agents"`, `"`+n.Name+`"`, "python:3", "busybox:1").Replace(program)
-	wantText(t, c.Run("python3", "-c", program).OK(t), "42 3")
+	assert.Contains(t, c.Run("python3", "-c", program).OK(t), "42 3")
 }

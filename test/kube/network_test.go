@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 )
 
@@ -39,10 +40,10 @@ func TestUserLearnsEarlyThatThereIsNoWayIn(t *testing.T) {
 	c, n := shared(t, enforced)
 	applied := c.Apply(n.Name, server.YAML())
 	applied.OK(t)
-	wantText(t, applied.Stderr, "Warning:", "never reach a sandbox", "use exec")
+	assert.Contains(t, applied.Stderr, "Warning:", "never reach a sandbox", "use exec")
 
 	tcp := strings.Replace(server.YAML(), "httpGet", "tcpSocket", 1)
-	wantText(t, c.Apply(n.Name, strings.Replace(tcp, "server", "tcp", 1), "--dry-run=server").Stderr, "never reach a sandbox")
+	assert.Contains(t, c.Apply(n.Name, strings.Replace(tcp, "server", "tcp", 1), "--dry-run=server").Stderr, "never reach a sandbox")
 	if quiet := c.Apply(n.Name, manifest{Name: "quiet", Spec: idle}.YAML(), "--dry-run=server"); quiet.Stderr != "" {
 		t.Errorf("want no warning from %v", quiet)
 	}

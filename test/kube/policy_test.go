@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 )
 
@@ -215,7 +216,7 @@ func wantVerdictsOfShim(t *testing.T, n *cluster.Namespace, verdicts []verdict) 
 				continue
 			}
 			n.AwaitEvent(v.name, "bellglass refused")
-			wantText(t, n.Kubectl("describe", "pod", v.name).OK(t), "bellglass refused", "  "+v.rule+": ", "hint: ")
+			assert.Contains(t, n.Kubectl("describe", "pod", v.name).OK(t), "bellglass refused", "  "+v.rule+": ", "hint: ")
 			// Else kubelet would keep trying.
 			n.Kubectl("delete", "pod", v.name, "--wait=false").OK(t)
 		}

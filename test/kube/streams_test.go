@@ -15,6 +15,7 @@ import (
 
 	"github.com/containerd/console"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 	"github.com/bellglass/bellglass/test/harness"
 )
@@ -28,14 +29,14 @@ func TestLogs(t *testing.T) {
 	}
 	awaitPrinted(n, follow.Printed, "out\n")
 	n.Shell("talker", "(sleep 1; touch /tmp/go) >/dev/null 2>&1 &").OK(t)
-	wantText(t, follow.Wait().OK(t), "err\n", "\n1\n2\n")
+	assert.Contains(t, follow.Wait().OK(t), "err\n", "\n1\n2\n")
 
 	n.Await("talker", pod.Ended)
 	log, err := os.ReadFile(c.Path(fmt.Sprintf("/var/log/pods/%s_talker_%s/a/0.log", n.Name, talker.Metadata.UID)))
 	if lines := bytes.Count(log, []byte("\n")); err != nil || lines != 20002 {
 		t.Fatalf("the log has %d lines, want 20002: %v", lines, err)
 	}
-	wantText(t, string(log), " stdout F out\n", " stderr F err\n", " stdout F 20000\n")
+	assert.Contains(t, string(log), " stdout F out\n", " stderr F err\n", " stdout F 20000\n")
 }
 
 func TestExec(t *testing.T) {

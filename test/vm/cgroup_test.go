@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 // A cgroup is the folder of one, as the kernel shows it to the machine's root.
@@ -17,14 +19,14 @@ type cgroup string
 func cgroupOf(t *testing.T, pid string) cgroup {
 	t.Helper()
 	line, err := os.ReadFile("/proc/" + pid + "/cgroup")
-	check(t, err)
+	assert.NoError(t, err)
 	return cgroup(filepath.Join("/sys/fs/cgroup", strings.TrimSpace(strings.TrimPrefix(string(line), "0::"))))
 }
 
 func (c cgroup) read(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(string(c), name))
-	check(t, err)
+	assert.NoError(t, err)
 	return strings.TrimSpace(string(text))
 }
 
@@ -80,7 +82,7 @@ func (c cgroup) wantCores(t *testing.T, least, most float64) {
 	t.Helper()
 	used := func() (microseconds int64) {
 		_, err := fmt.Sscanf(c.read(t, "cpu.stat"), "usage_usec %d", &microseconds)
-		check(t, err)
+		assert.NoError(t, err)
 		return microseconds
 	}
 	eventually(t, func() error {

@@ -5,6 +5,7 @@ package vm
 import (
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -13,7 +14,7 @@ func TestCLI(t *testing.T) {
 	for name, as := range map[string]func(...string) harness.Result{"root": run, "rootless": asUser} {
 		t.Run(name, func(t *testing.T) {
 			if name == "rootless" {
-				check(t, startRootless())
+				assert.NoError(t, startRootless())
 			}
 			as("bellglass", "doctor").OK(t)
 			project := asUser("mktemp", "-d", "-p", "/home/user").OK(t)

@@ -23,6 +23,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -66,17 +67,17 @@ func (e engine) auditedPeak(t *testing.T, id string) (peak audit.Peak) {
 		dir = "/home/user/.local/state/bellglass"
 	}
 	files, err := audit.List(dir)
-	check(t, err)
+	assert.NoError(t, err)
 	for _, file := range files {
 		log, err := os.ReadFile(file.Path)
-		check(t, err)
+		assert.NoError(t, err)
 		_, err = audit.Read(bytes.NewReader(log), func(r audit.Record) bool {
 			if r.Event == audit.Exit && r.Container == id && r.Exec == "" && r.Peak != nil {
 				peak = *r.Peak
 			}
 			return true
 		})
-		check(t, err)
+		assert.NoError(t, err)
 	}
 	return peak
 }
@@ -97,18 +98,18 @@ func (e engine) create(t *testing.T, options ...oci.SpecOpts) *container {
 		address = rootlessAddress(t)
 	}
 	client, err := containerd.New(address, containerd.WithTimeout(patience))
-	check(t, err)
+	assert.NoError(t, err)
 	ctx, cancel := context.WithTimeout(namespaces.WithNamespace(t.Context(), namespace), 3*patience)
 	t.Cleanup(func() { cancel(); _ = client.Close() })
 	image, err := client.GetImage(ctx, busybox)
-	check(t, err)
+	assert.NoError(t, err)
 
 	id := strings.ToLower(rand.Text())
 	c := &container{t: t, ctx: ctx, placed: strings.ReplaceAll(e.placed, "ID", id)}
 	c.ooms, _ = client.Subscribe(ctx, `topic=="/tasks/oom",event.container_id==`+id)
 	c.Container, err = client.NewContainer(ctx, id, containerd.WithRuntime(harness.Bellglass, nil), containerd.WithNewSnapshot(id, image),
 		containerd.WithNewSpec(append(options, oci.WithDefaultPathEnv, oci.WithCgroup(strings.ReplaceAll(e.asked, "ID", id)))...))
-	check(t, err)
+	assert.NoError(t, err)
 	return c
 }
 
@@ -116,8 +117,8 @@ func (c *container) start() cgroup {
 	c.t.Helper()
 	var err error
 	c.task, err = c.NewTask(c.ctx, cio.NullIO)
-	check(c.t, err)
-	check(c.t, c.task.Start(c.ctx))
+	assert.NoError(c.t, err)
+	assert.NoError(c.t, c.task.Start(c.ctx))
 	box := cgroupOf(c.t, fmt.Sprint(c.task.Pid()))
 	box.wantPath(c.t, c.placed)
 	return box
@@ -132,24 +133,24 @@ func (c *container) killShim() {
 func (c *container) stats() *stats.Metrics {
 	c.t.Helper()
 	packed, err := c.task.Metrics(c.ctx)
-	check(c.t, err)
+	assert.NoError(c.t, err)
 	metrics := &stats.Metrics{}
-	check(c.t, typeurl.UnmarshalTo(packed.Data, metrics))
+	assert.NoError(c.t, typeurl.UnmarshalTo(packed.Data, metrics))
 	return metrics
 }
 
 func (c *container) update(limits *specs.LinuxResources) {
 	c.t.Helper()
-	check(c.t, c.task.Update(c.ctx, containerd.WithResources(limits)))
+	assert.NoError(c.t, c.task.Update(c.ctx, containerd.WithResources(limits)))
 }
 
 func (c *container) wantExec(status uint32, command ...string) {
 	c.t.Helper()
 	process, err := c.task.Exec(c.ctx, rand.Text(), &specs.Process{Args: command, Cwd: "/", Env: []string{"PATH=/usr/bin:/bin"}}, cio.NullIO)
-	check(c.t, err)
+	assert.NoError(c.t, err)
 	exited, err := process.Wait(c.ctx)
-	check(c.t, err)
-	check(c.t, process.Start(c.ctx))
+	assert.NoError(c.t, err)
+	assert.NoError(c.t, process.Start(c.ctx))
 	if exit := <-exited; exit.ExitCode() != status {
 		c.t.Fatalf("%q ended with %d (%v), want %d", command, exit.ExitCode(), exit.Error(), status)
 	}
@@ -167,6 +168,6 @@ func (c *container) awaitOOMEvent() {
 func (c *container) remove() {
 	c.t.Helper()
 	_, err := c.task.Delete(c.ctx, containerd.WithProcessKill)
-	check(c.t, err)
-	check(c.t, c.Delete(c.ctx, containerd.WithSnapshotCleanup))
+	assert.NoError(c.t, err)
+	assert.NoError(c.t, c.Delete(c.ctx, containerd.WithSnapshotCleanup))
 }

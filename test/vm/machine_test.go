@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -101,14 +102,7 @@ func sh(script string, args ...string) harness.Result {
 	return run(append([]string{"sh", "-ec", script}, args...)...)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func eventually(t *testing.T, condition func() error) {
 	t.Helper()
-	check(t, harness.Await(patience, condition))
+	assert.NoError(t, harness.Await(patience, condition))
 }

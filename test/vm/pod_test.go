@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -31,7 +32,7 @@ type pod struct {
 func startPod(t *testing.T, driver, name, parentMemory string, resources *cri.LinuxContainerResources) *pod {
 	t.Helper()
 	conn, err := grpc.NewClient("unix:"+harness.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
 	t.Cleanup(cancel)
@@ -54,7 +55,7 @@ func startPod(t *testing.T, driver, name, parentMemory string, resources *cri.Li
 		},
 	}
 	started, err := p.RunPodSandbox(ctx, &cri.RunPodSandboxRequest{Config: p.config, RuntimeHandler: "bellglass"})
-	check(t, err)
+	assert.NoError(t, err)
 	p.id = started.GetPodSandboxId()
 	for line := range strings.Lines(run("ctr", "-n", "k8s.io", "tasks", "list").OK(t)) {
 		if fields := strings.Fields(line); fields[0] == p.id {
@@ -79,9 +80,9 @@ func (p *pod) start(name string, command ...string) (id string) {
 			},
 		},
 	})
-	check(p.t, err)
+	assert.NoError(p.t, err)
 	_, err = p.StartContainer(p.ctx, &cri.StartContainerRequest{ContainerId: created.GetContainerId()})
-	check(p.t, err)
+	assert.NoError(p.t, err)
 	return created.GetContainerId()
 }
 
@@ -104,12 +105,12 @@ func (p *pod) wantEnd(id, want string) {
 func (p *pod) remove() {
 	p.t.Helper()
 	_, err := p.StopPodSandbox(p.ctx, &cri.StopPodSandboxRequest{PodSandboxId: p.id})
-	check(p.t, err)
+	assert.NoError(p.t, err)
 	_, err = p.RemovePodSandbox(p.ctx, &cri.RemovePodSandboxRequest{PodSandboxId: p.id})
-	check(p.t, err)
+	assert.NoError(p.t, err)
 	p.box.wantGone(p.t, p.id)
 	entries, err := os.ReadDir(string(p.parent))
-	check(p.t, err)
+	assert.NoError(p.t, err)
 	for _, entry := range entries {
 		if entry.IsDir() {
 			p.t.Errorf("%s is left in %s", entry.Name(), p.parent)
@@ -157,7 +158,7 @@ func TestPodLimits(t *testing.T) {
 		p.box.wantCores(t, 0.4, 0.6)
 		p.wantStats(busy)
 		_, err := p.StopContainer(p.ctx, &cri.StopContainerRequest{ContainerId: busy})
-		check(t, err)
+		assert.NoError(t, err)
 		p.wantEnd(busy, "Error 137")
 
 		p.wantEnd(p.start("hog", "guest", "allocate", "112"), "OOMKilled 137")

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -40,8 +41,8 @@ var startRootless = sync.OnceValue(func() error {
 
 func rootlessAddress(t *testing.T) string {
 	t.Helper()
-	check(t, startRootless())
+	assert.NoError(t, startRootless())
 	pid, err := os.ReadFile(userRuntime + "/containerd-rootless/child_pid")
-	check(t, err)
+	assert.NoError(t, err)
 	return "/proc/" + strings.TrimSpace(string(pid)) + "/root" + harness.Address
 }

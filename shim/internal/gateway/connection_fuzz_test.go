@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 // A whole connection, in HTTP/1 or HTTP/2, ends, and brings the server no
@@ -30,9 +31,9 @@ func FuzzConnection(f *testing.F) {
 	settings := inspecting(f, 0, "GET /open/**")
 	var err error
 	settings.Identity, settings.Authorities, err = NewIdentity([]string{testHost})
-	must(f, err)
+	assert.NoError(f, err)
 	g, err := newGateway(settings, func(Event) {})
-	must(f, err)
+	assert.NoError(f, err)
 	g.dialer.lookup = func(context.Context, string, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr(publicAddress)}, nil
 	}
@@ -96,15 +97,15 @@ func (*scripted) RemoteAddr() net.Addr        { return &net.TCPAddr{} }
 func http2Requests(t testing.TB, hosts ...string) []byte {
 	stream := bytes.NewBufferString(http2.ClientPreface)
 	frames := http2.NewFramer(stream, nil)
-	must(t, frames.WriteSettings())
+	assert.NoError(t, frames.WriteSettings())
 	var block bytes.Buffer
 	fields := hpack.NewEncoder(&block)
 	for i, host := range hosts {
 		block.Reset()
 		for _, field := range [][2]string{{":method", "GET"}, {":scheme", "http"}, {":authority", host}, {":path", "/open"}} {
-			must(t, fields.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}))
+			assert.NoError(t, fields.WriteField(hpack.HeaderField{Name: field[0], Value: field[1]}))
 		}
-		must(t, frames.WriteHeaders(http2.HeadersFrameParam{StreamID: uint32(2*i + 1), BlockFragment: block.Bytes(), EndHeaders: true, EndStream: true}))
+		assert.NoError(t, frames.WriteHeaders(http2.HeadersFrameParam{StreamID: uint32(2*i + 1), BlockFragment: block.Bytes(), EndHeaders: true, EndStream: true}))
 	}
 	return stream.Bytes()
 }

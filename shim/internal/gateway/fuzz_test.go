@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 // Only an allowed name gets an address.
@@ -22,16 +23,16 @@ func FuzzQuery(f *testing.F) {
 	f.Add(query(f, testHost+".", dnsmessage.TypeA))
 	f.Add(query(f, "other.test.", dnsmessage.TypeAAAA))
 	g, err := newGateway(Settings{Policy: policy(f, testHost)}, nil)
-	must(f, err)
+	assert.NoError(f, err)
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		packed, _, _ := g.answer(packet)
 		if packed == nil {
 			return
 		}
 		var reply dnsmessage.Message
-		must(t, reply.Unpack(packed))
+		assert.NoError(t, reply.Unpack(packed))
 		for _, answer := range reply.Answers {
-			expect(t, "the name answered", strings.ToLower(answer.Header.Name.String()), testHost+".")
+			assert.Equal(t, "the name answered", strings.ToLower(answer.Header.Name.String()), testHost+".")
 		}
 	})
 }
@@ -48,7 +49,7 @@ func FuzzOpening(f *testing.F) {
 			rest := iotest.OneByteReader(bytes.NewReader(stream))
 			split, _ := readOpening(rest, port)
 			all := io.MultiReader(bytes.NewReader(split.bytes), rest)
-			expect(t, "the server name", split.serverName, whole.serverName)
+			assert.Equal(t, "the server name", split.serverName, whole.serverName)
 			if split.kind == other || split.kind == undecided || split.kind == helloSSH {
 				passed, _ := io.ReadAll(&notHTTP{Reader: all})
 				if _, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(passed))); err == nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestAnyProtocolIsCarriedAndCounted(t *testing.T) {
@@ -42,8 +43,8 @@ func TestAnyProtocolIsCarriedAndCounted(t *testing.T) {
 				t.Error("the echo differs")
 			}
 			size := int64(len(payload))
-			expect(t, "the record", r.await(wire.Allowed, "*.example.test:7"), Decision{testHost, 7, wire.Allowed, "*.example.test:7", publicAddress, size, size})
-			expect(t, "the address dialled", r.dialled[0], publicAddress+":7")
+			assert.Equal(t, "the record", r.await(wire.Allowed, "*.example.test:7"), Decision{testHost, 7, wire.Allowed, "*.example.test:7", publicAddress, size, size})
+			assert.Equal(t, "the address dialled", r.dialled[0], publicAddress+":7")
 		})
 	}
 }
@@ -102,8 +103,8 @@ func TestBlockedOpeningsReachNoServer(t *testing.T) {
 			conn := r.dial(testHost, c.port)
 			_, _ = io.WriteString(conn, c.opening) // it may be reset already
 			awaitEnd(t, conn)
-			expect(t, "the host", r.await(wire.Blocked, c.rule).Host, testHost)
-			expect(t, "dials", r.dials.Load(), 0)
+			assert.Equal(t, "the host", r.await(wire.Blocked, c.rule).Host, testHost)
+			assert.Equal(t, "dials", r.dials.Load(), 0)
 		})
 	}
 }
@@ -124,15 +125,15 @@ func TestSSHCannotTurnIntoHTTP(t *testing.T) {
 	receive(t, conn, "SSH-2.0-x")
 	send(t, conn, " / HTTP/1.1\r\nHost: other.test\r\n\r\n")
 	_ = conn.CloseWrite()
-	expect(t, "the echo", awaitEnd(t, conn), "")
+	assert.Equal(t, "the echo", awaitEnd(t, conn), "")
 	r.await(wire.Blocked, wire.EgressProtocol)
 }
 
 func TestAnAddressIsNoName(t *testing.T) {
 	r := newRig(t, Settings{Policy: policy(t, testHost)})
 	awaitEnd(t, r.dialAddress(netip.MustParseAddrPort(publicAddress+":443")))
-	expect(t, "the host", r.await(wire.Blocked, wire.EgressDirectAddress).Host, publicAddress)
-	expect(t, "dials", r.dials.Load(), 0)
+	assert.Equal(t, "the host", r.await(wire.Blocked, wire.EgressDirectAddress).Host, publicAddress)
+	assert.Equal(t, "dials", r.dials.Load(), 0)
 }
 
 func TestServerMaySpeakFirstButTheClientIsStillChecked(t *testing.T) {
@@ -148,7 +149,7 @@ func TestServerMaySpeakFirstButTheClientIsStillChecked(t *testing.T) {
 		receive(t, conn, "220 ready\r\n")
 		send(t, conn, said)
 		_ = conn.CloseWrite()
-		expect(t, "what the server heard", string(<-heard), want)
+		assert.Equal(t, "what the server heard", string(<-heard), want)
 	}
 }
 
@@ -163,8 +164,8 @@ func TestClientWithNothingToSayStillHearsTheServer(t *testing.T) {
 	for first, rest := range map[string]string{"": "hello bye", "hello ": "bye"} {
 		conn := r.dial(testHost, 25)
 		receive(t, conn, first)
-		must(t, conn.CloseWrite())
-		expect(t, "what came after the client's end", awaitEnd(t, conn), rest)
+		assert.NoError(t, conn.CloseWrite())
+		assert.Equal(t, "what came after the client's end", awaitEnd(t, conn), rest)
 	}
 }
 
@@ -175,7 +176,7 @@ func TestHTTPCannotSlipInByTheByte(t *testing.T) {
 	send(t, conn, "GE")
 	receive(t, conn, "GE")
 	send(t, conn, "T / HTTP/1.1\r\nHost: other.test\r\n\r\n")
-	expect(t, "what else the server got", awaitEnd(t, conn), "")
+	assert.Equal(t, "what else the server got", awaitEnd(t, conn), "")
 	r.await(wire.Blocked, wire.EgressProtocol)
 }
 
@@ -192,16 +193,16 @@ func TestOnlyCheckedAddressesAreDialled(t *testing.T) {
 		_ = conn.Close()
 		return where
 	}
-	expect(t, "private", try("a.test", "10.2.0.1", "::1"), "private-address: 10.2.0.1")
-	expect(t, "the host's own", try("b.test", "192.31.196.1"), "private-address: 192.31.196.1")
-	expect(t, "behind DNS64", try("e.test", "2620:4f:8000::10.2.0.1", "10.2.0.1"), "private-address: 10.2.0.1")
-	expect(t, "dials", r.dials.Load(), 0)
-	expect(t, "listed", try("c.test", "::ffff:10.1.0.1"), "10.1.0.1")
-	expect(t, "mixed", try("d.test", "127.0.0.1", publicAddress), publicAddress)
-	expect(t, "rebound while remembered", try("d.test", "127.0.0.1"), publicAddress)
+	assert.Equal(t, "private", try("a.test", "10.2.0.1", "::1"), "private-address: 10.2.0.1")
+	assert.Equal(t, "the host's own", try("b.test", "192.31.196.1"), "private-address: 192.31.196.1")
+	assert.Equal(t, "behind DNS64", try("e.test", "2620:4f:8000::10.2.0.1", "10.2.0.1"), "private-address: 10.2.0.1")
+	assert.Equal(t, "dials", r.dials.Load(), 0)
+	assert.Equal(t, "listed", try("c.test", "::ffff:10.1.0.1"), "10.1.0.1")
+	assert.Equal(t, "mixed", try("d.test", "127.0.0.1", publicAddress), publicAddress)
+	assert.Equal(t, "rebound while remembered", try("d.test", "127.0.0.1"), publicAddress)
 	clear(r.dialer.resolved)
-	expect(t, "rebound later", try("d.test", "127.0.0.1"), "private-address: 127.0.0.1")
-	expect(t, "all that was dialled", strings.Join(r.dialled, " "), "10.1.0.1:7 "+publicAddress+":7 "+publicAddress+":7")
+	assert.Equal(t, "rebound later", try("d.test", "127.0.0.1"), "private-address: 127.0.0.1")
+	assert.Equal(t, "all that was dialled", strings.Join(r.dialled, " "), "10.1.0.1:7 "+publicAddress+":7 "+publicAddress+":7")
 }
 
 func TestAddressClasses(t *testing.T) {
@@ -214,7 +215,7 @@ func TestAddressClasses(t *testing.T) {
 			ff02::1 192.31.196.1 ::ffff:192.31.196.1 64:ff9b::192.31.196.1 2620:4f:8000::1 2620:4f:8000::1%eth0`,
 	} {
 		for text := range strings.FieldsSeq(list) {
-			expect(t, text, mayDial(netip.MustParseAddr(text), own, nil), want)
+			assert.Equal(t, text, mayDial(netip.MustParseAddr(text), own, nil), want)
 		}
 	}
 }
@@ -229,9 +230,9 @@ func TestConnectionsAreCappedAndIdleOnesEnd(t *testing.T) {
 	receive(t, first, "1\n")
 	awaitEnd(t, r.dial(testHost, 7))
 	r.await(wire.Blocked, wire.EgressLimit)
-	expect(t, "dials", r.dials.Load(), 1)
+	assert.Equal(t, "dials", r.dials.Load(), 1)
 
-	must(t, first.Close())
+	assert.NoError(t, first.Close())
 	r.connections <- struct{}{} // waits for the token to come back
 	<-r.connections
 	r.Policy.IdleTimeout = 50 * time.Millisecond
@@ -249,7 +250,7 @@ func TestOpenConnectionsAreRecordedAtTheEnd(t *testing.T) {
 	send(t, conn, "1\n")
 	receive(t, conn, "1\n")
 	stop()
-	expect(t, "bytes sent", r.await(wire.Allowed, testHost+":7").Sent, 2)
+	assert.Equal(t, "bytes sent", r.await(wire.Allowed, testHost+":7").Sent, 2)
 }
 
 func TestUpstreamProxy(t *testing.T) {
@@ -277,15 +278,15 @@ func TestUpstreamProxy(t *testing.T) {
 			got := awaitEnd(t, r.dial(testHost, 25))
 			if c.asked == "" {
 				r.await(wire.Blocked, wire.EgressPrivateAddress)
-				expect(t, "dials", r.dials.Load(), 0)
+				assert.Equal(t, "dials", r.dials.Load(), 0)
 				return
 			}
-			expect(t, "the proxy's request", got, "CONNECT "+c.asked+" Basic czNjcmV0LW9mLXRoZS10ZXN0")
+			assert.Equal(t, "the proxy's request", got, "CONNECT "+c.asked+" Basic czNjcmV0LW9mLXRoZS10ZXN0")
 			r.resolveTo(publicAddress)
 			conn, _, err := r.dialer.dial(t.Context(), c.proxy.Bypass[0])
-			must(t, err)
-			must(t, conn.Close())
-			expect(t, "all that was dialled", strings.Join(r.dialled, " "), "proxy.test:3128 "+publicAddress+":25")
+			assert.NoError(t, err)
+			assert.NoError(t, conn.Close())
+			assert.Equal(t, "all that was dialled", strings.Join(r.dialled, " "), "proxy.test:3128 "+publicAddress+":25")
 		})
 	}
 }
@@ -293,15 +294,15 @@ func TestUpstreamProxy(t *testing.T) {
 func TestProxysRefusalIsNoTunnel(t *testing.T) {
 	r := newRig(t, Settings{Policy: policy(t, testHost+":25"), Proxy: profiles.Proxy{URL: "http://proxy.test:3128"}})
 	r.serveHTTP(false, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no", http.StatusProxyAuthRequired) })
-	expect(t, "what came", awaitEnd(t, r.dial(testHost, 25)), "")
-	expect(t, "the cause", r.await(wire.Failed, testHost+":25").Detail, "the proxy answered 407")
+	assert.Equal(t, "what came", awaitEnd(t, r.dial(testHost, 25)), "")
+	assert.Equal(t, "the cause", r.await(wire.Failed, testHost+":25").Detail, "the proxy answered 407")
 }
 
 func TestOpeningIsBounded(t *testing.T) {
 	// A hello of 65,535 bytes, one to a record.
 	endless := fragment(slices.Concat([]byte{22, 3, 1, 0, 0, 1, 0, 0xff, 0xff}, make([]byte, 0xffff)))
 	found, err := readOpening(bytes.NewReader(endless), httpsPort)
-	must(t, err)
-	expect(t, "the kind", found.kind, brokenTLS)
-	expect(t, "bytes held", len(found.bytes), maxOpening)
+	assert.NoError(t, err)
+	assert.Equal(t, "the kind", found.kind, brokenTLS)
+	assert.Equal(t, "bytes held", len(found.bytes), maxOpening)
 }

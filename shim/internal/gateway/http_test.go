@@ -18,6 +18,7 @@ import (
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func inspecting(t testing.TB, most units.Size, requests ...string) Settings {
@@ -25,7 +26,7 @@ func inspecting(t testing.TB, most units.Size, requests ...string) Settings {
 	rules := profiles.HostRules{MaxRequest: most, Secrets: []profiles.Secret{{File: "/key", Header: "Authorization", Prefix: "Bearer "}}}
 	for _, text := range requests {
 		rule, err := profiles.ParseRequestRule(text)
-		must(t, err)
+		assert.NoError(t, err)
 		rules.Requests = append(rules.Requests, rule)
 	}
 	s := Settings{Policy: policy(t, testHost, testHost+":80")}
@@ -38,10 +39,10 @@ func ask(t *testing.T, conn io.ReadWriter, request string) int {
 	t.Helper()
 	send(t, conn, request)
 	reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	must(t, err)
+	assert.NoError(t, err)
 	if reply.StatusCode != http.StatusSwitchingProtocols {
 		_, err = io.Copy(io.Discard, reply.Body)
-		must(t, err)
+		assert.NoError(t, err)
 	}
 	return reply.StatusCode
 }
@@ -54,17 +55,17 @@ func TestEveryRequestOnAConnectionIsChecked(t *testing.T) {
 	r := newRig(t, Settings{Policy: policy(t, testHost+":8080")})
 	r.serveHTTP(false, nil)
 	conn := r.dial(testHost, 8080)
-	expect(t, "its own host", ask(t, conn, "GET /a//b?c=%zz;d HTTP/1.1\r\nHost: API.example.test.:8080\r\n\r\n"), 200)
-	expect(t, "another", ask(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"), 403)
-	expect(t, "an upgrade", ask(t, conn, "GET / HTTP/1.1\r\nHost: "+testHost+"\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n"), 200)
+	assert.Equal(t, "its own host", ask(t, conn, "GET /a//b?c=%zz;d HTTP/1.1\r\nHost: API.example.test.:8080\r\n\r\n"), 200)
+	assert.Equal(t, "another", ask(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"), 403)
+	assert.Equal(t, "an upgrade", ask(t, conn, "GET / HTTP/1.1\r\nHost: "+testHost+"\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n"), 200)
 	const hidden = "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"
-	expect(t, "two lengths", ask(t, conn, "POST / HTTP/1.1\r\nHost: "+testHost+"\r\nContent-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n24\r\n"+hidden+"\r\n0\r\n\r\n"), 200)
+	assert.Equal(t, "two lengths", ask(t, conn, "POST / HTTP/1.1\r\nHost: "+testHost+"\r\nContent-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n24\r\n"+hidden+"\r\n0\r\n\r\n"), 200)
 	served := r.served()
-	expect(t, "requests served", len(served), 3)
-	expect(t, "the target", served[0].RequestURI, "/a//b?c=%zz;d")
-	expect(t, "headers added", len(served[0].Header), 0)
-	expect(t, "the upgrade", served[1].Header.Get("Upgrade"), "")
-	expect(t, "the second length", served[2].Header.Get("Content-Length"), "")
+	assert.Equal(t, "requests served", len(served), 3)
+	assert.Equal(t, "the target", served[0].RequestURI, "/a//b?c=%zz;d")
+	assert.Equal(t, "headers added", len(served[0].Header), 0)
+	assert.Equal(t, "the upgrade", served[1].Header.Get("Upgrade"), "")
+	assert.Equal(t, "the second length", served[2].Header.Get("Content-Length"), "")
 }
 
 // As in printf 'GET ...' | nc HOST 80.
@@ -76,8 +77,8 @@ func TestClientThatHasFinishedSendingGetsItsReply(t *testing.T) {
 	})
 	conn := r.dial(testHost, 80)
 	send(t, conn, strings.Repeat("GET / HTTP/1.1\r\nHost: "+testHost+"\r\n\r\n", 2))
-	must(t, conn.CloseWrite())
-	expect(t, "the replies", strings.Count(awaitEnd(t, conn), "the reply"), 2)
+	assert.NoError(t, conn.CloseWrite())
+	assert.Equal(t, "the replies", strings.Count(awaitEnd(t, conn), "the reply"), 2)
 }
 
 func TestCleartextHTTP2IsCheckedToo(t *testing.T) {
@@ -88,11 +89,11 @@ func TestCleartextHTTP2IsCheckedToo(t *testing.T) {
 	client.Transport.(*http.Transport).Protocols = protocols
 	for host, want := range map[string]int{testHost: 200, "other.test": 403} {
 		reply, err := client.Get("http://" + host + ":8080/")
-		must(t, err)
-		expect(t, host, reply.StatusCode, want)
+		assert.NoError(t, err)
+		assert.Equal(t, host, reply.StatusCode, want)
 	}
-	expect(t, "requests served", len(r.served()), 1)
-	expect(t, "their protocol", r.served()[0].ProtoMajor, 2)
+	assert.Equal(t, "requests served", len(r.served()), 1)
+	assert.Equal(t, "their protocol", r.served()[0].ProtoMajor, 2)
 }
 
 func TestRequestRules(t *testing.T) {
@@ -118,22 +119,22 @@ func TestRequestRules(t *testing.T) {
 		"TRACE /open":                   {403, ""},
 	} {
 		before := len(r.served())
-		expect(t, request, ask(t, r.dialTLS(), request+" HTTP/1.1\r\nHost: "+testHost+"\r\n\r\n"), want.status)
+		assert.Equal(t, request, ask(t, r.dialTLS(), request+" HTTP/1.1\r\nHost: "+testHost+"\r\n\r\n"), want.status)
 		path := ""
 		for _, served := range r.served()[before:] {
 			path += served.RequestURI
 		}
-		expect(t, "what the server got of "+request, path, want.path)
+		assert.Equal(t, "what the server got of "+request, path, want.path)
 	}
-	expect(t, "the record", r.await(wire.Allowed, "* /open/**").Detail, "PUT /open/@scope%2fname/")
+	assert.Equal(t, "the record", r.await(wire.Allowed, "* /open/**").Detail, "PUT /open/@scope%2fname/")
 
 	before, start := len(r.served()), "POST /open HTTP/1.1\r\nHost: "+testHost+"\r\n"
-	expect(t, "an override", ask(t, r.dialTLS(), start+"X_HTTP-Method-Override: DELETE\r\n\r\n"), 403)
-	expect(t, "a large body", ask(t, r.dialTLS(), start+"Content-Length: 11\r\n\r\n12345678901"), 413)
-	expect(t, "a WebSocket", ask(t, r.dialTLS(), start+"Connection: upgrade\r\nUpgrade: WebSocket\r\n\r\n"), 413)
-	expect(t, "requests served", len(r.served()), before)
-	expect(t, "a body that fits", ask(t, r.dialTLS(), start+"Content-Length: 10\r\n\r\n1234567890"), 200)
-	expect(t, "a large stream", ask(t, r.dialTLS(), start+"Transfer-Encoding: chunked\r\n\r\nb\r\n12345678901\r\n0\r\n\r\n"), 413)
+	assert.Equal(t, "an override", ask(t, r.dialTLS(), start+"X_HTTP-Method-Override: DELETE\r\n\r\n"), 403)
+	assert.Equal(t, "a large body", ask(t, r.dialTLS(), start+"Content-Length: 11\r\n\r\n12345678901"), 413)
+	assert.Equal(t, "a WebSocket", ask(t, r.dialTLS(), start+"Connection: upgrade\r\nUpgrade: WebSocket\r\n\r\n"), 413)
+	assert.Equal(t, "requests served", len(r.served()), before)
+	assert.Equal(t, "a body that fits", ask(t, r.dialTLS(), start+"Content-Length: 10\r\n\r\n1234567890"), 200)
+	assert.Equal(t, "a large stream", ask(t, r.dialTLS(), start+"Transfer-Encoding: chunked\r\n\r\nb\r\n12345678901\r\n0\r\n\r\n"), 413)
 }
 
 func TestOverridesAreRefusedWithRulesOrSecrets(t *testing.T) {
@@ -145,16 +146,16 @@ func TestOverridesAreRefusedWithRulesOrSecrets(t *testing.T) {
 				return ask(t, r.dialTLS(), "POST /x"+query+" HTTP/1.1\r\nHost: API.example.test.\r\n"+header+"\r\n")
 			}
 			for _, query := range []string{"?_method=DELETE", "?a=b;%5FMethod=DELETE", "?a&.method=DELETE", "?$httpMethod=DELETE", "?_method%00%zz=DELETE", "?a#b"} {
-				expect(t, query, post(query, ""), 403)
+				assert.Equal(t, query, post(query, ""), 403)
 			}
 			for _, header := range []string{"X-HTTP-Method-Override: TRACE", "X.HTTP.Method.Override: DELETE", "X-Original-URI: /admin"} {
-				expect(t, header, post("", header+"\r\n"), 403)
+				assert.Equal(t, header, post("", header+"\r\n"), 403)
 			}
-			expect(t, "an ordinary request", post("?method=a&b=_method", "X_Forwarded_Host: other.test\r\nX-Forwarded-Uri: /admin\r\n"), 200)
+			assert.Equal(t, "an ordinary request", post("?method=a&b=_method", "X_Forwarded_Host: other.test\r\nX-Forwarded-Uri: /admin\r\n"), 200)
 			served := r.served()
-			expect(t, "requests served", len(served), 1)
-			expect(t, "the host", served[0].Host, testHost)
-			expect(t, "the headers", strings.Join(slices.Sorted(maps.Keys(served[0].Header)), " "), "Authorization Content-Length")
+			assert.Equal(t, "requests served", len(served), 1)
+			assert.Equal(t, "the host", served[0].Host, testHost)
+			assert.Equal(t, "the headers", strings.Join(slices.Sorted(maps.Keys(served[0].Header)), " "), "Authorization Content-Length")
 		})
 	}
 }
@@ -164,8 +165,8 @@ func TestNoRequestFollowsAnUnexpectedBody(t *testing.T) {
 	r.serveHTTP(false, nil)
 	conn := r.dial(testHost, 80)
 	for i, method := range []string{"POST", "GET", "POST"} {
-		expect(t, method, ask(t, conn, method+" / HTTP/1.1\r\nHost: "+testHost+"\r\nContent-Length: 1\r\n\r\nx"), 200)
-		expect(t, "the server's connection ends after a "+method, r.served()[i].Close, method == "GET")
+		assert.Equal(t, method, ask(t, conn, method+" / HTTP/1.1\r\nHost: "+testHost+"\r\nContent-Length: 1\r\n\r\nx"), 200)
+		assert.Equal(t, "the server's connection ends after a "+method, r.served()[i].Close, method == "GET")
 	}
 }
 
@@ -175,30 +176,30 @@ func TestSecretGoesOverVerifiedTLSToItsHostAlone(t *testing.T) {
 		r := newRig(t, inspecting(t, 0))
 		r.serveHTTP(true, nil)
 		conn := r.dialTLS()
-		expect(t, "the status", ask(t, conn, request), 200)
-		expect(t, "another host", ask(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"), 403)
-		expect(t, "a plain URL", ask(t, conn, "GET http://"+testHost+"/ HTTP/1.1\r\nHost: other.test\r\n\r\n"), 200)
-		expect(t, "requests served", len(r.served()), 2)
+		assert.Equal(t, "the status", ask(t, conn, request), 200)
+		assert.Equal(t, "another host", ask(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"), 403)
+		assert.Equal(t, "a plain URL", ask(t, conn, "GET http://"+testHost+"/ HTTP/1.1\r\nHost: other.test\r\n\r\n"), 200)
+		assert.Equal(t, "requests served", len(r.served()), 2)
 		for _, served := range r.served() {
-			expect(t, "the header", strings.Join(served.Header["Authorization"], ","), "Bearer "+testSecret)
-			expect(t, "the host", served.Host, testHost)
+			assert.Equal(t, "the header", strings.Join(served.Header["Authorization"], ","), "Bearer "+testSecret)
+			assert.Equal(t, "the host", served.Host, testHost)
 		}
 	})
 	for _, port := range []uint16{80, 443} {
 		t.Run("plain HTTP", func(t *testing.T) {
 			r := newRig(t, inspecting(t, 0))
 			r.serveHTTP(false, nil)
-			expect(t, "the status", ask(t, r.dial(testHost, port), strings.Replace(request, "/", "https://"+testHost+"/", 1)), 200)
-			expect(t, "the header", r.served()[0].Header.Get("Authorization"), "")
+			assert.Equal(t, "the status", ask(t, r.dial(testHost, port), strings.Replace(request, "/", "https://"+testHost+"/", 1)), 200)
+			assert.Equal(t, "the header", r.served()[0].Header.Get("Authorization"), "")
 		})
 	}
 	t.Run("an impostor", func(t *testing.T) {
 		r := newRig(t, inspecting(t, 0))
 		r.dialer.roots = x509.NewCertPool
 		r.serveHTTP(true, nil)
-		expect(t, "the status", ask(t, r.dialTLS(), request), 502)
-		expect(t, "the cause", r.await(wire.Failed, testHost).Detail, "the server's certificate is not valid")
-		expect(t, "requests served", len(r.served()), 0)
+		assert.Equal(t, "the status", ask(t, r.dialTLS(), request), 502)
+		assert.Equal(t, "the cause", r.await(wire.Failed, testHost).Detail, "the server's certificate is not valid")
+		assert.Equal(t, "requests served", len(r.served()), 0)
 	})
 	t.Run("a server that babbles it", func(t *testing.T) {
 		r := newRig(t, inspecting(t, 0))
@@ -208,9 +209,9 @@ func TestSecretGoesOverVerifiedTLSToItsHostAlone(t *testing.T) {
 			_, _ = io.WriteString(conn, request.Header.Get("Authorization")+"\r\n\r\n")
 		})
 		reply, err := r.client(443).Get("https://" + testHost)
-		must(t, err)
+		assert.NoError(t, err)
 		text, _ := io.ReadAll(reply.Body)
-		expect(t, "the reply", string(text), "bellglass could not reach "+testHost+": the exchange with the server broke off\n")
+		assert.Equal(t, "the reply", string(text), "bellglass could not reach "+testHost+": the exchange with the server broke off\n")
 		r.await(wire.Failed, testHost)
 	})
 }
@@ -233,15 +234,15 @@ func TestStreamsFlowBothWaysUnbuffered(t *testing.T) {
 			body, upload := io.Pipe()
 			go func() { _, _ = io.WriteString(upload, "one\n") }()
 			reply, err := r.client(443).Post("https://"+testHost, "text/plain", body)
-			must(t, err)
+			assert.NoError(t, err)
 			receive(t, reply.Body, "one")
 			send(t, upload, "two\n")
 			receive(t, reply.Body, "two")
-			must(t, upload.Close())
+			assert.NoError(t, upload.Close())
 			_, err = io.ReadAll(reply.Body)
-			must(t, err)
-			expect(t, "the trailer", reply.Trailer.Get("Outcome"), "done")
-			expect(t, "the protocols", [2]int{reply.ProtoMajor, r.served()[0].ProtoMajor}, [2]int{major, major})
+			assert.NoError(t, err)
+			assert.Equal(t, "the trailer", reply.Trailer.Get("Outcome"), "done")
+			assert.Equal(t, "the protocols", [2]int{reply.ProtoMajor, r.served()[0].ProtoMajor}, [2]int{major, major})
 		})
 	}
 }
@@ -260,7 +261,7 @@ func TestAbandonedRequestsCannotPileUpSockets(t *testing.T) {
 		ctx, abandon := context.WithCancel(t.Context())
 		go func() { <-dialled; abandon() }()
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+testHost, nil)
-		must(t, err)
+		assert.NoError(t, err)
 		if _, err := client.Do(request); !errors.Is(err, context.Canceled) {
 			t.Fatalf("the request ended with %v", err)
 		}
@@ -269,9 +270,9 @@ func TestAbandonedRequestsCannotPileUpSockets(t *testing.T) {
 		}
 	}
 	reply, err := client.Get("https://" + testHost)
-	must(t, err)
-	expect(t, "the status of one more", reply.StatusCode, http.StatusTooManyRequests)
-	expect(t, "dials", r.dials.Load(), 8)
+	assert.NoError(t, err)
+	assert.Equal(t, "the status of one more", reply.StatusCode, http.StatusTooManyRequests)
+	assert.Equal(t, "dials", r.dials.Load(), 8)
 }
 
 func TestWebSocket(t *testing.T) {
@@ -283,7 +284,7 @@ func TestWebSocket(t *testing.T) {
 		}
 	})
 	conn := r.dialTLS()
-	expect(t, "the status", ask(t, conn, "GET /socket HTTP/1.1\r\nHost: "+testHost+"\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"), 101)
+	assert.Equal(t, "the status", ask(t, conn, "GET /socket HTTP/1.1\r\nHost: "+testHost+"\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"), 101)
 	send(t, conn, "frame")
 	receive(t, conn, "frame")
 }
@@ -296,5 +297,5 @@ func TestInspectedHostTakesNoOtherProtocol(t *testing.T) {
 		awaitEnd(t, conn)
 	}
 	r.await(wire.Blocked, wire.EgressProtocol)
-	expect(t, "dials", r.dials.Load(), 0)
+	assert.Equal(t, "dials", r.dials.Load(), 0)
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func query(t testing.TB, name string, kind dnsmessage.Type) []byte {
@@ -13,17 +15,17 @@ func query(t testing.TB, name string, kind dnsmessage.Type) []byte {
 	packed, err := (&dnsmessage.Message{
 		Questions: []dnsmessage.Question{{Name: dnsmessage.MustNewName(name), Type: kind, Class: dnsmessage.ClassINET}},
 	}).Pack()
-	must(t, err)
+	assert.NoError(t, err)
 	return packed
 }
 
 func TestOnlyAllowedNamesResolve(t *testing.T) {
 	g, err := newGateway(Settings{Policy: policy(t, testHost, "*.files.test:80")}, nil)
-	must(t, err)
+	assert.NoError(t, err)
 	lookUp := func(name string, kind dnsmessage.Type) string {
 		packed, _, refused := g.answer(query(t, name, kind))
 		var reply dnsmessage.Message
-		must(t, reply.Unpack(packed))
+		assert.NoError(t, reply.Unpack(packed))
 		text := reply.RCode.String()
 		for _, answer := range reply.Answers {
 			text += " " + netip.AddrFrom4(answer.Body.(*dnsmessage.AResource).A).String()
@@ -33,18 +35,18 @@ func TestOnlyAllowedNamesResolve(t *testing.T) {
 		}
 		return text
 	}
-	expect(t, "a name", lookUp(testHost+".", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
-	expect(t, "in capitals", lookUp("API.Example.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
-	expect(t, "below a domain", lookUp("a.b.files.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.0.2")
+	assert.Equal(t, "a name", lookUp(testHost+".", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
+	assert.Equal(t, "in capitals", lookUp("API.Example.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
+	assert.Equal(t, "below a domain", lookUp("a.b.files.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.0.2")
 	for _, kind := range []dnsmessage.Type{dnsmessage.TypeAAAA, dnsmessage.TypeTXT, dnsmessage.TypeALL} {
-		expect(t, kind.String(), lookUp(testHost+".", kind), "RCodeSuccess")
+		assert.Equal(t, kind.String(), lookUp(testHost+".", kind), "RCodeSuccess")
 	}
 	for _, name := range []string{"files.test.", "xfiles.test.", "x." + testHost + ".", testHost + ".x.", "*.files.test.", "a\x00.files.test.", "."} {
-		expect(t, name, lookUp(name, dnsmessage.TypeA), "RCodeNameError not-allowed")
+		assert.Equal(t, name, lookUp(name, dnsmessage.TypeA), "RCodeNameError not-allowed")
 	}
 	for i := range maxNames {
 		g.names.standIn(fmt.Sprint(i, ".files.test"))
 	}
-	expect(t, "one too many", lookUp("last.files.test.", dnsmessage.TypeA), "RCodeServerFailure limit")
-	expect(t, "an earlier one", lookUp(testHost+".", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
+	assert.Equal(t, "one too many", lookUp("last.files.test.", dnsmessage.TypeA), "RCodeServerFailure limit")
+	assert.Equal(t, "an earlier one", lookUp(testHost+".", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
 }

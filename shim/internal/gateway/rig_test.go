@@ -20,6 +20,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 const (
@@ -47,26 +48,12 @@ type rig struct {
 	requests  []*http.Request
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func expect[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %#v, want %#v", what, got, want)
-	}
-}
-
 func policy(t testing.TB, allow ...string) profiles.Egress {
 	t.Helper()
 	var e profiles.Egress
 	for _, text := range allow {
 		d, err := profiles.ParseDestination(text)
-		must(t, err)
+		assert.NoError(t, err)
 		e.Allow = append(e.Allow, d)
 	}
 	return e
@@ -75,7 +62,7 @@ func policy(t testing.TB, allow ...string) profiles.Egress {
 func listen(t *testing.T) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }
@@ -85,12 +72,12 @@ func newRig(t *testing.T, s Settings) *rig {
 	t.Parallel()
 	r := &rig{t: t, roots: x509.NewCertPool(), door: listen(t), mock: listen(t), ctx: t.Context()}
 	server, serverAuthority, err := NewIdentity([]string{testHost, "proxy.test"})
-	must(t, err)
+	assert.NoError(t, err)
 	r.serverTLS, err = server.serverConfig()
-	must(t, err)
+	assert.NoError(t, err)
 	var authority []byte
 	s.Identity, authority, err = NewIdentity([]string{testHost})
-	must(t, err)
+	assert.NoError(t, err)
 	r.roots.AppendCertsFromPEM(slices.Concat(authority, serverAuthority))
 	s.Authorities, s.Secrets = serverAuthority, map[string]string{"/key": testSecret}
 	r.gateway, err = newGateway(s, func(e Event) {
@@ -100,7 +87,7 @@ func newRig(t *testing.T, s Settings) *rig {
 			r.decisions = append(r.decisions, e.Decision)
 		}
 	})
-	must(t, err)
+	assert.NoError(t, err)
 	r.resolveTo(publicAddress)
 	r.dialer.connect = func(_ context.Context, _, address string) (net.Conn, error) {
 		r.dials.Add(1)
@@ -137,11 +124,11 @@ func (r *rig) dial(host string, port uint16) *net.TCPConn {
 
 func (r *rig) dialAddress(at netip.AddrPort) *net.TCPConn {
 	client, err := net.Dial("tcp", r.door.Addr().String())
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	r.t.Cleanup(func() { _ = client.Close() })
-	must(r.t, client.SetDeadline(time.Now().Add(waitLimit)))
+	assert.NoError(r.t, client.SetDeadline(time.Now().Add(waitLimit)))
 	conn, err := r.door.Accept()
-	must(r.t, err)
+	assert.NoError(r.t, err)
 	go r.accept(r.ctx, &oneConnection{conn: arrival{conn.(*net.TCPConn), at}, done: r.ctx.Done()}, new(sync.WaitGroup))
 	return client.(*net.TCPConn)
 }
@@ -224,15 +211,15 @@ func (r *rig) await(verdict wire.Verdict, rule string) Decision {
 func send(t *testing.T, conn io.Writer, text string) {
 	t.Helper()
 	_, err := io.WriteString(conn, text)
-	must(t, err)
+	assert.NoError(t, err)
 }
 
 func receive(t *testing.T, conn io.Reader, want string) {
 	t.Helper()
 	got := make([]byte, len(want))
 	_, err := io.ReadFull(conn, got)
-	must(t, err)
-	expect(t, "what came", string(got), want)
+	assert.NoError(t, err)
+	assert.Equal(t, "what came", string(got), want)
 }
 
 // awaitEnd returns all that comes before the connection is closed or reset.

@@ -10,23 +10,17 @@ import (
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/test/assert"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // write makes a log, which is live until it is closed.
 func write(t *testing.T, dir string, records ...audit.Record) *audit.Log {
 	t.Helper()
 	log, err := audit.Open(dir, records[0].Sandbox, audit.Limits{File: 64 << 10, Total: 1 << 30})
-	check(t, err)
-	t.Cleanup(func() { check(t, log.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, log.Close()) })
 	for _, r := range records {
-		check(t, log.Write(r))
+		assert.NoError(t, log.Write(r))
 	}
 	return log
 }
@@ -84,7 +78,7 @@ func TestFollowTellsEachRecordOnceAcrossTrims(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	// The writer stays one batch ahead of the reader.
-	check(t, Query{Dir: dir, Target: "s"}.Follow(ctx, Visitor{Record: func(r audit.Record) error {
+	assert.NoError(t, Query{Dir: dir, Target: "s"}.Follow(ctx, Visitor{Record: func(r audit.Record) error {
 		switch r.Event {
 		case audit.Program:
 			seen = append(seen, r.PID)
@@ -96,11 +90,11 @@ func TestFollowTellsEachRecordOnceAcrossTrims(t *testing.T) {
 		}
 		for range 80 {
 			written++
-			check(t, log.Write(audit.Record{Event: audit.Program, Origin: origin, PID: written}))
+			assert.NoError(t, log.Write(audit.Record{Event: audit.Program, Origin: origin, PID: written}))
 		}
 		if written == programs {
 			written = -1
-			check(t, log.Write(record(audit.Exit, origin, "")))
+			assert.NoError(t, log.Write(record(audit.Exit, origin, "")))
 			return log.Close()
 		}
 		return nil
@@ -114,18 +108,18 @@ func TestLineInTheMakingIsLeftForLater(t *testing.T) {
 	dir := t.TempDir()
 	log := write(t, dir, record(audit.Create, audit.Origin{Sandbox: "s", Container: "s"}, "first"))
 	file, err := os.OpenFile(log.Path(), os.O_WRONLY|os.O_APPEND, 0)
-	check(t, err)
+	assert.NoError(t, err)
 	var got []string
 	r := reader{file: audit.File{Path: log.Path()}}
 	for _, part := range []string{`{"version":1,"se`, `q":2,"detail":"second"}` + "\n"} {
 		_, err := file.WriteString(part)
-		check(t, err)
-		check(t, r.read(Visitor{
+		assert.NoError(t, err)
+		assert.NoError(t, r.read(Visitor{
 			Record:  func(r audit.Record) error { got = append(got, r.Detail); return nil },
 			Damaged: func(string, int) { got = append(got, "damage") },
 		}, true))
 	}
-	if check(t, file.Close()); !slices.Equal(got, []string{"first", "second"}) {
+	if assert.NoError(t, file.Close()); !slices.Equal(got, []string{"first", "second"}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -145,8 +139,8 @@ func TestNoFieldReachesTheTerminalAsControlCodes(t *testing.T) {
 			Changes: []wire.Change{{Rule: bad, Detail: bad}}, Reasons: []wire.Denial{{Rule: bad, Cause: bad, Hint: bad}},
 			Origin: audit.Origin{Sandbox: bad, Container: "c" + bad, Name: bad, Exec: bad, Trace: bad, Pod: audit.Pod{Namespace: bad, Name: bad}},
 		}
-		check(t, timeline.Add(r))
-		check(t, summary.Add(r))
+		assert.NoError(t, timeline.Add(r))
+		assert.NoError(t, summary.Add(r))
 	}
 	for _, text := range []string{out.String(), summary.String()} {
 		if strings.ContainsAny(text, "\x1b\u009b\u202e") || strings.Contains(text, "[2J\n") || strings.Count(text, "forged") < 10 {

@@ -9,36 +9,30 @@ import (
 
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
+	"github.com/bellglass/bellglass/test/assert"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // testConfig has the profile "debug", which allows ptrace by name.
 func testConfig(t *testing.T) *profiles.Config {
 	t.Helper()
 	dir := t.TempDir()
-	check(t, os.Chmod(dir, 0o700))
-	check(t, os.WriteFile(filepath.Join(dir, "config.toml"), []byte("version = 1\nprofile_dir = \".\"\n"), 0o600))
-	check(t, os.WriteFile(filepath.Join(dir, "debug.toml"), []byte("version = 1\n[syscalls]\nallow = [\"ptrace\"]\n"), 0o600))
+	assert.NoError(t, os.Chmod(dir, 0o700))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "config.toml"), []byte("version = 1\nprofile_dir = \".\"\n"), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "debug.toml"), []byte("version = 1\n[syscalls]\nallow = [\"ptrace\"]\n"), 0o600))
 	config, err := profiles.LoadConfig(filepath.Join(dir, "config.toml"))
-	check(t, err)
+	assert.NoError(t, err)
 	return config
 }
 
 func teach(t *testing.T, config *profiles.Config, old, base string, calls ...string) (string, set) {
 	t.Helper()
 	d, err := newDraft(config, "job.toml", []byte(old), base)
-	check(t, err)
+	assert.NoError(t, err)
 	d.add(setOf(calls), false)
 	d.hosts["example.com"] = true
-	check(t, d.rewrite())
+	assert.NoError(t, d.rewrite())
 	profile, err := d.profile()
-	check(t, err)
+	assert.NoError(t, err)
 	return string(d.text), allowedBy(profile.Syscalls)
 }
 
@@ -46,7 +40,7 @@ func TestNothingBeyondTheBaseIsLearned(t *testing.T) {
 	config := testConfig(t)
 	for _, base := range []string{"default", "strict", "single-program", "debug"} {
 		profile, err := config.Profile(base)
-		check(t, err)
+		assert.NoError(t, err)
 		_, allowed := teach(t, config, "", base, seccomp.Syscalls()...)
 		if want := allowedBy(profile.Syscalls); !slices.Equal(allowed.sorted(), want.sorted()) {
 			t.Errorf("%s: gained %v and lost %v", base, allowed.without(want), want.without(allowed))
