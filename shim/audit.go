@@ -111,10 +111,10 @@ func (c *container) recordEnd(p *process, ran bool, status int, end wire.Outcome
 	if end.Reason == wire.Timeout {
 		c.trail.write(audit.Record{Event: audit.Timeout, Origin: p.origin, Detail: end.Detail})
 	}
-	r := audit.Record{Event: audit.Exit, Origin: p.origin, Status: &status, Reason: end.Reason, Detail: end.Detail, Peak: c.sandbox.peak()}
+	r := audit.Record{Event: audit.Exit, Origin: p.origin, Status: &status, Reason: end.Reason, Detail: end.Detail, Limit: end.Limit, Peak: c.sandbox.peak()}
 	if !ran {
-		// runsc's own words stay out: they quote the environment.
-		r.Reason = wire.NotStarted
+		// The cause stays out: it may quote the environment.
+		r.Reason, r.Detail = wire.NotStarted, ""
 	}
 	c.trail.write(r)
 }

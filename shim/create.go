@@ -24,15 +24,20 @@ import (
 )
 
 // Create hardens a container and makes it, in a new sandbox or in its pod's.
-func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.CreateTaskResponse, error) {
+func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (_ *task.CreateTaskResponse, err error) {
 	s.claim()
 	s.creating.Lock()
 	defer s.creating.Unlock()
-	if s.closed {
-		return nil, wrongState("this shim is shutting down; try again")
-	}
 	if _, err := s.container(r.ID); err == nil {
 		return nil, alreadyExists("container %q already exists", r.ID)
+	}
+	defer func() {
+		if err != nil {
+			s.events.publishFailure(ctx, r.ID, r.ID, err)
+		}
+	}()
+	if s.closed {
+		return nil, wrongState("this shim is shutting down; try again")
 	}
 	asked, err := readSpec(r.Bundle)
 	if err != nil {

@@ -3,6 +3,7 @@ package shim
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -10,18 +11,25 @@ import (
 	"github.com/bellglass/bellglass/spec"
 )
 
-// containerd's clients act on these codes: "not found", for one, means "gone
-// already" to a kill.
+// codedError has a code that containerd's clients act on: "not found", for one,
+// means "gone already" to a kill.
+type codedError struct {
+	code codes.Code
+	text string
+}
+
+func (e *codedError) Error() string { return e.text }
+
 func notFound(format string, args ...any) error {
-	return status.Errorf(codes.NotFound, format, args...)
+	return &codedError{codes.NotFound, fmt.Sprintf(format, args...)}
 }
 
 func alreadyExists(format string, args ...any) error {
-	return status.Errorf(codes.AlreadyExists, format, args...)
+	return &codedError{codes.AlreadyExists, fmt.Sprintf(format, args...)}
 }
 
 func wrongState(format string, args ...any) error {
-	return status.Errorf(codes.FailedPrecondition, format, args...)
+	return &codedError{codes.FailedPrecondition, fmt.Sprintf(format, args...)}
 }
 
 var errFinished = notFound("process already finished")
@@ -35,8 +43,8 @@ func toStatus(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return status.Error(codes.DeadlineExceeded, err.Error())
 	}
-	if _, ok := status.FromError(err); ok {
-		return err
+	if coded, ok := errors.AsType[*codedError](err); ok {
+		return status.Error(coded.code, coded.text)
 	}
 	return status.Error(codes.Unknown, "bellglass: "+err.Error())
 }

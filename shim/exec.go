@@ -3,6 +3,7 @@ package shim
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/containerd/containerd/api/events"
@@ -20,7 +21,16 @@ import (
 )
 
 // Exec hardens a process for a running container. Start runs it.
-func (s *service) Exec(ctx context.Context, r *task.ExecProcessRequest) (*emptypb.Empty, error) {
+func (s *service) Exec(ctx context.Context, r *task.ExecProcessRequest) (_ *emptypb.Empty, err error) {
+	taken := alreadyExists("exec %q already exists", r.ExecID)
+	if _, _, err := s.process(r.ID, r.ExecID); err == nil {
+		return nil, taken
+	}
+	defer func() {
+		if err != nil && !errors.Is(err, taken) { // that outcome would be taken for the other exec's
+			s.events.publishFailure(ctx, r.ID, r.ExecID, err)
+		}
+	}()
 	c, err := s.container(r.ID)
 	if err != nil {
 		return nil, err
@@ -34,10 +44,6 @@ func (s *service) Exec(ctx context.Context, r *task.ExecProcessRequest) (*emptyp
 	}
 	asked.Terminal = r.Terminal
 	p := newProcess(r.ExecID, endpoints.Stdio{Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Terminal: r.Terminal})
-	taken := alreadyExists("exec %q already exists", r.ExecID)
-	if _, _, err := s.process(r.ID, r.ExecID); err == nil {
-		return nil, taken
-	}
 	p.origin = c.init.origin
 	p.origin.Exec = r.ExecID
 	// Engines copy the container's environment into an exec's. That must not

@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/internal/wire"
 )
 
@@ -94,8 +94,10 @@ func (c *container) stop(p *process, status int) {
 	if state.timer != nil {
 		state.timer.Stop()
 	}
-	if state.startFailed {
-		status = wire.StatusNotStarted
+	end := wire.Outcome{ContainerID: c.id, ID: p.id}
+	if state.startError != nil {
+		end = failure(c.id, p.id, state.startError)
+		status = cmp.Or(end.Status, wire.StatusNotStarted)
 	}
 	c.noteUse()
 	at := time.Now()
@@ -109,15 +111,17 @@ func (c *container) stop(p *process, status int) {
 		}
 	}
 
-	end := wire.Outcome{ContainerID: c.id, ID: p.id, Denied: c.sandbox.watcher.Settle(state.call)}
-	end.Reason, end.Detail = c.explain(p, state, status)
+	end.Denied = c.sandbox.watcher.Settle(state.call)
+	if state.startError == nil {
+		end.Reason, end.Detail, end.Limit = c.explain(p, state, status)
+	}
 	c.reportOOM()
 	c.recordEnd(p, state.running(), status, end)
 	if c.sandbox.isPod && end.Reason == wire.OutOfMemory && p == c.init {
 		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
 	}
 	notice := ""
-	if end.Reason != wire.Exited {
+	if end.Reason != wire.Exited && state.running() { // else the start's error tells
 		notice = end.Notice()
 	}
 	if end.Reason != wire.Exited || len(end.Denied) > 0 {
@@ -141,28 +145,30 @@ func (c *container) stop(p *process, status int) {
 }
 
 // explain says why a process ended.
-func (c *container) explain(p *process, state processState, status int) (wire.Reason, string) {
+func (c *container) explain(p *process, state processState, status int) (wire.Reason, string, *wire.Limit) {
 	box := c.sandbox
 	// An exec dies with its container, and for the same reason.
 	container := c.init.state()
 	switch {
 	case !state.running() || status != wire.StatusKilled && status != wire.StatusCrashed:
 	case state.timedOut && p != c.init:
-		return wire.Timeout, fmt.Sprintf("timed out after %s (%s)", p.exec.Timeout, wire.EnvTimeout)
+		return wire.Timeout, fmt.Sprintf("timed out after %s (%s)", p.exec.Timeout, wire.EnvTimeout), &wire.Limit{Time: p.exec.Timeout, SetBy: wire.ByCaller}
+	case container.timedOut && c.hardened.Timeout != box.ownLimits.Timeout:
+		return wire.Timeout, fmt.Sprintf("timed out after %s (set by the caller)", c.hardened.Timeout), &wire.Limit{Time: c.hardened.Timeout, SetBy: wire.ByCaller}
 	case container.timedOut:
-		return wire.Timeout, fmt.Sprintf("timed out after %s (profile %q)", c.hardened.Timeout, box.profile.Name)
+		return wire.Timeout, fmt.Sprintf("timed out after %s (profile %q)", c.hardened.Timeout, box.profile.Name), &wire.Limit{Time: c.hardened.Timeout, SetBy: wire.ByProfile}
 	case state.killed || container.killed:
 	case box.oomKills() > state.oomKillsAtStart:
-		return wire.OutOfMemory, fmt.Sprintf("out of memory (the sandbox may use %s, files in scratch included)", units.Size(box.currentLimits().Memory))
+		return wire.OutOfMemory, fmt.Sprintf("out of memory (the sandbox may use %s, files in scratch included)", box.memoryLimit().Memory), box.memoryLimit()
 	case (p == c.init && c.isRoot() || box.endsSoon()) && box.failure != "":
-		return wire.SandboxFailed, box.failure
+		return wire.SandboxFailed, box.failure, nil
 	case box.killed.Load():
 	case state.lostRunsc:
-		return wire.SandboxFailed, "the runsc that ran this command was ended from outside"
+		return wire.SandboxFailed, "the runsc that ran this command was ended from outside", nil
 	case c.gofer.Load().hasFailed():
-		return wire.SandboxFailed, "gVisor's file server (the gofer) crashed or was ended from outside"
+		return wire.SandboxFailed, "gVisor's file server (the gofer) crashed or was ended from outside", nil
 	}
-	return wire.Exited, ""
+	return wire.Exited, "", nil
 }
 
 // reportOOM tells of the kernel's kills since the last call. The victim may be

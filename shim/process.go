@@ -49,8 +49,9 @@ type processState struct {
 	call  *trace.Call
 	timer *time.Timer
 	// What is known of why the process ends.
-	startFailed, killed, timedOut, lostRunsc bool
-	oomKillsAtStart                          uint64
+	startError                  error
+	killed, timedOut, lostRunsc bool
+	oomKillsAtStart             uint64
 }
 
 func newProcess(id string, e endpoints.Stdio) *process {

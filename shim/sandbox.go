@@ -39,11 +39,12 @@ const moment = 200 * time.Millisecond
 // sandbox is one gVisor instance. Its containers share its config, profile
 // and limits, which are fixed when the first of them is created.
 type sandbox struct {
-	id       string
-	isPod    bool
-	config   *profiles.Config
-	profile  *profiles.Profile
-	hostname string
+	id        string
+	isPod     bool
+	config    *profiles.Config
+	profile   *profiles.Profile
+	ownLimits profiles.Limits
+	hostname  string
 	// origin names the sandbox in records that belong to no one call.
 	origin audit.Origin
 	// watcher is nil where there is no audit log.
@@ -77,7 +78,7 @@ type sandbox struct {
 }
 
 // newSandbox finds runsc. Nothing runs yet; close undoes all later steps.
-func newSandbox(r spec.Request, root audit.Origin) (*sandbox, error) {
+func newSandbox(r spec.Request, settings []byte, root audit.Origin) (*sandbox, error) {
 	config := r.Config
 	self, err := os.Executable()
 	if err != nil {
@@ -89,7 +90,8 @@ func newSandbox(r spec.Request, root audit.Origin) (*sandbox, error) {
 	}
 	s := &sandbox{
 		id: r.ID, isPod: spec.RoleOf(r.Spec) == spec.Pause, config: config, profile: r.Profile,
-		uids: map[uint32]bool{}, deferred: make(chan func(context.Context) error, maxDeferred),
+		ownLimits: ownLimits(config, r.Profile, settings),
+		uids:      map[uint32]bool{}, deferred: make(chan func(context.Context) error, maxDeferred),
 		runtime: &runsc.Runtime{Path: path, Dir: workDir(r.Bundle), Platform: string(config.Runsc.Platform)},
 	}
 	if s.origin = root; s.isPod {

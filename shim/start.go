@@ -22,10 +22,11 @@ func (s *service) Start(ctx context.Context, r *task.StartRequest) (*task.StartR
 		return nil, err
 	}
 	if err := c.start(ctx, p); err != nil {
-		if p.state().startFailed {
+		if p.state().startError != nil {
 			// Clients delete only what has stopped.
 			c.abandon(p, wire.StatusNotStarted)
 			awaitAll(stopTimeout, p)
+			s.events.flushBriefly(ctx)
 		}
 		return nil, err
 	}
@@ -35,7 +36,7 @@ func (s *service) Start(ctx context.Context, r *task.StartRequest) (*task.StartR
 func (c *container) start(ctx context.Context, p *process) error {
 	p.transition.Lock()
 	defer p.transition.Unlock()
-	if state := p.state(); !state.created() || state.startFailed {
+	if state := p.state(); !state.created() || state.startError != nil {
 		return wrongState("%q has been started or stopped already", p.id)
 	}
 	c.noteUse()
@@ -46,7 +47,7 @@ func (c *container) start(ctx context.Context, p *process) error {
 	}
 	// A start that is cut short would leave it unknown whether the program runs.
 	if err := launch(context.WithoutCancel(ctx), p); err != nil {
-		p.update(func(s *processState) { s.startFailed = true })
+		p.update(func(s *processState) { s.startError = err })
 		return err
 	}
 	state := p.update(func(s *processState) {

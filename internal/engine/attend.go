@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"strings"
 	"syscall"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/containerd/typeurl/v2"
 
 	"github.com/bellglass/bellglass/internal/fault"
-	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/wire"
 )
 
@@ -47,8 +44,8 @@ func (box *Container) attend(ctx context.Context, process containerd.Process, st
 		err = process.Start(lasting)
 	}
 	if err != nil {
-		if end, ok := failedToLoad(err); ok {
-			return end, nil
+		if event := watch.outcome(); event != nil && event.Status != 0 {
+			return End{Status: event.Status, Reason: wire.Exited, Detail: event.Detail}, nil
 		}
 		return End{}, box.client.explain(ctx, err)
 	}
@@ -93,33 +90,6 @@ func (box *Container) attend(ctx context.Context, process containerd.Process, st
 		}
 	}
 	return end, err
-}
-
-var (
-	missingProgram = regexp.MustCompile(`error finding executable "(.*?)" in PATH`)
-	unloadable     = regexp.MustCompile(`failed to load (.*?): ([a-z ]+)`)
-	missingDir     = regexp.MustCompile(`failed to (?:find initial|create process) working directory "(.*?)"`)
-)
-
-// failedToLoad tells a command that cannot run from a sandbox that cannot.
-func failedToLoad(err error) (End, bool) {
-	text := err.Error()
-	for strings.Contains(text, `\"`) { // quoted once for each program that passed it on
-		text = strings.ReplaceAll(text, `\"`, `"`)
-	}
-	end := End{Status: wire.StatusCannotRun, Reason: wire.Exited}
-	if match := missingProgram.FindStringSubmatch(text); match != nil {
-		end.Status, end.Detail = wire.StatusNotFound, match[1]+": command not found (hint: use an image that has it, or give its full path)"
-	} else if match := unloadable.FindStringSubmatch(text); match != nil {
-		end.Detail = fmt.Sprintf("cannot run %s: %s (hint: check its path, its mode and its first line)", match[1], match[2])
-		if strings.HasPrefix(match[2], "no such file") {
-			end.Status = wire.StatusNotFound
-		}
-	} else if match := missingDir.FindStringSubmatch(text); match != nil {
-		end.Detail = fmt.Sprintf("cannot enter %s (hint: name a folder that exists inside)", match[1])
-	}
-	end.Detail = safetext.Line(end.Detail)
-	return end, end.Detail != ""
 }
 
 // A watch listens for the shim's word on why one process ended, and what it was

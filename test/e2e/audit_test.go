@@ -80,7 +80,7 @@ func TestAuditSaysHowEachRunEnded(t *testing.T) {
 	b := newBed(t, nil)
 	for trace, e := range map[string]struct{ args, want string }{
 		"refused": {"--privileged " + busybox + " true", "refused: privileged"},
-		"missing": {busybox + " no-such-program", "create,not-started 128"},
+		"missing": {busybox + " no-such-program", "create,not-started 127"},
 		"timeout": {"--env=BELLGLASS_TIMEOUT=1 " + busybox + " sleep 600", "create,starts sleep,timeout,timeout 137"},
 		"memory":  {"--memory=96m " + busybox + " guest allocate 400", "create,starts guest,oom,out-of-memory 137"},
 	} {
@@ -115,7 +115,7 @@ func TestNoEnvironmentValueIsKept(t *testing.T) {
 	const secret = "s3cret-value"
 	id := b.idle(t, "--env=KEY="+secret, "--env=PATH=/bin:/"+secret, "--env=HOME=/tmp/"+secret)
 	assert.Contains(t, b.exec(id, "sh", "-c", "/bin/env; true").OK(t), secret)
-	b.exec(id, "no-such-program").Fails(t, secret) // runsc quotes PATH
+	b.exec(id, "no-such-program").Fails(t, "no-such-program") // runsc's own text quotes PATH
 	b.Nerdctl("exec", "--env=BELLGLASS_TIMEOUT="+secret, id, "true").Fails(t, "refused")
 	b.host(t, `cd /run/containerd/io.containerd.runtime.v2.task/default/*/bellglass
 		grep -rq `+secret+` state; test "$(stat -c %a . `+harness.AuditDir+` `+harness.AuditDir+`/*.jsonl | xargs)" = "700 700 600"`)

@@ -115,6 +115,9 @@ func call(ctx context.Context, verb string, timeout time.Duration, do func(conte
 	case ctx.Err() != nil:
 		return fmt.Errorf("runsc %s: the sandbox did not answer: %w", verb, ctx.Err())
 	}
+	if unloadable := loadError(err.Error()); unloadable != nil {
+		return unloadable
+	}
 	return fmt.Errorf("runsc %s: %s", verb, safetext.Line(strings.TrimSpace(err.Error())))
 }
 
