@@ -2,18 +2,17 @@ package profiles
 
 import (
 	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/units"
 )
 
 // ConfigEnv is the environment variable that names the config file.
-const ConfigEnv = "BELLGLASS_CONFIG"
+const ConfigEnv = daemon.ConfigEnv
 
 // Config is the administrator's config.toml.
 type Config struct {
@@ -52,41 +51,40 @@ func DefaultConfig() *Config {
 	return config
 }
 
-// DefaultConfigPath returns where FindConfig looks when nothing names a file.
-func DefaultConfigPath(rootless bool) (string, error) {
-	if !rootless {
-		return "/etc/bellglass/config.toml", nil
-	}
-	dir, err := os.UserConfigDir()
-	if err != nil {
-		return "", &fault.Error{Cause: "cannot tell where the config is: " + err.Error(), Hint: "set XDG_CONFIG_HOME or " + ConfigEnv, Err: err}
-	}
-	return filepath.Join(dir, "bellglass", "config.toml"), nil
-}
-
-// FindConfig loads the file that the runtime options name, else the one that
-// ConfigEnv names, else the one at DefaultConfigPath. Only that last one may be
-// absent, which gives DefaultConfig.
-func FindConfig(optionsPath string, rootless bool) (*Config, error) {
-	for _, named := range []string{optionsPath, os.Getenv(ConfigEnv)} {
-		if named == "" {
-			continue
-		}
-		// The shim runs in a container's bundle, which must not supply the config.
-		if !filepath.IsAbs(named) {
-			return nil, &fault.Error{File: named, Cause: "the config's path is not absolute", Hint: "give the whole path in ConfigPath or " + ConfigEnv}
-		}
-		return LoadConfig(named)
-	}
-	path, err := DefaultConfigPath(rootless)
+// ConfigFor loads the config that the shim of d will read for this program's sandboxes.
+func ConfigFor(d *daemon.Daemon) (*Config, error) {
+	own, err := daemon.OwnConfig()
 	if err != nil {
 		return nil, err
 	}
-	// Lstat, because a dangling link is a broken config and not an absent one.
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+	return findConfig(d, own)
+}
+
+// FindConfig loads the config of a shim, whose runtime options may name it.
+func FindConfig(inOptions string, rootless bool) (*Config, error) {
+	return findConfig(&daemon.Daemon{Rootless: rootless}, inOptions)
+}
+
+func findConfig(d *daemon.Daemon, inOptions string) (*Config, error) {
+	path, err := d.ConfigPath(inOptions)
+	switch {
+	case err != nil:
+		return nil, err
+	case path == "":
 		return DefaultConfig(), nil
 	}
 	return LoadConfig(path)
+}
+
+// AuditFolder is where the shim of d keeps its logs under this config.
+func (c *Config) AuditFolder(d *daemon.Daemon) (string, error) {
+	switch {
+	case c.Audit.Off:
+		return "", fault.Failf(`remove audit_dir = "none" from `+c.Path, "the audit log is off")
+	case c.Audit.Dir != "":
+		return c.Audit.Dir, nil
+	}
+	return d.LogDir()
 }
 
 // LoadConfig reads a config file. It fails if the file is missing or broken,

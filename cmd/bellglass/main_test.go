@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/internal/daemon"
 )
 
 func TestMain(m *testing.M) {
@@ -35,11 +35,12 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// setUp hides the machine's own config, and makes a script's files private
+// setUp hides the machine's own config and containerd, and makes a script's files private
 // whatever the umask is.
 func setUp(env *testscript.Env) error {
 	config := filepath.Join(env.WorkDir, ".config.toml")
-	env.Setenv(profiles.ConfigEnv, config)
+	env.Setenv(daemon.ConfigEnv, config)
+	env.Setenv(daemon.AddressEnv, filepath.Join(env.WorkDir, "none.sock"))
 	if err := os.WriteFile(config, []byte("version = 1\n"), 0o644); err != nil {
 		return err
 	}

@@ -76,8 +76,8 @@ func (c *Client) Close() error { return c.api.Close() }
 
 func usualAddress() string {
 	if os.Geteuid() != 0 {
-		if address, found := daemon.RootlessAddress(); found {
-			return address
+		if d, err := daemon.Find(""); err == nil {
+			return d.Address
 		}
 	}
 	if _, err := os.Stat(defaults.DefaultAddress); errors.Is(err, fs.ErrNotExist) {

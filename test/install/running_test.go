@@ -3,10 +3,17 @@
 package install
 
 import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/bellglass/bellglass/internal/daemon"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
 	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 	"github.com/bellglass/bellglass/test/harness"
@@ -17,7 +24,15 @@ const installedShim = "/usr/local/bin/" + shimName
 // expectLiveHandler asks the running containerd, as kubelet would.
 func (m *machine) expectLiveHandler(want bool) {
 	m.t.Helper()
-	handlers, err := (&daemon.Daemon{Address: m.Path(harness.Address)}).Handlers(m.t.Context())
+	conn, err := grpc.NewClient("unix:"+m.Path(harness.Address), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	assert.NoError(m.t, err)
+	defer func() { _ = conn.Close() }()
+	status, err := cri.NewRuntimeServiceClient(conn).Status(m.t.Context(), &cri.StatusRequest{Verbose: true})
+	var config struct {
+		Containerd struct{ Runtimes map[string]struct{} }
+	}
+	err = errors.Join(err, json.Unmarshal([]byte(status.GetInfo()["config"]), &config))
+	handlers := slices.Sorted(maps.Keys(config.Containerd.Runtimes))
 	if got := strings.Join(handlers, " "); err != nil || got != map[bool]string{true: "bellglass runc", false: "runc"}[want] {
 		m.t.Fatalf("containerd's handlers are %q (%v); want bellglass: %t", got, err, want)
 	}

@@ -7,9 +7,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -37,24 +38,15 @@ func auditFolder(c *cli.Context) (string, error) {
 		}
 		return c.String("dir"), nil
 	}
-	client, err := engine.Connect(c.Context, c.String("address"), "")
-	if err == nil {
-		defer func() { _ = client.Close() }()
-		return client.AuditFolder()
-	}
-	if c.IsSet("address") {
-		return "", err
-	}
-	config, err := loadConfig(c)
+	d, err := daemon.Assume(c.String("address"))
 	if err != nil {
 		return "", err
 	}
-	if own, err := engine.AuditFolder(config, true); err == nil && os.Geteuid() != 0 {
-		if _, err := os.Stat(own); err == nil {
-			return own, nil
-		}
+	config, err := profiles.ConfigFor(d)
+	if err != nil {
+		return "", err
 	}
-	return engine.AuditFolder(config, false)
+	return config.AuditFolder(d)
 }
 
 func warnOfDamage(c *cli.Context) func(string, int) {

@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install"
-	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
 )
 
 func installCommand() *cli.Command {
@@ -93,7 +93,7 @@ func withTarget(action func(*cli.Context, install.Target) error) cli.ActionFunc 
 		return action(c, install.Target{
 			HostRoot:       c.String("host-root"),
 			Prefix:         c.String("prefix"),
-			Containerd:     daemon.Hints{Address: c.String("address"), Config: c.String("containerd-config"), Binary: c.String("containerd")},
+			Containerd:     containerd.Hints{Address: c.String("address"), Config: c.String("containerd-config"), Binary: c.String("containerd")},
 			RestartCommand: c.String("restart-command"),
 			RestartTimeout: c.Duration("restart-timeout"),
 			NoRestart:      c.Bool("no-restart"),

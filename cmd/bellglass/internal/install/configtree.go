@@ -12,7 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
 	"github.com/bellglass/bellglass/internal/tomltext"
 )
 
@@ -83,8 +83,8 @@ func (d draft) expand(pattern string) []string {
 
 // effective asks containerd what the draft would amount to, by giving it a
 // copy of the files in a scratch folder.
-func (d draft) effective(ctx context.Context, containerd *daemon.Daemon) (tomltext.Table, error) {
-	files, err := d.load(containerd.Config)
+func (d draft) effective(ctx context.Context, service *containerd.Service) (tomltext.Table, error) {
+	files, err := d.load(service.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -107,15 +107,15 @@ func (d draft) effective(ctx context.Context, containerd *daemon.Daemon) (tomlte
 			return nil, err
 		}
 	}
-	return dump(ctx, containerd, copyOf(0))
+	return dump(ctx, service, copyOf(0))
 }
 
 // currentConfig is the effective config of the files as they are.
-func currentConfig(ctx context.Context, containerd *daemon.Daemon) (tomltext.Table, error) {
-	config, err := draft{}.effective(ctx, containerd)
+func currentConfig(ctx context.Context, service *containerd.Service) (tomltext.Table, error) {
+	config, err := draft{}.effective(ctx, service)
 	if errors.Is(err, errRejected) {
 		// The copies have other line numbers than the files that the user can open.
-		if _, inPlace := dump(ctx, containerd, containerd.Config); inPlace != nil {
+		if _, inPlace := dump(ctx, service, service.Config); inPlace != nil {
 			err = inPlace
 		}
 	}
@@ -124,10 +124,10 @@ func currentConfig(ctx context.Context, containerd *daemon.Daemon) (tomltext.Tab
 
 var errRejected = errors.New("rejects")
 
-func dump(ctx context.Context, containerd *daemon.Daemon, config string) (tomltext.Table, error) {
-	text, err := containerd.Dump(ctx, config)
+func dump(ctx context.Context, service *containerd.Service, config string) (tomltext.Table, error) {
+	text, err := service.Dump(ctx, config)
 	if err != nil {
-		return nil, fmt.Errorf("containerd %s %w %s: %w", containerd.Version, errRejected, containerd.Config, err)
+		return nil, fmt.Errorf("containerd %s %w %s: %w", service.Version, errRejected, service.Config, err)
 	}
 	return tomltext.Decode(text)
 }

@@ -275,7 +275,7 @@ func (p *plan) planDraft(base, chosen draft, shim string) error {
 		summary: "check the config with containerd " + p.daemon.Version,
 		do: func(ctx context.Context) error {
 			config, err := dump(ctx, p.daemon, p.daemon.Config)
-			if err == nil && !p.daemon.Generated() && !isCurrent(p.handlerIn(config), shim) {
+			if err == nil && !p.daemon.Generated && !isCurrent(p.handlerIn(config), shim) {
 				return fmt.Errorf("containerd does not see the handler in %s", p.daemon.Config)
 			}
 			return err

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
 )
 
 const (
@@ -29,7 +29,7 @@ type Target struct {
 	// container. The whole process moves into it for good.
 	HostRoot       string
 	Prefix         string
-	Containerd     daemon.Hints
+	Containerd     containerd.Hints
 	RestartCommand string
 	RestartTimeout time.Duration
 	NoRestart      bool
@@ -150,7 +150,7 @@ func (p *plan) planRestart(ctx context.Context, wantHandler bool) {
 		return
 	}
 	handlers, err := p.daemon.Handlers(ctx)
-	if errors.Is(err, daemon.ErrNoCRI) {
+	if errors.Is(err, containerd.ErrNoCRI) {
 		return
 	}
 	if err == nil && !p.configChanged && slices.Contains(handlers, handlerName) == wantHandler {

@@ -16,7 +16,7 @@ func isTemplate(path string) bool { return strings.HasSuffix(path, ".tmpl") }
 // from a template without our lines.
 func (p *plan) withoutGeneratedHandler(base draft) error {
 	path, generated, err := readConfig(p.daemon.Config)
-	if err == nil && p.daemon.Generated() && bytes.Contains(generated.bytes(), []byte(beginMark)) {
+	if err == nil && p.daemon.Generated && bytes.Contains(generated.bytes(), []byte(beginMark)) {
 		base[path] = textFile(withoutMarkedBlock(generated.data))
 	}
 	return err
@@ -25,7 +25,7 @@ func (p *plan) withoutGeneratedHandler(base draft) error {
 // moveIntoTemplate turns an edit of a generated config into the same edit of
 // its template.
 func (p *plan) moveIntoTemplate(base, chosen draft, main configFile) error {
-	if !p.daemon.Generated() {
+	if !p.daemon.Generated {
 		return nil
 	}
 	_, block, edited := bytes.Cut(chosen[main.path].bytes(), []byte(beginMark))

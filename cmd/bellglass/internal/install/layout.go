@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
 )
 
 // systemBinDirs are on the PATH that systemd gives to containerd.
@@ -28,7 +28,7 @@ type layout struct {
 func (l layout) configFile() string { return filepath.Join(l.configDir, configName) }
 
 // locate enters the target and finds its layout and its containerd.
-func locate(ctx context.Context, t Target) (layout, *daemon.Daemon, error) {
+func locate(ctx context.Context, t Target) (layout, *containerd.Service, error) {
 	if t.HostRoot != "" {
 		if err := errors.Join(unix.Chroot(t.HostRoot), os.Chdir("/")); err != nil {
 			return layout{}, nil, fmt.Errorf("enter --host-root %s, which takes root: %w", t.HostRoot, err)
@@ -44,12 +44,6 @@ func locate(ctx context.Context, t Target) (layout, *daemon.Daemon, error) {
 		prefix, wrapperDir = filepath.Join(home, ".local"), "bin"
 		l.configDir = filepath.Join(envOr("XDG_CONFIG_HOME", filepath.Join(home, ".config")), "bellglass")
 		l.stateDir = filepath.Join(envOr("XDG_STATE_HOME", filepath.Join(home, ".local/state")), "bellglass/install")
-		if t.Containerd.Address == "" {
-			var found bool
-			if t.Containerd.Address, found = daemon.RootlessAddress(); !found {
-				return layout{}, nil, errors.New("you have no rootless containerd running: start it, or use sudo for the system's containerd")
-			}
-		}
 	}
 	if t.Prefix != "" {
 		var err error
@@ -60,7 +54,7 @@ func locate(ctx context.Context, t Target) (layout, *daemon.Daemon, error) {
 	l.binDir = filepath.Join(prefix, "bin")
 	l.libDir = filepath.Join(prefix, "lib/bellglass/releases")
 	l.wrapperDir = filepath.Join(prefix, wrapperDir)
-	d, err := daemon.Find(ctx, t.Containerd)
+	d, err := containerd.Find(ctx, t.Containerd)
 	return l, d, err
 }
 

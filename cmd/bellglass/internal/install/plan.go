@@ -11,7 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"golang.org/x/sys/unix"
 
-	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
 	"github.com/bellglass/bellglass/internal/safetext"
 )
 
@@ -25,7 +25,7 @@ type step struct {
 type plan struct {
 	Target
 	layout
-	daemon *daemon.Daemon
+	daemon *containerd.Service
 	record *record
 	lock   *os.File
 

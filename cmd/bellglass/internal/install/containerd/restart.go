@@ -1,4 +1,4 @@
-package daemon
+package containerd
 
 import (
 	"bytes"
@@ -10,12 +10,14 @@ import (
 	"path"
 	"regexp"
 	"time"
+
+	"github.com/bellglass/bellglass/internal/daemon"
 )
 
 // RestartCommand returns the shell command that restarts containerd, or "" if
 // no systemd unit of its own runs it.
-func (d *Daemon) RestartCommand() string {
-	if unit := ownUnit(d.procFields("cgroup", "\n")); unit != "" {
+func (s *Service) RestartCommand() string {
+	if unit := ownUnit(s.procFields("cgroup", "\n")); unit != "" {
 		return "systemctl restart " + unit
 	}
 	return ""
@@ -35,10 +37,13 @@ func ownUnit(cgroups []string) string {
 }
 
 // Restart runs command and waits until a new containerd serves Kubernetes.
-func (d *Daemon) Restart(ctx context.Context, command string, timeout time.Duration) error {
+func (s *Service) Restart(ctx context.Context, command string, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	old, _ := listener(d.Address)
+	old := 0
+	if running, err := daemon.Find(s.Address); err == nil {
+		old = running.PID
+	}
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
 	cmd.Env = append(os.Environ(), "SYSTEMD_IGNORE_CHROOT=1")
 	// A file, not a pipe: a daemon that the command starts may keep it open.
@@ -56,13 +61,13 @@ func (d *Daemon) Restart(ctx context.Context, command string, timeout time.Durat
 		return fmt.Errorf("%q failed (%w): %s", command, err, bytes.TrimSpace(said))
 	}
 	for {
-		pid, err := listener(d.Address)
-		if err == nil && pid == old && pid != 0 {
+		running, err := daemon.Find(s.Address)
+		if err == nil && running.PID == old && old != 0 {
 			err = errors.New("the old process still runs")
 		}
 		if err == nil {
-			d.PID = pid
-			if _, err = d.Handlers(ctx); err == nil || errors.Is(err, ErrNoCRI) {
+			s.Daemon = *running
+			if _, err = s.Handlers(ctx); err == nil || errors.Is(err, ErrNoCRI) {
 				return err
 			}
 		}

@@ -1,0 +1,89 @@
+package daemon
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/bellglass/bellglass/internal/fault"
+)
+
+// ConfigEnv is the environment variable that names bellglass's config file.
+const ConfigEnv = "BELLGLASS_CONFIG"
+
+// OwnConfig is the config that our environment names, if any. A client sends it
+// in the runtime options, so that the shim reads the same file.
+func OwnConfig() (string, error) {
+	if path := os.Getenv(ConfigEnv); path != "" {
+		return filepath.Abs(path)
+	}
+	return "", nil
+}
+
+// ConfigPath is the config that this containerd's shim reads: the one that the
+// runtime options name, else the one that containerd's environment names, else
+// the installed one. It is empty if nothing is named or installed.
+func (d *Daemon) ConfigPath(inOptions string) (string, error) {
+	if named := cmp.Or(inOptions, d.Getenv(ConfigEnv)); filepath.IsAbs(named) {
+		return named, nil
+	} else if named != "" {
+		// The shim runs in a container's bundle, which must not supply the config.
+		return "", &fault.Error{File: named, Cause: "the config's path is not absolute", Hint: "give the whole path in ConfigPath or " + ConfigEnv}
+	}
+	path, err := d.InstalledConfig()
+	// Lstat, because a dangling link is a broken config and not an absent one.
+	if _, absent := os.Lstat(path); errors.Is(absent, fs.ErrNotExist) {
+		return "", err
+	}
+	return path, err
+}
+
+// InstalledConfig is where the config lies when nothing names another.
+func (d *Daemon) InstalledConfig() (string, error) {
+	if !d.Rootless {
+		return "/etc/bellglass/config.toml", nil
+	}
+	if dir, known := d.userDir("XDG_CONFIG_HOME", ".config"); known {
+		return filepath.Join(dir, "config.toml"), nil
+	}
+	return "", fault.Failf("set HOME, XDG_CONFIG_HOME or "+ConfigEnv+" to a whole path", "cannot tell where the config is")
+}
+
+// LogDir is where the audit log lies when the config names no other folder.
+func (d *Daemon) LogDir() (string, error) {
+	if !d.Rootless {
+		return "/var/log/bellglass", nil
+	}
+	if dir, known := d.userDir("XDG_STATE_HOME", ".local/state"); known {
+		return dir, nil
+	}
+	return "", fault.Failf("set HOME, or audit_dir in the config", "cannot tell where the audit log belongs")
+}
+
+// userDir is bellglass's part of one of the XDG base folders.
+func (d *Daemon) userDir(variable, inHome string) (string, bool) {
+	base := d.Getenv(variable)
+	if !filepath.IsAbs(base) {
+		base = filepath.Join(d.Getenv("HOME"), inHome)
+	}
+	return filepath.Join(base, "bellglass"), filepath.IsAbs(base)
+}
+
+// Assume is Find for what works without a running containerd. If none can be
+// reached and address is empty, it is taken to be rootless for a user who has
+// a config or logs of their own, and otherwise to be the system's.
+func Assume(address string) (*Daemon, error) {
+	if d, err := Find(address); err == nil || address != "" {
+		return d, err
+	}
+	own := &Daemon{Rootless: true}
+	for _, place := range []func() (string, error){own.InstalledConfig, own.LogDir} {
+		path, _ := place()
+		if _, err := os.Lstat(path); err == nil && os.Geteuid() != 0 {
+			return own, nil
+		}
+	}
+	return &Daemon{}, nil
+}

@@ -1,0 +1,105 @@
+// Package daemon finds the machine's containerd, and tells what its shims will
+// find: their programs and their config.
+package daemon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/userns"
+)
+
+const (
+	// AddressEnv names the socket, as it does for ctr and nerdctl.
+	AddressEnv = "CONTAINERD_ADDRESS"
+	// SystemAddress is containerd's usual socket.
+	SystemAddress = "/run/containerd/containerd.sock"
+	// K3sAddress is the socket of k3s and of RKE2.
+	K3sAddress = "/run/k3s/containerd/containerd.sock"
+)
+
+// Daemon is a containerd.
+type Daemon struct {
+	Address  string
+	Rootless bool
+	// PID is 0 if the process is not running, or is in a PID namespace that we
+	// cannot see. Our own environment then stands in for its.
+	PID int
+}
+
+// Find returns the containerd at address, or else at $CONTAINERD_ADDRESS. With
+// neither, it is the first that answers of the caller's rootless one, the
+// system's and k3s's.
+func Find(address string) (*Daemon, error) {
+	if named := Named(address); named != "" {
+		return firstOf(named)
+	}
+	if os.Geteuid() != 0 {
+		if own, err := firstOf(rootlessAddress()); err == nil {
+			return own, nil
+		}
+	}
+	return firstOf(SystemAddress, K3sAddress)
+}
+
+// Named is the socket that address or the environment names, if either does.
+func Named(address string) string {
+	return strings.TrimPrefix(cmp.Or(address, os.Getenv(AddressEnv)), "unix://")
+}
+
+// rootlessAddress leads into RootlessKit's mount namespace, if there is one.
+func rootlessAddress() string {
+	runtimeDir := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), "/run/user/"+strconv.Itoa(os.Getuid()))
+	text, _ := os.ReadFile(filepath.Join(runtimeDir, "containerd-rootless", "child_pid"))
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text))) // no process has the ID 0
+	return fmt.Sprintf("/proc/%d/root%s", pid, SystemAddress)
+}
+
+func firstOf(addresses ...string) (*Daemon, error) {
+	for _, address := range addresses {
+		peer, err := listener(address)
+		if err == nil {
+			return &Daemon{Address: address, Rootless: peer.Uid != 0 || userns.Inside(), PID: int(peer.Pid)}, nil
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			return nil, &fault.Error{Cause: "no permission to use containerd at " + address, Hint: "use sudo, or start a rootless containerd", Err: err}
+		}
+	}
+	return nil, fault.Failf("start it, or name its socket with --address or $"+AddressEnv, "no containerd answers at %s", addresses[0])
+}
+
+// listener tells who listens on a socket. Unlike gRPC, it fails at once.
+func listener(address string) (*unix.Ucred, error) {
+	conn, err := net.DialTimeout("unix", address, 5*time.Second)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = conn.Close() }()
+	raw, err := conn.(*net.UnixConn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var peer *unix.Ucred
+	var peerErr error
+	err = raw.Control(func(fd uintptr) { peer, peerErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	return peer, errors.Join(err, peerErr)
+}
+
+// InstallCommand is the command that installs bellglass for this containerd.
+func (d *Daemon) InstallCommand() string {
+	if d.Rootless {
+		return "bellglass install"
+	}
+	return "sudo bellglass install"
+}
