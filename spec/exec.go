@@ -14,6 +14,8 @@ type Exec struct {
 	Changes []wire.Change
 	// Timeout is the exec's own limit. Zero: it may run as long as its container.
 	Timeout time.Duration
+	// NoNotice keeps the reason for its end out of its output.
+	NoNotice bool
 }
 
 // HardenExec applies the process rules to an exec. Engines build an exec from
@@ -31,5 +33,5 @@ func (r *Result) HardenExec(in *specs.Process) (*Exec, error) {
 	if len(v.reasons) > 0 {
 		return nil, r.RefuseExec(v.reasons)
 	}
-	return &Exec{Process: out, Changes: v.changes, Timeout: timeout}, nil
+	return &Exec{Process: out, Changes: v.changes, Timeout: timeout, NoNotice: wantsNoNotice(in)}, nil
 }

@@ -48,9 +48,11 @@ type Result struct {
 	Timeout time.Duration
 	// IdleTimeout is how long it may run on without an exec. Zero: no limit.
 	IdleTimeout time.Duration
-	Files       []File
-	Binds       []Bind
-	EmptyDirs   []EmptyDir
+	// NoNotice keeps the reason for its end out of its output.
+	NoNotice  bool
+	Files     []File
+	Binds     []Bind
+	EmptyDirs []EmptyDir
 	// Egress is nil for a sandbox with no network.
 	Egress *Egress
 

@@ -59,6 +59,7 @@ func (v *verdict) checkCommand(p *specs.Process, container *Result) {
 		}
 		if listed = true; command.Accepts(p.Args[1:]) {
 			p.Args[0] = listedPath
+			v.checkCommand(&specs.Process{Args: wire.Spawned(p.Args), Cwd: p.Cwd, Env: p.Env}, container)
 			return
 		}
 	}

@@ -25,6 +25,7 @@ func commandSize(p *specs.Process) (size int) {
 
 func copyProcess(h *hardening) {
 	asked := h.copyCommand(h.in.Process, h.out.Process, h.result)
+	h.result.NoNotice = wantsNoNotice(h.in.Process)
 	if h.result.Role == Pause {
 		return
 	}
@@ -39,6 +40,8 @@ func copyProcess(h *hardening) {
 		h.changed(wire.RuleLimits, "limited the run to %s", h.result.Timeout)
 	}
 }
+
+func wantsNoNotice(p *specs.Process) bool { return environment(p.Env).get(wire.EnvNoNotice) != "" }
 
 // copyCommand copies what to run, and returns the timeout that it asks for.
 // out.User must be set.
@@ -58,7 +61,7 @@ func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Du
 	var timeout time.Duration
 	for _, entry := range in.Env {
 		switch name, value, ok := strings.Cut(entry, "="); {
-		case !ok || name == "" || name == wire.EnvIdleTimeout:
+		case !ok || name == "" || name == wire.EnvIdleTimeout || name == wire.EnvNoNotice:
 		case name == wire.EnvTimeout:
 			timeout = v.parseTimeout(name, value)
 		default:

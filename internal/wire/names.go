@@ -28,6 +28,9 @@ const (
 	EnvTimeout = "BELLGLASS_TIMEOUT"
 	// EnvIdleTimeout ends a container once no exec has run for that long. It never gets inside.
 	EnvIdleTimeout = "BELLGLASS_IDLE_TIMEOUT"
+	// EnvNoNotice, if not empty, says that the client reads the Outcome, so its
+	// Notice stays out of the process's output. It never gets inside.
+	EnvNoNotice = "BELLGLASS_NO_NOTICE"
 )
 
 // Bounds that clients check early, and the shim enforces.
