@@ -22,10 +22,11 @@ func (c *container) approve(ctx context.Context, p *process, hardened *specs.Pro
 		refuse = c.hardened.Refuse
 	}
 	var reasons []wire.Denial
-	if p != c.init || c.hardened.Role != spec.Pause {
+	isPause := p == c.init && c.hardened.Role == spec.Pause
+	for args := hardened.Args; args != nil && reasons == nil && !isPause; args = wire.Spawned(args) {
 		reasons = validator.Check(ctx, box.config.Validator, validator.Input{
 			Action: r.Event, Origin: p.origin, Image: c.image, Profile: r.Profile,
-			Args: hardened.Args, Cwd: hardened.Cwd, UID: hardened.User.UID, GID: hardened.User.GID,
+			Args: args, Cwd: hardened.Cwd, UID: hardened.User.UID, GID: hardened.User.GID,
 		})
 	}
 	if reasons == nil {

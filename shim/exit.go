@@ -121,7 +121,8 @@ func (c *container) stop(p *process, status int) {
 		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
 	}
 	notice := ""
-	if end.Reason != wire.Exited && state.running() { // else the start's error tells
+	noNotice := p == c.init && c.hardened.NoNotice || p != c.init && p.exec.NoNotice
+	if end.Reason != wire.Exited && state.running() && !noNotice { // else the start's error tells
 		notice = end.Notice()
 	}
 	if end.Reason != wire.Exited || len(end.Denied) > 0 {

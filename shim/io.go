@@ -21,9 +21,18 @@ func (s *service) ResizePty(_ context.Context, r *task.ResizePtyRequest) (*empty
 	return empty, err
 }
 
-// CloseIO lets a process see the end of its input.
-func (s *service) CloseIO(_ context.Context, r *task.CloseIORequest) (*emptypb.Empty, error) {
+// CloseIO lets a process see the end of its input. Without Stdin, it says that
+// an exec's client leaves for good: output is then dropped, and the exec is
+// deleted when it ends.
+func (s *service) CloseIO(ctx context.Context, r *task.CloseIORequest) (*emptypb.Empty, error) {
 	_, p, err := s.process(r.ID, r.ExecID)
+	if err == nil && !r.Stdin && r.ExecID != "" && p.state().streams != nil {
+		p.state().streams.Detach()
+		go func() {
+			<-p.exited
+			_, _ = s.delete(ctx, &task.DeleteRequest{ID: r.ID, ExecID: r.ExecID}) // or it goes with its container
+		}()
+	}
 	if err != nil || !r.Stdin {
 		return empty, err
 	}

@@ -62,6 +62,7 @@ func ownLimits(config *profiles.Config, profile *profiles.Profile, settings []by
 		if base, err := config.Profile(profile.Name); err == nil {
 			return base.Limits
 		}
+		return profiles.Limits{} // a client's own file
 	}
 	return profile.Limits
 }

@@ -137,6 +137,16 @@ func (s *Streams) ReleaseChild() {
 // CloseInput lets the process see the end of its input.
 func (s *Streams) CloseInput() { _ = s.inputHold.Close() }
 
+// Detach ends the input, and no longer keeps output for a client that has gone.
+func (s *Streams) Detach() {
+	s.CloseInput()
+	if !s.sinks.isLog {
+		for _, reader := range s.sinks.held {
+			_ = reader.Close()
+		}
+	}
+}
+
 // Finish is called when the process has ended. notice, if any, follows its
 // last error output.
 func (s *Streams) Finish(notice string) {
