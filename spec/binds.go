@@ -49,6 +49,7 @@ type sourceKind int
 
 const (
 	hostPath       sourceKind = iota
+	hostSys                   // a part of the host's /sys, in its own place
 	engineFile                // /etc/hosts and the like
 	engineVolume              // a volume that the user asked nerdctl for
 	imageVolume               // VOLUME in the image
@@ -72,10 +73,7 @@ func (h *hardening) judgeBind(m specs.Mount) {
 	if statErr != nil {
 		source = HostFile{Path: filepath.Clean(path)}
 	}
-	kind := h.nerdctl.classify(m, source.Path)
-	if h.inPod() {
-		kind = h.classifyInPod(source.Path)
-	}
+	kind := h.engine.classify(m, source)
 	if h.settledWithoutSource(kind, m, source) {
 		return
 	}

@@ -21,10 +21,11 @@ type EmptyDir struct {
 // its files outlive the sandbox that they were charged to. It acts on the pause
 // container, before kubelet binds any subPath from the volumes.
 func boundEmptyDirs(h *hardening) {
-	if h.result.Role != Pause || h.pod.dir == "" {
+	pod, _ := h.engine.(cri)
+	if h.result.Role != Pause || pod.dir == "" {
 		return
 	}
-	parent := filepath.Join(h.pod.dir, "volumes", emptyDirPlugin)
+	parent := filepath.Join(pod.dir, "volumes", emptyDirPlugin)
 	names, err := h.Host.ReadDir(parent)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		h.refuse(wire.RuleMounts, "cannot list the pod's emptyDir volumes: "+err.Error(), "check kubelet_root in the config")

@@ -2,11 +2,15 @@ package spec
 
 import (
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const (
@@ -20,34 +24,31 @@ const (
 	nerdctlAnonymousVolumes = nerdctlPrefix + "anonymous-volumes"
 )
 
-// nerdctl locates nerdctl's files for the container. It is zero for any other
-// engine, and always in a pod, which gets none of nerdctl's exceptions.
+// nerdctl knows where nerdctl keeps the container's files.
 type nerdctl struct {
+	plain
 	// stateDir is STORE/containers/NAMESPACE/ID. Links are resolved in both.
 	stateDir, store string
-	anonymous       []string
 }
 
-func (h *hardening) readNerdctl() {
+func newNerdctl(h *hardening) (nerdctl, bool) {
 	dir := h.in.Annotations[nerdctlStateDir]
-	if h.inPod() || !filepath.IsAbs(dir) {
-		return
-	}
 	dir = filepath.Clean(dir)
 	if resolved, err := h.Host.Stat(dir); err == nil {
 		dir = resolved.Path
 	}
 	containers := filepath.Dir(filepath.Dir(dir))
-	if filepath.Base(containers) != "containers" {
-		return
-	}
-	h.nerdctl = nerdctl{stateDir: dir, store: filepath.Dir(containers), anonymous: h.listAnnotation(nerdctlAnonymousVolumes)}
+	return nerdctl{plain{h}, dir, filepath.Dir(containers)}, filepath.IsAbs(dir) && filepath.Base(containers) == "containers"
 }
 
+func (nerdctl) needsAnnotation(key string) bool { return strings.HasPrefix(key, nerdctlPrefix) }
+func (n nerdctl) marksPrivileged() bool         { return n.in.Annotations[nerdctlPrivileged] == "true" }
+func (n nerdctl) extraHosts() []string          { return n.listAnnotation(nerdctlExtraHosts) }
+
 // listAnnotation reads a JSON list of strings. One that is malformed is empty.
-func (h *hardening) listAnnotation(key string) []string {
+func (n nerdctl) listAnnotation(key string) []string {
 	var list []string
-	if json.Unmarshal([]byte(h.in.Annotations[key]), &list) != nil {
+	if json.Unmarshal([]byte(n.in.Annotations[key]), &list) != nil {
 		return nil
 	}
 	return list
@@ -56,7 +57,7 @@ func (h *hardening) listAnnotation(key string) []string {
 // ownsHook recognises `nerdctl [FLAG...] internal oci-hook STAGE`.
 func (n nerdctl) ownsHook(stage string, hook specs.Hook) bool {
 	event, ok := map[string]string{"createRuntime": "createRuntime", "poststop": "postStop"}[stage]
-	if !ok || n.stateDir == "" || len(hook.Args) == 0 {
+	if !ok || len(hook.Args) == 0 {
 		return false
 	}
 	program, args := hook.Path, hook.Args[1:]
@@ -72,16 +73,14 @@ func (n nerdctl) ownsHook(stage string, hook specs.Hook) bool {
 }
 
 // classify recognises the volumes and files that nerdctl made.
-func (n nerdctl) classify(m specs.Mount, path string) sourceKind {
-	parts, ok := below(n.store, path)
-	if !ok {
-		return hostPath
-	}
+func (n nerdctl) classify(m specs.Mount, source HostFile) sourceKind {
+	path := source.Path
+	parts, _ := below(n.store, path)
 	namespace, id := filepath.Base(filepath.Dir(n.stateDir)), filepath.Base(n.stateDir)
 	switch {
 	case len(parts) == 4 && parts[0] == "volumes" && parts[1] == namespace && parts[3] == "_data":
 		// nerdctl gives a propagation mode to every volume that the user asked for.
-		if slices.Contains(n.anonymous, parts[2]) && !slices.ContainsFunc(m.Options, isPropagation) {
+		if slices.Contains(n.listAnnotation(nerdctlAnonymousVolumes), parts[2]) && !slices.ContainsFunc(m.Options, isPropagation) {
 			return imageVolume
 		}
 		return engineVolume
@@ -89,5 +88,45 @@ func (n nerdctl) classify(m specs.Mount, path string) sourceKind {
 		path == filepath.Join(n.stateDir, "hostname"), path == filepath.Join(n.stateDir, "resolv.conf"):
 		return engineFile
 	}
-	return hostPath
+	return n.plain.classify(m, source)
+}
+
+// leaveNetwork spares nerdctl's hook the bridge that nothing would use.
+func (n nerdctl) leaveNetwork() {
+	for _, network := range n.listAnnotation(nerdctlNetworks) {
+		switch {
+		case network == "bridge":
+			n.changed(wire.RuleNetwork, "nerdctl's default bridge became none")
+		case network == "none":
+		case network == "host" || strings.Contains(network, ":"): // isolateNamespaces refuses these
+		default:
+			n.refuse(wire.RuleNetwork, "the network "+network+" was requested", "drop --net; list the hosts you need in egress.allow")
+		}
+	}
+	n.out.Annotations[nerdctlNetworks] = `["none"]`
+	switch published, err := n.publishesPorts(); {
+	case err != nil:
+		n.refuse(wire.RuleNetwork, "cannot tell whether ports are published: "+err.Error(), "remove the container and create it again")
+	case published:
+		n.refuse(wire.RuleNetwork, "published ports were requested, but nothing can reach a sandbox over the network",
+			"drop -p and -P; use nerdctl exec to talk to a server inside")
+	}
+}
+
+// publishesPorts looks in both places where nerdctl versions keep the list.
+func (n nerdctl) publishesPorts() (bool, error) {
+	var config struct{ PortMappings []json.RawMessage }
+	if list := n.in.Annotations[nerdctlPorts]; list != "" {
+		if err := json.Unmarshal([]byte(list), &config.PortMappings); err != nil || len(config.PortMappings) > 0 {
+			return true, err
+		}
+	}
+	data, err := n.Host.ReadFile(filepath.Join(n.stateDir, "network-config.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &config)
+	}
+	return len(config.PortMappings) > 0, err
 }

@@ -68,6 +68,8 @@ type Result struct {
 var rules = []func(*hardening){
 	dropUnknownFields,
 	filterAnnotations,
+	keepPodProfile,
+	refuseSteering,
 	refusePrivileged,
 	refuseDevices,
 	isolateNamespaces,
@@ -94,8 +96,7 @@ type hardening struct {
 	verdict
 	in, out *specs.Spec
 	result  *Result
-	pod     pod
-	nerdctl nerdctl
+	engine  engine
 	// allowed is mounts.allow, resolved on first use.
 	allowed []allowedPath
 	// scratch holds the tmpfs mounts until all are known and can be sized.
@@ -115,8 +116,7 @@ func Harden(r Request) (*Result, error) {
 	}
 	h.out = &specs.Spec{Version: specs.Version, Process: &specs.Process{}, Linux: &specs.Linux{}}
 	h.result = &Result{Spec: h.out, Role: RoleOf(r.Spec), subject: subjectOf(r), profile: r.Profile, host: r.Host}
-	h.readPod()
-	h.readNerdctl()
+	h.engine = h.chooseEngine()
 	for _, rule := range rules {
 		rule(h)
 	}

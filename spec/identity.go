@@ -127,12 +127,10 @@ func (e entries) bytes() []byte {
 // hostname does not exist inside.
 func (h *hardening) hostsFile() []byte {
 	content := fmt.Appendf(nil, "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.0.1\t%s\n", h.out.Hostname)
-	if h.nerdctl.stateDir != "" {
-		for _, extra := range h.listAnnotation(nerdctlExtraHosts) {
-			name, text, _ := strings.Cut(extra, ":")
-			if address, err := netip.ParseAddr(text); err == nil && isHostWord(name) {
-				content = fmt.Appendf(content, "%s\t%s\n", address.WithZone(""), name)
-			}
+	for _, extra := range h.engine.extraHosts() {
+		name, text, _ := strings.Cut(extra, ":")
+		if address, err := netip.ParseAddr(text); err == nil && isHostWord(name) {
+			content = fmt.Appendf(content, "%s\t%s\n", address.WithZone(""), name)
 		}
 	}
 	for line := range strings.Lines(string(h.engineHosts)) {

@@ -1,9 +1,6 @@
 package spec
 
 import (
-	"path/filepath"
-	"strings"
-
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/wire"
@@ -58,55 +55,4 @@ func Selection(s *specs.Spec) profiles.Selection {
 		selection.Namespace = s.Annotations[criSandboxNamespace]
 	}
 	return selection
-}
-
-// pod is where kubelet keeps the files of the container's pod.
-type pod struct {
-	// dir has its links resolved. It is empty outside a pod.
-	dir string
-}
-
-func (h *hardening) inPod() bool { return h.result.Role != Standalone }
-
-func (h *hardening) readPod() {
-	if !h.inPod() {
-		return
-	}
-	if id := SandboxID(h.in); id == "" || (h.result.Role == Pause) != (id == h.ID) {
-		h.refuse(wire.RuleRunsc, "the container's type and its sandbox ID disagree", "leave the io.kubernetes.cri annotations to containerd")
-	}
-	uid := h.in.Annotations[criSandboxUID]
-	if !isFileName(uid) {
-		return
-	}
-	root := h.Config.KubeletRoot
-	if resolved, err := h.Host.Stat(root); err == nil {
-		root = resolved.Path
-	}
-	h.pod.dir = filepath.Join(root, "pods", uid)
-}
-
-func isFileName(s string) bool {
-	return s != "" && s != "." && s != ".." && !strings.ContainsAny(s, "/\x00")
-}
-
-// below splits the part of path that lies under dir. Both must be clean.
-func below(dir, path string) (parts []string, ok bool) {
-	if dir == "" {
-		return nil, false
-	}
-	if path == dir {
-		return nil, true
-	}
-	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-	if !ok {
-		return nil, false
-	}
-	return strings.Split(rest, "/"), true
-}
-
-// within reports whether path is dir or lies under it.
-func within(dir, path string) bool {
-	_, ok := below(dir, path)
-	return ok
 }

@@ -9,7 +9,7 @@ import (
 // refuseDevices keeps host devices out. The device cgroup rules that engines
 // add by default name only devices that gVisor emulates, and are dropped.
 func refuseDevices(h *hardening) {
-	hint := h.hint("drop --device, --gpus and --privileged", "remove volumeDevices, device resources and privileged")
+	hint := h.engine.hint("drop --device, --gpus and --privileged", "remove volumeDevices, device resources and privileged")
 	switch devices := h.in.Linux.Devices; len(devices) {
 	case 0:
 	case 1:

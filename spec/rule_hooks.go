@@ -18,7 +18,7 @@ func filterHooks(h *hardening) {
 	count := 0
 	keep := func(stage string, hooks []specs.Hook) (kept []specs.Hook) {
 		for _, hook := range hooks {
-			if !slices.Contains(h.Config.AllowedHooks, hook.Path) && !h.nerdctl.ownsHook(stage, hook) {
+			if !slices.Contains(h.Config.AllowedHooks, hook.Path) && !h.engine.ownsHook(stage, hook) {
 				h.refuse(wire.RuleHooks, "the "+stage+" hook "+hook.Path+" would run on the host",
 					"remove it, or have the administrator add it to allowed_hooks in the config")
 				continue

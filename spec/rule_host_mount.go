@@ -69,7 +69,7 @@ func (h *hardening) refuseUnlisted(name, path string, contains func(dir, path st
 		}
 	}
 	h.refuse(wire.RuleHostMount, name+" is not under an allowed folder",
-		"add it to mounts.allow in a profile, or use "+h.hint("a named volume", "an emptyDir or a persistent volume that is no hostPath"))
+		"add it to mounts.allow in a profile, or use "+h.engine.hint("a named volume", "an emptyDir or a persistent volume that is no hostPath"))
 }
 
 // sandboxesCanWrite reports whether a source could be writable through another mount.
@@ -88,5 +88,5 @@ func (h *hardening) sandboxesCanWrite(source HostFile, kind sourceKind) (writabl
 }
 
 func (h *hardening) readOnlyHint() string {
-	return h.hint("mount it with :ro", "set readOnly: true on the volume mount")
+	return h.engine.hint("mount it with :ro", "set readOnly: true on the volume mount")
 }

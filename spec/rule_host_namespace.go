@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -17,20 +16,20 @@ func isolateNamespaces(h *hardening) {
 		kind       specs.LinuxNamespaceType
 		name, hint string
 	}{
-		{specs.NetworkNamespace, "network", h.hint("drop --net", "remove hostNetwork") + noNetwork},
-		{specs.PIDNamespace, "PID namespace", h.hint("drop --pid", "remove hostPID")},
-		{specs.IPCNamespace, "IPC namespace", h.hint("drop --ipc", "remove hostIPC")},
+		{specs.NetworkNamespace, "network", h.engine.hint("drop --net", "remove hostNetwork") + noNetwork},
+		{specs.PIDNamespace, "PID namespace", h.engine.hint("drop --pid", "remove hostPID")},
+		{specs.IPCNamespace, "IPC namespace", h.engine.hint("drop --ipc", "remove hostIPC")},
 	} {
 		switch path, found := h.namespace(n.kind); {
 		case !found:
 			h.refuse(wire.RuleHostNamespace, "the host's "+n.name+" was requested", n.hint)
-		case path != "" && !h.isPodNamespace(n.kind, path):
+		case path != "" && !h.engine.ownsNamespace(n.kind, path):
 			h.refuse(wire.RuleHostNamespace, "joining the "+n.name+" at "+path+" was requested", n.hint)
 		}
 	}
 	if _, found := h.namespace(specs.UserNamespace); found || len(h.in.Linux.UIDMappings)+len(h.in.Linux.GIDMappings) > 0 {
 		h.refuse(wire.RuleHostNamespace, "a user namespace was requested, which gVisor cannot join",
-			h.hint("drop --userns and --uidmap", "remove hostUsers: false")+"; the sandbox has no host users in any case")
+			h.engine.hint("drop --userns and --uidmap", "remove hostUsers: false")+"; the sandbox has no host users in any case")
 	}
 
 	kinds := []specs.LinuxNamespaceType{specs.IPCNamespace, specs.UTSNamespace, specs.MountNamespace, specs.NetworkNamespace}
@@ -54,20 +53,4 @@ func (h *hardening) namespace(kind specs.LinuxNamespaceType) (path string, found
 		}
 	}
 	return "", found
-}
-
-// isPodNamespace reports whether path is how CRI names the pod's own
-// namespace. The path itself never reaches runsc.
-func (h *hardening) isPodNamespace(kind specs.LinuxNamespaceType, path string) bool {
-	switch {
-	case !h.inPod():
-		return false
-	case kind == specs.NetworkNamespace:
-		return true
-	case h.result.Role == Pause:
-		return false
-	case h.Sandbox == nil: // judged away from a running pod
-		return true
-	}
-	return path == fmt.Sprintf("/proc/%d/ns/%s", h.Sandbox.Pid, kind)
 }

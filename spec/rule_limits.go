@@ -80,7 +80,7 @@ func applyLimits(h *hardening) {
 	applyRlimits(h)
 	// -1000 would exempt the sandbox from the kill that enforces its memory
 	// limit. kubelet's lesser favours are its own policy, and stay.
-	if adj := h.in.Process.OOMScoreAdj; adj != nil && *adj <= 1000 && (*adj >= 0 || h.inPod() && *adj > -1000) {
+	if adj := h.in.Process.OOMScoreAdj; adj != nil && *adj <= 1000 && (*adj >= 0 || h.engine.favoursAgainstOOM() && *adj > -1000) {
 		h.out.Process.OOMScoreAdj = clone(adj)
 	} else {
 		h.dropped(wire.RuleLimits, field{"process.oomScoreAdj", adj})
@@ -171,7 +171,7 @@ func (h *hardening) fitPidsCeiling(limits Limits) Limits {
 	limits.Processes = (ceiling - hostTasksAtRest) / hostTasksPerProcess
 	if limits.Processes < 1 {
 		h.refuse(wire.RuleLimits, fmt.Sprintf("a parent cgroup allows %d tasks, too few for gVisor", ceiling),
-			h.hint("raise pids.max of the parent cgroup", "raise kubelet's podPidsLimit")+" to 512 or more")
+			h.engine.hint("raise pids.max of the parent cgroup", "raise kubelet's podPidsLimit")+" to 512 or more")
 	}
 	h.changed(wire.RuleLimits, "limited processes to %d, to fit a parent cgroup's pids.max of %d", limits.Processes, ceiling)
 	return limits

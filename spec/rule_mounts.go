@@ -43,8 +43,7 @@ func filterMounts(h *hardening) {
 		case !bind && kernelPlaces[m.Type] == m.Destination:
 			h.keepCgroupView(m)
 		case !bind && m.Type == "tmpfs" && m.Destination == "/dev":
-		case bind && !h.inPod() && m.Source == m.Destination && within("/sys", m.Destination):
-			// Rootless engines bind these where they cannot mount them afresh.
+		case bind && h.engine.classify(m, HostFile{}) == hostSys:
 			h.changed(wire.RuleMounts, "gVisor's own %s replaces the host's", m.Destination)
 		case !bind && m.Type != "tmpfs":
 			h.refuse(wire.RuleMounts, "the mount at "+m.Destination+" has the type "+cmp.Or(m.Type, "(none)"), "use a volume, a tmpfs or an allowed host folder")
@@ -95,7 +94,7 @@ func (h *hardening) resolveDestination(asked string) (string, bool) {
 
 func (h *hardening) refuseSharedPropagation(destination string) {
 	h.refuse(wire.RuleMounts, "shared mount propagation was requested for "+destination,
-		h.hint("drop the shared or rshared option", "remove mountPropagation: Bidirectional"))
+		h.engine.hint("drop the shared or rshared option", "remove mountPropagation: Bidirectional"))
 }
 
 // mounted reports whether something already stands at destination.

@@ -15,15 +15,7 @@ func refusePrivileged(h *hardening) {
 	writableSys := slices.ContainsFunc(h.in.Mounts, func(m specs.Mount) bool {
 		return m.Type == "sysfs" && !isReadOnly(m)
 	})
-	if writableSys || (!h.inPod() && h.in.Annotations[nerdctlPrivileged] == "true") {
-		h.refuse(wire.RulePrivileged, "a privileged container was requested", h.hint("drop --privileged", "remove securityContext.privileged"))
+	if writableSys || h.engine.marksPrivileged() {
+		h.refuse(wire.RulePrivileged, "a privileged container was requested", h.engine.hint("drop --privileged", "remove securityContext.privileged"))
 	}
-}
-
-// hint picks the way out that fits the caller: a command line or a pod.
-func (h *hardening) hint(commandLine, pod string) string {
-	if h.inPod() {
-		return pod
-	}
-	return commandLine
 }

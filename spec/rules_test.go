@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -119,5 +120,17 @@ func TestSelectProfile(t *testing.T) {
 	_, err := selectFor(pause, profiles.Default)
 	if reason := asRefusal(t, err).Reasons[0]; reason.Rule != wire.RuleProfile || !strings.Contains(reason.Hint, "strict") {
 		t.Errorf("got %+v", reason)
+	}
+}
+
+func TestEveryRuleHasItsFile(t *testing.T) {
+	var want []string
+	for _, rule := range declaredRules(t) {
+		want = append(want, "rule_"+strings.ReplaceAll(string(rule), "-", "_")+".go")
+	}
+	got, _ := filepath.Glob("rule_*.go")
+	got = slices.DeleteFunc(got, func(name string) bool { return strings.HasSuffix(name, "_test.go") })
+	if slices.Sort(want); !slices.Equal(got, want) {
+		t.Errorf("the files are %v, want %v", got, want)
 	}
 }
