@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/tomltext"
 )
 
 // anyCommand is how a profile lifts an inherited list.
@@ -122,19 +123,19 @@ func pattern(target *string) reader {
 
 func (c Commands) toml() string {
 	if c.Allow == nil {
-		return tomlString(anyCommand)
+		return tomltext.Quote(anyCommand)
 	}
 	var entries []string
 	for _, command := range c.Allow {
-		entry := tomlString(command.Path)
+		entry := tomltext.Quote(command.Path)
 		if command.Args != nil {
 			var args []string
 			for _, arg := range command.Args {
-				args = append(args, tomlString(arg))
+				args = append(args, tomltext.Quote(arg))
 			}
 			rest := ""
 			if command.Rest != "" {
-				rest = ", rest = " + tomlString(command.Rest)
+				rest = ", rest = " + tomltext.Quote(command.Rest)
 			}
 			entry = fmt.Sprintf("{ path = %s, args = [%s]%s }", entry, strings.Join(args, ", "), rest)
 		}

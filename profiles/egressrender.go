@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/tomltext"
 )
 
 // toml renders the tables of egress, or nothing where a profile sets none of it.
@@ -22,13 +24,13 @@ func (e *Egress) toml() string {
 	set(e.IdleTimeout != 0, "idle_timeout", tomlDuration(e.IdleTimeout))
 	for _, name := range slices.Sorted(maps.Keys(e.Hosts)) {
 		rules := e.Hosts[name]
-		fmt.Fprintf(&out, "\n[egress.hosts.%s]\n", tomlString(name))
+		fmt.Fprintf(&out, "\n[egress.hosts.%s]\n", tomltext.Quote(name))
 		set(rules.Requests != nil, "requests", tomlStrings(rules.Requests))
 		set(rules.MaxRequest != 0, "max_request", tomlSize(rules.MaxRequest, none))
 		var secrets []string
 		for _, s := range rules.Secrets {
 			secrets = append(secrets, fmt.Sprintf("{ file = %s, header = %s, prefix = %s, env = %s }",
-				tomlString(s.File), tomlString(s.Header), tomlString(s.Prefix), tomlString(s.Env)))
+				tomltext.Quote(s.File), tomltext.Quote(s.Header), tomltext.Quote(s.Prefix), tomltext.Quote(s.Env)))
 		}
 		set(len(secrets) > 0, "secrets", tomlList(secrets, 1))
 	}
@@ -41,7 +43,7 @@ func (e *Egress) toml() string {
 func tomlStrings[T fmt.Stringer](list []T) string {
 	items := make([]string, len(list))
 	for i, item := range list {
-		items[i] = tomlString(item.String())
+		items[i] = tomltext.Quote(item.String())
 	}
 	return tomlList(items, 3)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/tomltext"
 	"github.com/bellglass/bellglass/internal/units"
 )
 
@@ -19,9 +20,9 @@ func (p *Profile) TOML() []byte {
 	section := func(name string) { fmt.Fprintf(&out, "\n[%s]\n", name) }
 
 	set("version", strconv.Itoa(FormatVersion))
-	set("extends", tomlString(Default))
+	set("extends", tomltext.Quote(Default))
 	if p.Description != "" {
-		set("description", tomlString(p.Description))
+		set("description", tomltext.Quote(p.Description))
 	}
 
 	section("limits")
@@ -50,7 +51,7 @@ func (p *Profile) TOML() []byte {
 	section("mounts")
 	var paths []string
 	for _, path := range p.Mounts.Allow {
-		paths = append(paths, fmt.Sprintf("{ path = %s, writable = %t }", tomlString(path.Path), path.Writable))
+		paths = append(paths, fmt.Sprintf("{ path = %s, writable = %t }", tomltext.Quote(path.Path), path.Writable))
 	}
 	set("allow", tomlList(paths, 1))
 	set("keep_tokens", strconv.FormatBool(p.Mounts.KeepTokens))
@@ -59,52 +60,36 @@ func (p *Profile) TOML() []byte {
 	set("allow", p.Commands.toml())
 
 	section("audit")
-	set("syscalls", tomlString(string(p.Audit.Syscalls)))
+	set("syscalls", tomltext.Quote(string(p.Audit.Syscalls)))
 	out.WriteString(p.Egress.toml())
 	return out.Bytes()
 }
 
-// tomlString differs from strconv.Quote in using only the escapes TOML has.
-func tomlString(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		switch {
-		case r == '"' || r == '\\':
-			out.WriteString(`\` + string(r))
-		case !strconv.IsPrint(r):
-			fmt.Fprintf(&out, `\U%08X`, r)
-		default:
-			out.WriteRune(r)
-		}
-	}
-	return `"` + out.String() + `"`
-}
-
 func tomlSize(size units.Size, zeroWord string) string {
 	if size == 0 {
-		return tomlString(zeroWord)
+		return tomltext.Quote(zeroWord)
 	}
-	return tomlString(size.String())
+	return tomltext.Quote(size.String())
 }
 
 func tomlNumber[T int64 | float64](number T) string {
 	if number == 0 {
-		return tomlString(none)
+		return tomltext.Quote(none)
 	}
 	return fmt.Sprint(number)
 }
 
 func tomlDuration(length time.Duration) string {
 	if length == 0 {
-		return tomlString(none)
+		return tomltext.Quote(none)
 	}
-	return tomlString(units.FormatDuration(length))
+	return tomltext.Quote(units.FormatDuration(length))
 }
 
 func tomlNames[T ~string](names []T) string {
 	items := make([]string, len(names))
 	for i, name := range names {
-		items[i] = tomlString(string(name))
+		items[i] = tomltext.Quote(string(name))
 	}
 	return tomlList(items, 6)
 }

@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const bom = "\uFEFF"
@@ -56,15 +59,15 @@ func Strings(table Table, key string) []string {
 	return found
 }
 
-// Quote returns s as a TOML basic string.
+// Quote returns s as a TOML basic string. Profiles' digests depend on its spelling.
 func Quote(s string) string {
 	var b strings.Builder
 	for _, r := range s {
 		switch {
 		case r == '"' || r == '\\':
 			b.WriteString(`\` + string(r))
-		case r < ' ' || r == 0x7f:
-			fmt.Fprintf(&b, `\u%04X`, r)
+		case !strconv.IsPrint(r):
+			fmt.Fprintf(&b, `\U%08X`, r)
 		default:
 			b.WriteRune(r)
 		}
@@ -229,7 +232,7 @@ func AppendTable(text []byte, table, key string, fields ...string) ([]byte, erro
 		}
 	}
 	if _, err := Decode(edited); err != nil {
-		return nil, fmt.Errorf("cannot extend %s.%s as it is written: add %s to it by hand", table, key, item)
+		return nil, fault.Failf("add "+item+" to it by hand", "cannot extend %s.%s as it is written", table, key)
 	}
 	return edited, nil
 }

@@ -3,44 +3,32 @@
 package userns
 
 import (
-	"fmt"
 	"math"
-	"os"
-	"strings"
 	"sync"
+
+	"github.com/moby/sys/user"
 )
 
-type span struct{ inside, outside, count uint32 }
+var uidMap, gidMap = readOnce("/proc/self/uid_map"), readOnce("/proc/self/gid_map")
 
-var (
-	uidMap = sync.OnceValue(func() []span { return readMap("/proc/self/uid_map") })
-	gidMap = sync.OnceValue(func() []span { return readMap("/proc/self/gid_map") })
-)
-
-// readMap returns nothing on a kernel without user namespaces.
-func readMap(path string) []span {
-	content, _ := os.ReadFile(path)
-	var spans []span
-	for line := range strings.Lines(string(content)) {
-		var s span
-		if _, err := fmt.Sscan(line, &s.inside, &s.outside, &s.count); err == nil {
-			spans = append(spans, s)
-		}
-	}
-	return spans
+func readOnce(path string) func() []user.IDMap {
+	return sync.OnceValue(func() []user.IDMap {
+		spans, _ := user.ParseIDMapFile(path) // a kernel without user namespaces has none
+		return spans
+	})
 }
 
 // Inside reports whether this is a user namespace other than the host's.
 func Inside() bool {
 	spans := uidMap()
-	return len(spans) > 0 && spans[0] != span{0, 0, math.MaxUint32}
+	return len(spans) > 0 && spans[0] != user.IDMap{Count: math.MaxUint32}
 }
 
 // Owner is the host uid that appears here as root.
 func Owner() uint32 {
 	for _, s := range uidMap() {
-		if s.inside == 0 {
-			return s.outside
+		if s.ID == 0 {
+			return uint32(s.ParentID)
 		}
 	}
 	return 0
@@ -51,12 +39,12 @@ func MappedIDs() (uids, gids uint32) { return mapped(uidMap()), mapped(gidMap())
 
 // mapped stops after the first subordinate range, since a nested namespace
 // cannot map one run of IDs across two of its parent's.
-func mapped(spans []span) uint32 {
-	var end uint32
+func mapped(spans []user.IDMap) uint32 {
+	var end int64
 	for _, s := range spans {
-		if s.inside == end && end <= 1 {
-			end += s.count
+		if s.ID == end && end <= 1 {
+			end += s.Count
 		}
 	}
-	return end
+	return uint32(end)
 }
