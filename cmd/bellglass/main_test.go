@@ -5,8 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -25,13 +23,6 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup:               setUp,
 		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"status": expectStatus},
-		Condition: func(condition string) (bool, error) {
-			info, ok := debug.ReadBuildInfo()
-			if condition != "cgo" || !ok {
-				return false, errors.New("unknown condition " + condition)
-			}
-			return slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}), nil
-		},
 	})
 }
 

@@ -1,5 +1,3 @@
-//go:build cgo
-
 package invariants
 
 import (
@@ -40,7 +38,7 @@ type reading struct {
 }
 
 // Check returns every invariant that a hardened spec breaks. A spec that runc
-// cannot read breaks the invariant "readable". The only error is ErrUnavailable.
+// cannot read breaks the invariant "readable".
 func Check(hardened *specs.Spec, context Context) ([]Violation, error) {
 	if hardened == nil || hardened.Process == nil || hardened.Linux == nil || hardened.Root == nil {
 		return []Violation{{"readable", "the process, root or linux section is missing"}}, nil

@@ -6,13 +6,8 @@
 package invariants
 
 import (
-	"errors"
-
 	"github.com/bellglass/bellglass/profiles"
 )
-
-// ErrUnavailable is Check's error in a build without cgo, which specconv needs.
-var ErrUnavailable = errors.New("this build cannot check invariants: runc's reader needs CGO_ENABLED=1")
 
 // Context is what a spec was hardened for.
 type Context struct {
