@@ -16,6 +16,8 @@ import (
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/containerd/containerd/v2/pkg/namespaces"
 	"github.com/containerd/containerd/v2/pkg/oci"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 const checkTimeout = 2 * time.Minute
@@ -28,7 +30,7 @@ func (p *plan) checkSandbox(ctx context.Context, shim string, programs release) 
 		return errors.New("--check needs a running containerd: start it, or name its socket with --address")
 	}
 	if programs[probeName] == nil {
-		return fmt.Errorf("--check needs %s beside %s", probeName, shimName)
+		return fmt.Errorf("--check needs %s beside %s", probeName, wire.ShimProgram)
 	}
 	// Not in /tmp, which containerd may see differently or forbid programs in.
 	if err := p.mkdirAll(p.stateDir); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/tomltext"
 )
 
@@ -46,7 +47,7 @@ func (d draft) load(main string) ([]configFile, error) {
 		if planned, ok := d[path]; ok {
 			content = planned
 		} else if content == nil && queue[0] != main {
-			return nil, fmt.Errorf("containerd's config imports %s, which does not exist: create it or drop the import", path)
+			return nil, fault.Failf("create it or drop the import", "containerd's config imports %s, which does not exist", path)
 		}
 		if slices.ContainsFunc(files, func(f configFile) bool { return f.path == path }) || content == nil && queue[0] != main {
 			continue
@@ -130,40 +131,4 @@ func dump(ctx context.Context, service *containerd.Service, config string) (toml
 		return nil, fmt.Errorf("containerd %s %w %s: %w", service.Version, errRejected, service.Config, err)
 	}
 	return tomltext.Decode(text)
-}
-
-// settingsApartFromHandler flattens an effective config to the settings that
-// must not change when the handler is added.
-func settingsApartFromHandler(config tomltext.Table) map[string]string {
-	settings := map[string]string{}
-	var walk func(key []string, table tomltext.Table)
-	walk = func(key []string, table tomltext.Table) {
-		for name, value := range table {
-			key := append(slices.Clip(key), name)
-			// A short plugin name is the raw copy of a section that the dump
-			// also shows under its full name.
-			rawCopy := len(key) == 2 && key[0] == "plugins" && !strings.Contains(name, ".")
-			if rawCopy || isHandlerKey(key) || len(key) == 1 && (name == "version" || name == "imports") {
-				continue
-			}
-			if inner, ok := value.(tomltext.Table); ok {
-				walk(key, inner)
-			} else if text := fmt.Sprint(value); !slices.Contains([]string{"", "0", "false", "[]"}, text) {
-				settings[strings.Join(key, ".")] = text
-			}
-		}
-	}
-	walk(nil, config)
-	return settings
-}
-
-// firstDifference names a setting that two effective configs disagree on.
-func firstDifference(a, b tomltext.Table) (string, bool) {
-	x, y := settingsApartFromHandler(a), settingsApartFromHandler(b)
-	for _, key := range slices.Concat(slices.Sorted(maps.Keys(x)), slices.Sorted(maps.Keys(y))) {
-		if x[key] != y[key] {
-			return key, true
-		}
-	}
-	return "", false
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/tomltext"
 )
 
@@ -83,7 +84,7 @@ func (p *plan) checkConfigWithoutHandler(ctx context.Context) error {
 	}
 	for _, plugin := range []string{criV2, criV3} {
 		if tomltext.Lookup(config, "plugins", plugin, "containerd")["default_runtime_name"] == handlerName {
-			return fmt.Errorf("%q is containerd's default_runtime_name: change that in %s first", handlerName, p.daemon.Config)
+			return fault.Failf("change that in "+p.daemon.Config+" first", "%q is containerd's default_runtime_name", handlerName)
 		}
 	}
 	return nil

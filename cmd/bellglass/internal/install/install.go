@@ -7,20 +7,13 @@ package install
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
 )
 
-const (
-	runtimeName = "io.containerd.bellglass.v1"
-	shimName    = "containerd-shim-bellglass-v1"
-	handlerName = "bellglass"
-)
+const handlerName = "bellglass"
 
 // Target says where to work and how to restart containerd. Install and
 // Uninstall share it.
@@ -68,7 +61,10 @@ func Install(ctx context.Context, o Options) error {
 		return err
 	}
 	defer p.unlock()
+	return p.install(ctx, o, programs, settings)
+}
 
+func (p *plan) install(ctx context.Context, o Options, programs release, settings settings) error {
 	config, err := p.planSettings(settings, o.AllowMounts)
 	if err != nil {
 		return err
@@ -119,6 +115,10 @@ func Uninstall(ctx context.Context, t Target) error {
 		return err
 	}
 	defer p.unlock()
+	return p.uninstall(ctx)
+}
+
+func (p *plan) uninstall(ctx context.Context) error {
 	// The handler goes first, so that it never names a program that is gone.
 	if err := p.planHandlerRemoval(); err != nil {
 		return err
@@ -141,51 +141,5 @@ func Uninstall(ctx context.Context, t Target) error {
 		p.record.erase()
 	}
 	p.report("bellglass is not installed.")
-	return nil
-}
-
-// planRestart restarts containerd if it does not yet run on the planned config.
-func (p *plan) planRestart(ctx context.Context, wantHandler bool) {
-	if !p.daemon.Running {
-		return
-	}
-	handlers, err := p.daemon.Handlers(ctx)
-	if errors.Is(err, containerd.ErrNoCRI) {
-		return
-	}
-	if err == nil && !p.configChanged && slices.Contains(handlers, handlerName) == wantHandler {
-		return
-	}
-	command := p.RestartCommand
-	if command == "" {
-		command = p.daemon.RestartCommand()
-	}
-	if p.NoRestart || command == "" {
-		p.notef("restart containerd for Kubernetes to see the change (--restart-command has it done for you)")
-		return
-	}
-	p.steps = append(p.steps, step{
-		summary: "restart containerd: " + command,
-		do: func(ctx context.Context) error {
-			p.afterUndo = func(ctx context.Context) error { return p.daemon.Restart(ctx, command, p.RestartTimeout) }
-			if err := p.daemon.Restart(ctx, command, p.RestartTimeout); err != nil {
-				return err
-			}
-			return p.expectHandler(ctx, wantHandler)
-		},
-	})
-}
-
-func (p *plan) expectHandler(ctx context.Context, want bool) error {
-	handlers, err := p.daemon.Handlers(ctx)
-	switch has := slices.Contains(handlers, handlerName); {
-	case err != nil:
-		return fmt.Errorf("%w at %s: name kubelet's containerd with --address", err, p.daemon.Address)
-	case want && !has:
-		return fmt.Errorf("the running containerd has no handler %q: check that it reads %s (--containerd-config) and was restarted (--restart-command)",
-			handlerName, p.daemon.Config)
-	case !want && has:
-		p.notef("containerd still has a handler %q that bellglass install did not add", handlerName)
-	}
 	return nil
 }

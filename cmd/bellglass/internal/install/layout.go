@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,8 +43,8 @@ func locate(ctx context.Context, t Target) (layout, *containerd.Service, error) 
 			return layout{}, nil, err
 		}
 		prefix, wrapperDir = filepath.Join(home, ".local"), "bin"
-		l.configDir = filepath.Join(envOr("XDG_CONFIG_HOME", filepath.Join(home, ".config")), "bellglass")
-		l.stateDir = filepath.Join(envOr("XDG_STATE_HOME", filepath.Join(home, ".local/state")), "bellglass/install")
+		l.configDir = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "bellglass")
+		l.stateDir = filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local/state")), "bellglass/install")
 	}
 	if t.Prefix != "" {
 		var err error
@@ -56,11 +57,4 @@ func locate(ctx context.Context, t Target) (layout, *containerd.Service, error) 
 	l.wrapperDir = filepath.Join(prefix, wrapperDir)
 	d, err := containerd.Find(ctx, t.Containerd)
 	return l, d, err
-}
-
-func envOr(name, fallback string) string {
-	if value := os.Getenv(name); value != "" {
-		return value
-	}
-	return fallback
 }

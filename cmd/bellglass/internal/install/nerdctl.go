@@ -3,12 +3,13 @@ package install
 import (
 	"bytes"
 	_ "embed"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // nerdctl has no setting for a default runtime, so a script takes its name.
@@ -23,7 +24,7 @@ func (p *plan) planNerdctlWrapper() error {
 		return fmt.Errorf("--default: %w", err)
 	}
 	if _, err := os.Lstat(path); err == nil && p.record.Files[path] == nil {
-		return fmt.Errorf("--default: %s exists, and the wrapper must go there: move it to a folder later on PATH", path)
+		return fault.Failf("move it to a folder later on PATH", "--default: %s exists, and the wrapper must go there", path)
 	}
 	current, err := readFile(path)
 	if err != nil {
@@ -51,9 +52,9 @@ func nerdctlAfter(dir string) (string, error) {
 			continue
 		}
 		if !passed {
-			return "", fmt.Errorf("a wrapper in %s would not be used: put that folder before %s on PATH", dir, entry)
+			return "", fault.Failf("put that folder before "+entry+" on PATH", "a wrapper in %s would not be used", dir)
 		}
 		return path, nil
 	}
-	return "", errors.New("there is no nerdctl on PATH outside " + dir + ": install it in a later folder")
+	return "", fault.Failf("install it in a later folder", "there is no nerdctl on PATH outside %s", dir)
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 )
 
@@ -66,7 +67,7 @@ func (p *plan) takeLock() (err error) {
 	}
 	if err := unix.Flock(int(p.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
 		p.unlock()
-		return errors.New("another bellglass install or uninstall is running: wait for it to end")
+		return fault.Failf("wait for it to end", "another bellglass install or uninstall is running")
 	}
 	return nil
 }
@@ -105,6 +106,21 @@ func (p *plan) planWrite(path string, before, after *file) (changed bool) {
 		do:      func(context.Context) error { return p.replace(path, after) },
 	})
 	return true
+}
+
+// planRestore gives a file its old content back, unless it was edited since.
+func (p *plan) planRestore(path string) error {
+	current, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	if original, untouched := p.record.original(path, current); untouched {
+		p.planWrite(path, current, original)
+	} else if current != nil {
+		p.notef("%s was edited since it was installed, and is left as it is", path)
+	}
+	p.record.forget(path)
+	return nil
 }
 
 // run carries the plan out, or in a dry run prints it. A failure of a step or

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const recordVersion = 1
@@ -60,7 +62,7 @@ func loadRecord(dir string) (*record, error) {
 	}
 	if saved != nil {
 		if err := json.Unmarshal(saved.data, r); err != nil || r.Version != recordVersion {
-			return nil, fmt.Errorf("%s is damaged or was written by a newer bellglass: use that one, or move %s away", r.path(), dir)
+			return nil, fault.Failf("use that one, or move "+dir+" away", "%s is damaged or was written by a newer bellglass", r.path())
 		}
 	}
 	if r.Files == nil {

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -10,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bellglass/bellglass/internal/hostpath"
-	"github.com/bellglass/bellglass/internal/tomltext"
 	"github.com/bellglass/bellglass/profiles"
 )
 
@@ -134,73 +131,4 @@ func (p *plan) planSettings(wanted settings, mounts []string) (config *profiles.
 		})
 	}
 	return config, nil
-}
-
-// allowMount adds DIR or DIR:ro to the config's text in wanted, and to config.
-func (p *plan) allowMount(wanted settings, config *profiles.Config, mount string) error {
-	dir, readOnly := strings.CutSuffix(mount, ":ro")
-	dir, err := resolveFolder(dir)
-	if err != nil {
-		return err
-	}
-	for _, allowed := range config.Mounts.Allow {
-		if allowed.Path != dir {
-			continue
-		}
-		if allowed.Writable == readOnly {
-			return fmt.Errorf("it is already allowed with writable = %t: change that in %s", allowed.Writable, p.configFile())
-		}
-		return nil
-	}
-	current := wanted[configName]
-	if current == nil {
-		if _, current, err = readConfig(p.configFile()); err != nil {
-			return err
-		}
-	}
-	if current == nil {
-		current = textFile([]byte(emptyConfig))
-	}
-	text, err := tomltext.AppendTable(current.data, "mounts", "allow", "path = "+tomltext.Quote(dir), fmt.Sprintf("writable = %t", !readOnly))
-	if err != nil {
-		return err
-	}
-	wanted[configName] = textFile(text)
-	config.Mounts.Allow = append(config.Mounts.Allow, profiles.HostPath{Path: dir, Writable: !readOnly})
-	return nil
-}
-
-// resolveFolder follows only root's links: a sandbox may have planted another.
-func resolveFolder(dir string) (string, error) {
-	if dir == "" {
-		return "", errors.New("name a folder")
-	}
-	dir, err := hostpath.Resolve(dir)
-	if _, planted := errors.AsType[*hostpath.LinkError](err); planted {
-		return "", fmt.Errorf("%w: if you mean that place, name it without the link", err)
-	} else if err != nil {
-		return "", fmt.Errorf("create the folder first: %w", err)
-	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", errors.New("it is not a folder")
-	}
-	if dir == "/" {
-		return "", errors.New("that would open the whole machine to every sandbox: name a project's folder")
-	}
-	return dir, nil
-}
-
-// planRestore gives a file its old content back, unless it was edited since.
-func (p *plan) planRestore(path string) error {
-	current, err := readFile(path)
-	if err != nil {
-		return err
-	}
-	if original, untouched := p.record.original(path, current); untouched {
-		p.planWrite(path, current, original)
-	} else if current != nil {
-		p.notef("%s was edited since it was installed, and is left as it is", path)
-	}
-	p.record.forget(path)
-	return nil
 }

@@ -9,13 +9,12 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
-const (
-	shimName = "containerd-shim-bellglass-v1"
-	// podNamespace is containerd's namespace for Kubernetes.
-	podNamespace = "k8s.io"
-)
+// podNamespace is containerd's namespace for Kubernetes.
+const podNamespace = "k8s.io"
 
 // AwaitNoPods returns once no pod runs under bellglass on the node, and says
 // on out how many it waits for. It must see the node's processes.
@@ -44,7 +43,7 @@ func countPods(proc string) (pods int, err error) {
 		// Not every entry is a process, and a process may have ended.
 		cmdline, _ := os.ReadFile(filepath.Join(proc, entry.Name(), "cmdline"))
 		args := strings.Split(string(cmdline), "\x00")
-		if filepath.Base(args[0]) == shimName && slices.Contains(args, podNamespace) {
+		if filepath.Base(args[0]) == wire.ShimProgram && slices.Contains(args, podNamespace) {
 			pods++
 		}
 	}
