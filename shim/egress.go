@@ -87,7 +87,7 @@ func (c *container) startGateway() error {
 func (c *container) recordEgress(d gateway.Decision) error {
 	reasons := c.trail.announce(audit.Record{
 		Event: audit.Egress, Origin: c.sandbox.origin,
-		Host: d.Host, Port: d.Port, Verdict: wire.Verdict(d.Verdict), Rule: d.Rule, Detail: d.Detail, Sent: d.Sent, Received: d.Received,
+		Host: d.Host, Port: d.Port, Verdict: wire.Verdict(d.Verdict), Rule: d.Rule, Detail: d.Detail, Request: d.Request, Sent: d.Sent, Received: d.Received,
 	})
 	if len(reasons) > 0 {
 		return errors.New(reasons[0].Cause)

@@ -22,7 +22,7 @@ const (
 func (r Record) Clip() Record {
 	clipper := clipper{cut: r.Truncated}
 	for _, field := range []*string{
-		&r.Name, &r.Pod.Namespace, &r.Pod.Name, &r.Pod.UID, &r.Exec, &r.Path, &r.Detail, &r.Host, &r.Rule,
+		&r.Name, &r.Pod.Namespace, &r.Pod.Name, &r.Pod.UID, &r.Exec, &r.Path, &r.Detail, &r.Host, &r.Rule, &r.Request,
 	} {
 		clipper.left = maxField
 		clipper.text(field)

@@ -89,6 +89,8 @@ type Record struct {
 	// Count is of calls since the last such record, of dropped events, or of
 	// all OOM kills so far.
 	Count uint64 `json:"count,omitempty"`
+	// Trimmed marks the dropped record that counts all that the size cap removed.
+	Trimmed bool `json:"trimmed,omitempty"`
 
 	// Of exit. Detail also serves the other events.
 	Status *int        `json:"status,omitempty"`
@@ -105,4 +107,7 @@ type Record struct {
 	Rule     string       `json:"rule,omitempty"`
 	Sent     int64        `json:"bytes_sent,omitempty"`
 	Received int64        `json:"bytes_received,omitempty"`
+	// Request is the method and path of a request that no request rule allows,
+	// written as such a rule is.
+	Request string `json:"request,omitempty"`
 }

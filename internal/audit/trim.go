@@ -87,13 +87,12 @@ func (l *Log) trim(full class, from Origin) (err error) {
 		used[c] += int64(len(line))
 		_, _ = out.Write(line) // Flush reports it
 	}
-	const why = "the log reached its size cap"
 	excess := l.used[full] - full.share(l.limits.File)/2
 	var removed uint64
 	firsts := newLandmarks(l.limits.File)
 	_, err = scan(io.NewSectionReader(l.file, 0, math.MaxInt64), func(r Record, line []byte) bool {
 		switch c := r.class(); {
-		case r.Event == Dropped && r.Detail == why: // summed into the new one
+		case r.Trimmed: // summed into the new one
 			removed += r.Count
 		case c == full && excess > 0 && r.Seq > 1 && !firsts.takes(r, len(line)):
 			excess -= int64(len(line))
@@ -106,7 +105,9 @@ func (l *Log) trim(full class, from Origin) (err error) {
 	if err != nil {
 		return err
 	}
-	line, err := l.encode(dropped(from, removed, why))
+	note := dropped(from, removed, "the log reached its size cap")
+	note.Trimmed = true
+	line, err := l.encode(note)
 	if err != nil {
 		return err
 	}

@@ -3,11 +3,12 @@ package gvisor
 
 import (
 	"encoding/json"
-	"fmt"
 	"os/exec"
 	"path/filepath"
 
 	"github.com/opencontainers/runtime-spec/specs-go/features"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // Needed is the oldest runsc that bellglass is known to be safe with. Earlier
@@ -32,7 +33,7 @@ func Find(configured, shimDir string) (string, error) {
 			return filepath.EvalSymlinks(path)
 		}
 	}
-	return "", fmt.Errorf("runsc is missing (%w). %s", err, wayOut)
+	return "", fault.Failf(wayOut, "runsc is missing (%w)", err)
 }
 
 // requiredFlags mark a recent runsc. Its version cannot: a build from source
@@ -43,7 +44,7 @@ var requiredFlags = []string{
 
 // Check judges the runsc at path by the output and the error of `runsc features`.
 func Check(path string, output []byte, runErr error) error {
-	tooOld := func(why string) error { return fmt.Errorf("%s is too old, or no runsc: %s. %s", path, why, wayOut) }
+	tooOld := func(why string) error { return fault.Failf(wayOut, "%s is too old, or no runsc: %s", path, why) }
 	var f features.Features
 	if runErr != nil || json.Unmarshal(output, &f) != nil {
 		return tooOld("`runsc features` does not work")

@@ -174,11 +174,14 @@ func sameHost(claimed, host string) bool {
 type refusal struct {
 	verdict      wire.Verdict
 	rule, detail string
+	request      string
 }
 
 func (r *refusal) Error() string { return strings.TrimSuffix(r.rule+": "+r.detail, ": ") }
 
-func block(rule, detail string) *refusal { return &refusal{wire.Blocked, rule, detail} }
+func block(rule, detail string) *refusal {
+	return &refusal{verdict: wire.Blocked, rule: rule, detail: detail}
+}
 
 func failure(detail string) *refusal { return &refusal{verdict: wire.Failed, detail: detail} }
 
@@ -188,8 +191,8 @@ func (g *gateway) refuse(to target, err error) *refusal {
 	if !ok {
 		r = failure("the exchange with the server broke off")
 	}
-	r = &refusal{r.verdict, cmp.Or(r.rule, to.entry), clip(r.detail)}
-	g.report(Event{Decision: Decision{Host: clip(to.Host), Port: to.Port, Verdict: r.verdict, Rule: r.rule, Detail: r.detail}})
+	r = &refusal{r.verdict, cmp.Or(r.rule, to.entry), clip(r.detail), r.request}
+	g.report(Event{Decision: Decision{Host: clip(to.Host), Port: to.Port, Verdict: r.verdict, Rule: r.rule, Detail: r.detail, Request: r.request}})
 	return r
 }
 

@@ -90,7 +90,11 @@ func applyRules(rules profiles.HostRules, r *http.Request, to *url.URL) (string,
 	i := slices.IndexFunc(rules.Requests, func(rule profiles.RequestRule) bool { return rule.Allows(r.Method, path) })
 	decoded, err := url.PathUnescape(path.Escaped)
 	if !ok || i < 0 || err != nil {
-		return "", block(wire.EgressRequest, describe(r))
+		unlisted := block(wire.EgressRequest, describe(r))
+		if len(describe(r)) <= maxQuoted { // a part of the path would make a wrong rule
+			unlisted.request = describe(r)
+		}
+		return "", unlisted
 	}
 	to.Path, to.RawPath = decoded, path.Escaped
 	return rules.Requests[i].String(), nil

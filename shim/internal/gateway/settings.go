@@ -53,6 +53,8 @@ type Decision struct {
 	Rule string
 	// Detail may quote the sandbox, but never a server, which could echo a secret.
 	Detail string
+	// Request is the method and path that a request rule would have to allow.
+	Request string `json:",omitempty"`
 	// Sent and Received count bytes as the sandbox saw them.
 	Sent, Received int64
 }

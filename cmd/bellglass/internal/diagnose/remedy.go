@@ -2,12 +2,9 @@ package diagnose
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"time"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
@@ -48,58 +45,42 @@ func egressRemedy(r audit.Record) string {
 	switch {
 	case r.Verdict != wire.Blocked:
 		return ""
-	case r.Rule == "limit":
+	case r.Rule == wire.EgressLimit:
 		return "[egress] max_connections = N"
 	case !valid:
 		return "only names can be allowed: connect by one"
 	}
 	switch r.Rule {
-	case "not-allowed":
+	case wire.EgressNotAllowed:
 		return fmt.Sprintf("[egress] allow = [%q]  # add :80 for plain HTTP", host)
-	case "port":
+	case wire.EgressPort:
 		return fmt.Sprintf("[egress] allow = [%q]", profiles.Destination{Host: host, Port: r.Port})
-	case "private-address":
+	case wire.EgressPrivateAddress:
 		return fmt.Sprintf("[egress] allow_private = [%q]", r.Detail)
-	case "request":
+	case wire.EgressRequest:
 		// A * in the sandbox's own text would allow more than it asked for.
-		if rule, err := profiles.ParseRequestRule(r.Detail); err == nil && !strings.Contains(r.Detail, "*") {
+		if rule, err := profiles.ParseRequestRule(r.Request); err == nil && !strings.Contains(r.Request, "*") {
 			return fmt.Sprintf("[egress.hosts.%q] requests = [%q]", host, rule)
 		}
-	case "request-size":
+	case wire.EgressRequestSize:
 		return fmt.Sprintf(`[egress.hosts.%q] max_request = "SIZE"`, host)
-	case "server-name", "http-host":
+	case wire.EgressServerName, wire.EgressHTTPHost:
 		return "no profile can allow it: a connection must name the host that was looked up"
 	}
 	return ""
 }
 
-var (
-	timeLimit   = regexp.MustCompile(`after (\S+)`)
-	memoryLimit = regexp.MustCompile(`may use ([^\s,]+)`)
-)
-
 // exitRemedy offers twice the limit that was hit.
 func exitRemedy(r audit.Record) string {
-	limit := func(pattern *regexp.Regexp) string {
-		if match := pattern.FindStringSubmatch(r.Detail); match != nil {
-			return match[1]
-		}
-		return ""
-	}
-	switch r.Reason {
-	case wire.Timeout:
-		if strings.Contains(r.Detail, wire.EnvTimeout) {
-			return "the caller set that limit: raise --timeout or " + wire.EnvTimeout
-		}
-		if length, err := time.ParseDuration(limit(timeLimit)); err == nil {
-			return fmt.Sprintf("[limits] timeout = %q, or --timeout", 2*length)
-		}
-	case wire.OutOfMemory:
-		if size, err := units.ParseSize(limit(memoryLimit)); err == nil {
-			return fmt.Sprintf("[limits] memory = %q, or --memory", 2*size)
-		}
-	case wire.NotStarted:
+	switch {
+	case r.Reason == wire.NotStarted:
 		return "check that the image has the program, and the working folder"
+	case r.Limit == nil:
+		return ""
+	case r.Reason == wire.OutOfMemory:
+		return fmt.Sprintf("[limits] memory = %q, or --memory", 2*r.Limit.Memory)
+	case r.Limit.SetBy == wire.ByCaller:
+		return "the caller set that limit: raise --timeout or " + wire.EnvTimeout
 	}
-	return ""
+	return fmt.Sprintf("[limits] timeout = %q, or --timeout", 2*r.Limit.Time)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
 	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/gvisor"
 	"github.com/bellglass/bellglass/internal/version"
 )
@@ -94,8 +95,7 @@ func (e *exam) checkRunsc(ctx context.Context) Check {
 	}
 	features, err := output(ctx, path, "features")
 	if err := gvisor.Check(path, features, err); err != nil {
-		cause, _, _ := strings.Cut(err.Error(), ". bellglass needs")
-		return failed(fix, "%s", cause)
+		return failed(fix, "%s", fault.Of(err).Cause)
 	}
 	for _, name := range runscHelpers {
 		helper := filepath.Join(filepath.Dir(path), "gvisor-bin", name)
