@@ -43,7 +43,7 @@ func TestAnyProtocolIsCarriedAndCounted(t *testing.T) {
 				t.Error("the echo differs")
 			}
 			size := int64(len(payload))
-			assert.Equal(t, "the record", r.await(wire.Allowed, "*.example.test:7"), Decision{testHost, 7, wire.Allowed, "*.example.test:7", publicAddress, size, size})
+			assert.Equal(t, "the record", r.await(wire.Allowed, "*.example.test:7"), Decision{Host: testHost, Port: 7, Verdict: wire.Allowed, Rule: "*.example.test:7", Detail: publicAddress, Sent: size, Received: size})
 			assert.Equal(t, "the address dialled", r.dialled[0], publicAddress+":7")
 		})
 	}
