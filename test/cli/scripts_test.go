@@ -67,7 +67,7 @@ func scripts(t *testing.T, folder string) map[string]string {
 	return byName
 }
 
-func runInside(t *testing.T, daemon *harness.Daemon, script string) {
+func runInside(t *testing.T, daemon harness.Bed, script string) {
 	t.Helper()
 	self, err := os.Executable()
 	if err != nil {

@@ -60,7 +60,7 @@ type Options struct {
 //
 // Use RestartContainerd, not the Daemon's Containerd and StartContainerd.
 type Cluster struct {
-	*harness.Daemon
+	harness.Bed
 	services map[string]*harness.Service
 	api      *http.Client
 }
@@ -86,7 +86,7 @@ func Start(options Options) (_ *Cluster, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Daemon: d, services: map[string]*harness.Service{}}
+	c := &Cluster{Bed: d.Bed(), services: map[string]*harness.Service{}}
 	defer func() {
 		if err != nil {
 			err = errors.Join(fmt.Errorf("start the cluster: %w\n%s", err, c.Logs(8)), c.Stop())

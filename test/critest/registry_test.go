@@ -3,22 +3,23 @@
 package critest
 
 import (
-	"archive/tar"
-	"bytes"
-	"encoding/json"
-	"errors"
 	"io"
 	"io/fs"
+	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"path"
 	"runtime"
 	"strings"
 	"testing"
 	"time"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 	"github.com/bellglass/bellglass/test/harness"
 )
@@ -26,7 +27,7 @@ import (
 // standIns do what critest expects of the public images that it pulls. Each is
 // named by the last part of that image's repository.
 func standIns() []harness.Image {
-	busybox := harness.Image{Base: harness.Busybox().Base, Config: harness.Busybox().Config, Files: []harness.File{
+	busybox := harness.Image{Layers: harness.Busybox().Layers, Config: harness.Busybox().Config, Files: []harness.File{
 		{Path: "/usr/bin/pgrep", Content: "#!/bin/sh\nexec pidof \"$@\"\n"},
 		{Path: "/usr/bin/ipcs", Content: "#!/bin/sh\nexec witness segments\n"},
 		{Path: "/usr/bin/witness", From: harness.Tool("bin/witness")},
@@ -53,67 +54,31 @@ func standIns() []harness.Image {
 	}
 }
 
-// A registry serves each image under any repository that ends in its name.
-type registry struct {
-	blobs     map[string][]byte // by the digest's hex
-	manifests map[string]string // the digest's hex, by image
-}
-
-// serveImages answers every pull on the cluster's node.
+// serveImages answers every pull on the cluster's node. It serves each image
+// under any repository that ends in its name, whatever the tag.
 func serveImages(t *testing.T, c *cluster.Cluster, images []harness.Image) {
-	r := registry{blobs: map[string][]byte{}, manifests: map[string]string{}}
-	for _, image := range images {
-		if err := r.add(image); err != nil {
-			t.Fatal(err)
-		}
-	}
 	var listener net.Listener
-	if err := c.Do(func() (err error) {
+	assert.NoError(t, c.Do(func() (err error) {
 		listener, err = net.Listen("tcp", cluster.Registry)
 		return err
-	}); err != nil {
-		t.Fatal(err)
+	}))
+	store := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	loader := httptest.NewServer(store)
+	defer loader.Close()
+	for _, image := range images {
+		tag, err := name.NewTag(loader.Listener.Addr().String() + "/" + image.Name)
+		assert.NoError(t, err)
+		built, err := image.Build()
+		assert.NoError(t, err)
+		assert.NoError(t, remote.Write(tag, built))
 	}
-	server := &http.Server{Handler: r, ReadHeaderTimeout: time.Minute}
+
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if repository, _, isManifest := strings.Cut(r.URL.Path, "/manifests/"); isManifest {
+			r.URL.Path = "/v2/" + path.Base(repository) + "/manifests/latest"
+		}
+		store.ServeHTTP(w, r)
+	})}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
-}
-
-func (r registry) add(image harness.Image) error {
-	var archive bytes.Buffer
-	if err := image.WriteArchive(&archive); err != nil {
-		return err
-	}
-	for files := tar.NewReader(&archive); ; {
-		header, err := files.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if r.blobs[path.Base(header.Name)], err = io.ReadAll(files); err != nil {
-			return err
-		}
-	}
-	var index ocispec.Index
-	if err := json.Unmarshal(r.blobs[ocispec.ImageIndexFile], &index); err != nil {
-		return err
-	}
-	r.manifests[image.Name] = index.Manifests[0].Digest.Encoded()
-	return nil
-}
-
-func (r registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	hex := strings.TrimPrefix(path.Base(request.URL.Path), "sha256:")
-	if repository, _, isManifest := strings.Cut(request.URL.Path, "/manifests/"); isManifest {
-		hex = r.manifests[path.Base(repository)]
-		w.Header().Set("Content-Type", ocispec.MediaTypeImageManifest)
-	}
-	blob, found := r.blobs[hex]
-	if !found {
-		http.NotFound(w, request)
-		return
-	}
-	w.Header().Set("Docker-Content-Digest", "sha256:"+hex)
-	http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(blob))
 }

@@ -21,45 +21,45 @@ const installDeb = `dpkg --no-triggers --path-include='/usr/share/*' -i "$0"`
 func TestDeb(t *testing.T) {
 	m := newMachine(t)
 	deb, version := built(t, ".deb")
-	m.sh(`cd "${0%/*}" && sha256sum --check SHA256SUMS | grep -c OK`, deb).Prints(t, "2")
-	m.sh(installDeb, deb).OK(t)
-	m.sh("bellglass install").OK(t)
-	m.wantToWork(t, version)
-	m.wantManual(t, version)
+	m.Script(`cd "${0%/*}" && sha256sum --check SHA256SUMS | grep -c OK`, deb).Prints(t, "2")
+	m.Script(installDeb, deb).OK(t)
+	m.Script("bellglass install").OK(t)
+	wantToWork(t, m, version)
+	wantManual(t, m, version)
 
-	m.sh("bellglass uninstall").OK(t)
-	m.wantConfigRestored(t)
+	m.Script("bellglass uninstall").OK(t)
+	wantConfigRestored(t, m)
 
 	// An upgrade keeps the handler, and a removal takes it along.
-	m.sh("bellglass install; "+installDeb, deb).OK(t)
-	assert.Contains(t, read(t, m.Path(configPath)), "runtimes.bellglass")
-	m.sh("dpkg --no-triggers --purge bellglass").OK(t)
-	m.wantNoTrace(t)
+	m.Script("bellglass install; "+installDeb, deb).OK(t)
+	assert.Contains(t, m.Read(t, configPath), "runtimes.bellglass")
+	m.Script("dpkg --no-triggers --purge bellglass").OK(t)
+	wantNoTrace(t, m)
 }
 
-func (m machine) wantManual(t *testing.T, version string) {
+func wantManual(t *testing.T, m harness.Bed, version string) {
 	t.Helper()
-	assert.Contains(t, m.sh("man bellglass").OK(t), "bellglass-install(1)", version)
-	assert.Contains(t, m.sh("man bellglass-install").OK(t), "--allow-mount DIR", "sudo bellglass install --dry-run")
-	m.sh(`for page in /usr/share/man/man1/bellglass*; do man --warnings -l $page 2>&1 >/dev/null; done`).Prints(t, "")
+	assert.Contains(t, m.Script("man bellglass").OK(t), "bellglass-install(1)", version)
+	assert.Contains(t, m.Script("man bellglass-install").OK(t), "--allow-mount DIR", "sudo bellglass install --dry-run")
+	m.Script(`for page in /usr/share/man/man1/bellglass*; do man --warnings -l $page 2>&1 >/dev/null; done`).Prints(t, "")
 	assert.Contains(t, read(t, m.Path("/usr/share/doc/bellglass/copyright")), "gvisor.dev/gvisor", "github.com/urfave/cli/v2")
 
 	const complete = `source /usr/share/bash-completion/completions/bellglass
 		COMP_WORDS=(bellglass "$0" "$@") COMP_CWORD=$(($# + 1)); _bellglass; echo "${COMPREPLY[@]}"`
-	m.sh(complete, "unin").Prints(t, "uninstall")
-	m.sh(complete, "install", "--dry-run", "--allow").Prints(t, "--allow-mount")
-	m.sh(complete, "profile", "sho").Prints(t, "show")
+	m.Script(complete, "unin").Prints(t, "uninstall")
+	m.Script(complete, "install", "--dry-run", "--allow").Prints(t, "--allow-mount")
+	m.Script(complete, "profile", "sho").Prints(t, "show")
 }
 
 func TestTarball(t *testing.T) {
 	m := newMachine(t)
 	tarball, version := built(t, ".tar.gz")
-	m.sh(`mkdir download && tar -C download -xf "$0"`, tarball).OK(t)
+	m.Script(`mkdir download && tar -C download -xf "$0"`, tarball).OK(t)
 	wantStatic(t, filepath.Join(m.Dir, "download"))
-	m.sh("download/*/bellglass install && rm -r download").OK(t)
-	m.wantToWork(t, version)
-	m.sh("bellglass uninstall").OK(t)
-	m.wantNoTrace(t)
+	m.Script("download/*/bellglass install && rm -r download").OK(t)
+	wantToWork(t, m, version)
+	m.Script("bellglass uninstall").OK(t)
+	wantNoTrace(t, m)
 }
 
 // wantStatic fails for a program that needs one of the machine's libraries.
@@ -94,12 +94,12 @@ chown -R "$1" clone
 
 func TestClone(t *testing.T) {
 	m := newMachine(t)
-	m.sh(clone, harness.Repo(""), cmp.Or(os.Getenv("SUDO_UID"), "0")).OK(t)
+	m.Script(clone, harness.Repo(""), cmp.Or(os.Getenv("SUDO_UID"), "0")).OK(t)
 	build := m.Command("make", "-C", "clone", "install")
 	build.Env, build.Timeout = append(os.Environ(), "MAKEFLAGS="), 15*time.Minute
 	build.Run().OK(t)
-	m.sh("rm -r clone").OK(t)
-	m.wantToWork(t, "v0.0.7")
-	m.sh("bellglass uninstall").OK(t)
-	m.wantNoTrace(t)
+	m.Script("rm -r clone").OK(t)
+	wantToWork(t, m, "v0.0.7")
+	m.Script("bellglass uninstall").OK(t)
+	wantNoTrace(t, m)
 }

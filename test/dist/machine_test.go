@@ -33,51 +33,45 @@ for folder in /usr/bin /usr/local/bin; do rm -f $folder/containerd-shim-bellglas
 for program in containerd containerd-shim-runc-v2 ctr nerdctl; do ln -sf "$0/$program" /usr/local/bin; done
 `
 
-type machine struct{ *harness.Daemon }
-
-func newMachine(t *testing.T) machine {
+func newMachine(t *testing.T) harness.Bed {
 	t.Helper()
 	t.Parallel()
-	m := machine{harness.New(t, harness.Options{NoContainerd: true, ContainerdConfig: containerdConfig, Env: []string{"PATH=" + systemPath}})}
-	m.sh(prepare, harness.Tool("bin")).OK(t)
+	m := harness.New(t, harness.Options{NoContainerd: true, ContainerdConfig: containerdConfig, Env: []string{"PATH=" + systemPath}})
+	m.Script(prepare, harness.Tool("bin")).OK(t)
 	assert.NoError(t, m.WriteFile("/var/lib/dpkg/status", read(t, "/var/lib/dpkg/status")))
-	m.sh("mkdir /var/lib/dpkg/info /var/lib/dpkg/updates").OK(t)
+	m.Script("mkdir /var/lib/dpkg/info /var/lib/dpkg/updates").OK(t)
 	assert.NoError(t, m.StartContainerd())
 	assert.NoError(t, m.Import(harness.Busybox()))
 	assert.NoError(t, m.SetBaseline())
 	return m
 }
 
-func (m machine) sh(script string, args ...string) harness.Result {
-	return m.Run("bash", append([]string{"-ec", script}, args...)...)
-}
-
 // wantToWork does what a new user does after `bellglass install`.
-func (m machine) wantToWork(t *testing.T, version string) {
+func wantToWork(t *testing.T, m harness.Bed, version string) {
 	t.Helper()
-	assert.Contains(t, read(t, m.Path(configPath)), "runtimes.bellglass")
-	assert.Contains(t, m.sh("bellglass --version").OK(t), version)
-	assert.Contains(t, m.sh("containerd-shim-bellglass-v1 -v").OK(t), version)
-	m.sh("bellglass doctor").OK(t)
-	m.sh("bellglass verify").OK(t)
-	m.sh("bellglass run $0 id -u", harness.BusyboxImage).Prints(t, "1001")
-	m.sh(`id=$(bellglass start $0); bellglass exec $id id -u; bellglass rm $id >&2`, harness.BusyboxImage).Prints(t, "1001")
-	m.sh("nerdctl run --rm --runtime $0 $1 id -u", harness.Bellglass, harness.BusyboxImage).Prints(t, "1001")
+	assert.Contains(t, m.Read(t, configPath), "runtimes.bellglass")
+	assert.Contains(t, m.Script("bellglass --version").OK(t), version)
+	assert.Contains(t, m.Script("containerd-shim-bellglass-v1 -v").OK(t), version)
+	m.Script("bellglass doctor").OK(t)
+	m.Script("bellglass verify").OK(t)
+	m.Script("bellglass run $0 id -u", harness.BusyboxImage).Prints(t, "1001")
+	m.Script(`id=$(bellglass start $0); bellglass exec $id id -u; bellglass rm $id >&2`, harness.BusyboxImage).Prints(t, "1001")
+	m.Script("nerdctl run --rm --runtime $0 $1 id -u", harness.Bellglass, harness.BusyboxImage).Prints(t, "1001")
 	// Uninstall keeps a release for as long as a shim runs on it.
 	assert.NoError(t, m.AwaitNoLeaks())
 }
 
-func (m machine) wantConfigRestored(t *testing.T) {
+func wantConfigRestored(t *testing.T, m harness.Bed) {
 	t.Helper()
-	if got := read(t, m.Path(configPath)); got != containerdConfig {
+	if got := m.Read(t, configPath); got != containerdConfig {
 		t.Errorf("containerd's config is %q, want %q", got, containerdConfig)
 	}
 }
 
-func (m machine) wantNoTrace(t *testing.T) {
+func wantNoTrace(t *testing.T, m harness.Bed) {
 	t.Helper()
-	m.wantConfigRestored(t)
-	m.sh(`find /var/lib/upper /etc -name '*bellglass*' ! -type c; find /var/lib -maxdepth 1 -name bellglass`).Prints(t, "")
+	wantConfigRestored(t, m)
+	m.Script(`find /var/lib/upper /etc -name '*bellglass*' ! -type c; find /var/lib -maxdepth 1 -name bellglass`).Prints(t, "")
 }
 
 // built returns the one file of dist/ with that ending, and the version in its name.

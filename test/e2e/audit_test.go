@@ -19,10 +19,12 @@ import (
 	"github.com/bellglass/bellglass/test/harness"
 )
 
-func recordingDenials() files { return defaultProfile("default", "[audit]\nsyscalls = \"denied\"") }
+func recordingDenials() files {
+	return harness.DefaultProfile("default", "[audit]\nsyscalls = \"denied\"")
+}
 
 // story tells the records that keep selects, a few words for each.
-func (b bed) story(t *testing.T, keep func(audit.Record) bool) (lines []string) {
+func story(t *testing.T, b harness.Bed, keep func(audit.Record) bool) (lines []string) {
 	t.Helper()
 	programs := map[int]string{}
 	for _, r := range b.AuditRecords(t) {
@@ -52,7 +54,7 @@ func traced(id string) func(audit.Record) bool {
 
 func TestTraceLeadsFromAnExecToItsGrandchildsDenial(t *testing.T) {
 	b := newBed(t, recordingDenials())
-	id := b.idle(t, "--name=agent", "--annotation=io.bellglass.trace=task")
+	id := b.Idle(t, "--name=agent", "--annotation=io.bellglass.trace=task")
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
 	// The child drops the variable: descent counts, not the workload's word.
 	script := fmt.Sprintf(`unset TRACEPARENT; /bin/ash -c "guest syscall %s %[1]s; true"; true`, callPtrace)
@@ -60,11 +62,11 @@ func TestTraceLeadsFromAnExecToItsGrandchildsDenial(t *testing.T) {
 	b.Nerdctl("exec", "--env=TRACEPARENT=00-"+trace+"-00f067aa0ba902b7-01", id, "sh", "-c", script).OK(t)
 	other.Wait().OK(t)
 	for _, trace := range []string{trace, "other"} {
-		wantEvents(t, b.story(t, traced(trace)), "exec", "starts sh", "sh starts /bin/ash", "/bin/ash starts guest", "guest is denied ptrace x2", "exited 0")
+		wantEvents(t, story(t, b, traced(trace)), "exec", "starts sh", "sh starts /bin/ash", "/bin/ash starts guest", "guest is denied ptrace x2", "exited 0")
 	}
-	b.exec(id, "true").OK(t)
+	b.Exec(id, "true").OK(t)
 	b.Nerdctl("rm", "--force", id).OK(t)
-	wantEvents(t, b.story(t, traced("task")), "create", "starts sleep", "exec", "starts true", "exited 0", "exited 137")
+	wantEvents(t, story(t, b, traced("task")), "create", "starts sleep", "exec", "starts true", "exited 0", "exited 137")
 
 	records := b.AuditRecords(t)
 	create, exit := records[0], records[len(records)-1]
@@ -78,18 +80,22 @@ func TestTraceLeadsFromAnExecToItsGrandchildsDenial(t *testing.T) {
 
 func TestAuditSaysHowEachRunEnded(t *testing.T) {
 	b := newBed(t, nil)
-	for trace, e := range map[string]struct{ args, want string }{
-		"refused": {"--privileged " + busybox + " true", "refused: privileged"},
-		"missing": {busybox + " no-such-program", "create,not-started 127"},
-		"timeout": {"--env=BELLGLASS_TIMEOUT=1 " + busybox + " sleep 600", "create,starts sleep,timeout,timeout 137"},
-		"memory":  {"--memory=96m " + busybox + " guest allocate 400", "create,starts guest,oom,out-of-memory 137"},
+	for trace, e := range map[string]struct {
+		args   string
+		status int
+		want   string
+	}{
+		"refused": {"--privileged " + busybox + " true", 1, "refused: privileged"},
+		"missing": {busybox + " no-such-program", 1, "create,not-started 127"},
+		"timeout": {"--env=BELLGLASS_TIMEOUT=1 " + busybox + " sleep 600", 137, "create,starts sleep,timeout,timeout 137"},
+		"memory":  {"--memory=96m " + busybox + " guest allocate 400", 137, "create,starts guest,oom,out-of-memory 137"},
 	} {
-		b.run(strings.Fields("--annotation=io.bellglass.trace=" + trace + " " + e.args)...).Fails(t)
-		wantEvents(t, slices.Compact(b.story(t, traced(trace))), strings.Split(e.want, ",")...)
+		b.NerdctlRun(strings.Fields("--annotation=io.bellglass.trace="+trace+" "+e.args)...).Exits(t, e.status)
+		wantEvents(t, slices.Compact(story(t, b, traced(trace))), strings.Split(e.want, ",")...)
 	}
 }
 
-func (b bed) shimPID(t *testing.T) string {
+func shimPID(t *testing.T, b harness.Bed) string {
 	t.Helper()
 	processes, err := b.Processes()
 	assert.NoError(t, err)
@@ -102,8 +108,8 @@ func (b bed) shimPID(t *testing.T) string {
 
 func TestAuditRecordsTheShimsDeath(t *testing.T) {
 	b := newBed(t, nil)
-	b.idle(t)
-	b.host(t, "kill -9 "+b.shimPID(t))
+	b.Idle(t)
+	b.Host(t, "kill -9 "+shimPID(t, b))
 	harness.Eventually(t, func() error {
 		records := b.AuditRecords(t)
 		return assert.Mismatch("the last record's reason", records[len(records)-1].Reason, wire.SandboxFailed)
@@ -113,15 +119,15 @@ func TestAuditRecordsTheShimsDeath(t *testing.T) {
 func TestNoEnvironmentValueIsKept(t *testing.T) {
 	b := newBed(t, recordingDenials())
 	const secret = "s3cret-value"
-	id := b.idle(t, "--env=KEY="+secret, "--env=PATH=/bin:/"+secret, "--env=HOME=/tmp/"+secret)
-	assert.Contains(t, b.exec(id, "sh", "-c", "/bin/env; true").OK(t), secret)
-	b.exec(id, "no-such-program").Fails(t, "no-such-program") // runsc's own text quotes PATH
+	id := b.Idle(t, "--env=KEY="+secret, "--env=PATH=/bin:/"+secret, "--env=HOME=/tmp/"+secret)
+	assert.Contains(t, b.Exec(id, "sh", "-c", "/bin/env; true").OK(t), secret)
+	b.Exec(id, "no-such-program").Fails(t, "no-such-program") // runsc's own text quotes PATH
 	b.Nerdctl("exec", "--env=BELLGLASS_TIMEOUT="+secret, id, "true").Fails(t, "refused")
-	b.host(t, `cd /run/containerd/io.containerd.runtime.v2.task/default/*/bellglass
+	b.Host(t, `cd /run/containerd/io.containerd.Runtime.v2.task/default/*/bellglass
 		grep -rq `+secret+` state; test "$(stat -c %a . `+harness.AuditDir+` `+harness.AuditDir+`/*.jsonl | xargs)" = "700 700 600"`)
 	b.Nerdctl("rm", "--force", id).OK(t)
-	b.nothingLeft(t)
-	b.host(t, "grep -rq /bin/env "+harness.AuditDir)
+	b.NothingLeft(t)
+	b.Host(t, "grep -rq /bin/env "+harness.AuditDir)
 	b.Run("grep", "-rl", secret, harness.AuditDir, "/run/containerd").Exits(t, 1)
 }
 
@@ -129,7 +135,7 @@ func TestFloodLeavesTheLogBoundedAndTheShimFlat(t *testing.T) {
 	written := recordingDenials()
 	written[configPath] += "[audit]\nmax_size = \"4MiB\"\n"
 	b := newBed(t, written)
-	id := b.idle(t)
+	id := b.Idle(t)
 	flood := func(trace string, programs, denials int) (anonymousKiB int) {
 		// Each program becomes the next, which spares ten thousand forks.
 		const chain = `[ $1 -le 1 ] || exec /bin/sh -c "$0" "$0" $(($1 - 1))`
@@ -137,7 +143,7 @@ func TestFloodLeavesTheLogBoundedAndTheShimFlat(t *testing.T) {
 		command := b.Command("nerdctl", "exec", "--env=TRACEPARENT="+trace, id, "sh", "-c", script)
 		command.Timeout = 10 * time.Minute
 		command.Run().OK(t)
-		anonymousKiB, err := strconv.Atoi(b.host(t, "awk '/RssAnon/ {print $2}' /proc/"+b.shimPID(t)+"/status"))
+		anonymousKiB, err := strconv.Atoi(b.Host(t, "awk '/RssAnon/ {print $2}' /proc/"+shimPID(t, b)+"/status"))
 		assert.NoError(t, err)
 		return anonymousKiB
 	}
@@ -147,7 +153,7 @@ func TestFloodLeavesTheLogBoundedAndTheShimFlat(t *testing.T) {
 		t.Errorf("the shim grew from %d to %d KiB", before, after)
 	}
 	b.Nerdctl("exec", "--env=TRACEPARENT=later", id, "sh", "-c", "/bin/true; true").OK(t)
-	wantEvents(t, b.story(t, traced("later")), "exec", "starts sh", "sh starts /bin/true", "exited 0")
+	wantEvents(t, story(t, b, traced("later")), "exec", "starts sh", "sh starts /bin/true", "exited 0")
 
 	sum := map[audit.Event]uint64{}
 	for _, r := range b.AuditRecords(t) {
@@ -169,27 +175,27 @@ func TestFloodLeavesTheLogBoundedAndTheShimFlat(t *testing.T) {
 
 func TestWhatCannotBeRecordedDoesNotRun(t *testing.T) {
 	b := newBed(t, files{configPath: "version = 1\naudit_dir = \"/run/audit\"\n"})
-	b.host(t, "mkdir /run/audit; mount -t tmpfs -o size=64k tmpfs /run/audit")
+	b.Host(t, "mkdir /run/audit; mount -t tmpfs -o size=64k tmpfs /run/audit")
 	assert.NoError(t, b.SetBaseline())
-	id := b.idle(t)
-	b.exec(id, "true").OK(t)
-	b.host(t, "cat /dev/zero >/run/audit/filler || true")
-	b.exec(id, "echo", strings.Repeat("x", 5000)).Fails(t, "audit: the audit log cannot be written", "no space")
-	b.sh("true").Fails(t, "audit: the audit log cannot be written")
+	id := b.Idle(t)
+	b.Exec(id, "true").OK(t)
+	b.Host(t, "cat /dev/zero >/run/audit/filler || true")
+	b.Exec(id, "echo", strings.Repeat("x", 5000)).Fails(t, "audit: the audit log cannot be written", "no space")
+	b.Sh("true").Fails(t, "audit: the audit log cannot be written")
 
 	unusable := "version = 1\naudit_dir = \"/dev/null/audit\"\n"
 	assert.NoError(t, b.WriteFile(configPath, unusable))
-	b.sh("true").Fails(t, "/dev/null", "required = false")
+	b.Sh("true").Fails(t, "/dev/null", "required = false")
 	for _, config := range []string{unusable + "[audit]\nrequired = false\n", "version = 1\naudit_dir = \"none\"\n"} {
 		assert.NoError(t, b.WriteFile(configPath, config))
-		b.sh("echo ran").Prints(t, "ran")
+		b.Sh("echo ran").Prints(t, "ran")
 	}
-	b.host(t, "test ! -e "+harness.AuditDir)
+	b.Host(t, "test ! -e "+harness.AuditDir)
 }
 
 func TestRecordingEverySyscallKeepsTheFilter(t *testing.T) {
-	b := newBed(t, defaultProfile("default", "[audit]\nsyscalls = \"all\""))
-	answers(t, b.syscalls(nil, callMemfd, callPtrace, callTCPSocket, call(unix.SYS_SOCKET, unix.AF_PACKET, unix.SOCK_RAW)), "EFAULT", "ENOSYS", "ok", "ENOSYS")
+	b := newBed(t, harness.DefaultProfile("default", "[audit]\nsyscalls = \"all\""))
+	answers(t, trySyscalls(b, nil, callMemfd, callPtrace, callTCPSocket, call(unix.SYS_SOCKET, unix.AF_PACKET, unix.SOCK_RAW)), "EFAULT", "ENOSYS", "ok", "ENOSYS")
 	count := map[string]uint64{}
 	for _, r := range b.AuditRecords(t) {
 		count[string(r.Event)+" "+r.Syscall] += r.Count
@@ -202,7 +208,7 @@ func TestRecordingEverySyscallKeepsTheFilter(t *testing.T) {
 // gVisor cannot encode such an event, and does not count it as dropped.
 func TestProgramWithBytesThatAreNotTextIsCounted(t *testing.T) {
 	b := newBed(t, recordingDenials())
-	b.sh(`/bin/true; /bin/true "$(printf '\377')"; X=$(printf '\377') /bin/true; true`, "--annotation=io.bellglass.trace=hiding").OK(t)
+	b.Sh(`/bin/true; /bin/true "$(printf '\377')"; X=$(printf '\377') /bin/true; true`, "--annotation=io.bellglass.trace=hiding").OK(t)
 	count := map[audit.Event]uint64{}
 	for _, r := range b.AuditRecords(t) {
 		if r.Trace == "hiding" {

@@ -21,13 +21,13 @@ import (
 // An api makes single task calls, which ctr and nerdctl make only in groups.
 type api struct {
 	*containerd.Client
-	bed bed
+	bed harness.Bed
 	ctx context.Context
 	// options are the runtime options of the containers that it defines.
 	options proto.Message
 }
 
-func (b bed) api(t *testing.T) api {
+func newAPI(t *testing.T, b harness.Bed) api {
 	t.Helper()
 	client, err := containerd.New(b.Path(harness.Address))
 	assert.NoError(t, err)
@@ -46,7 +46,7 @@ func (a api) container(t *testing.T, id, script string, options ...oci.SpecOpts)
 	image, err := a.GetImage(a.ctx, busybox)
 	assert.NoError(t, err)
 	container, err := a.NewContainer(a.ctx, id,
-		containerd.WithRuntime(a.bed.runtime, a.options),
+		containerd.WithRuntime(a.bed.Runtime, a.options),
 		containerd.WithNewSnapshot(id, image),
 		containerd.WithNewSpec(append([]oci.SpecOpts{oci.WithDefaultPathEnv, oci.WithProcessArgs("sh", "-c", script)}, options...)...))
 	assert.NoError(t, err)

@@ -37,27 +37,27 @@ func wantControls(t *testing.T, result harness.Result, held bool) {
 func TestControlsHoldForTheFirstProcess(t *testing.T) {
 	b := newBed(t, nil)
 	args := []string{unconfined, busybox, "bellglass-probe", "--json"}
-	wantControls(t, b.runc().run(args...), false)
-	wantControls(t, b.run(args...), true)
-	wantControls(t, b.run(args[1:]...), true)
+	wantControls(t, b.Runc().NerdctlRun(args...), false)
+	wantControls(t, b.NerdctlRun(args...), true)
+	wantControls(t, b.NerdctlRun(args[1:]...), true)
 }
 
 func TestControlsHoldForAnExec(t *testing.T) {
 	b := newBed(t, nil)
-	for _, side := range []bed{b.runc(), b} {
-		id := side.idle(t, unconfined)
+	for _, side := range []harness.Bed{b.Runc(), b} {
+		id := side.Idle(t, unconfined)
 		for _, flags := range [][]string{{}, {"--user=0"}, {"--user=0:0", "--privileged"}} {
 			args := append(append([]string{"exec"}, flags...), id, "bellglass-probe", "--json")
-			wantControls(t, b.Nerdctl(args...), side == b)
+			wantControls(t, b.Nerdctl(args...), side.Runtime == b.Runtime)
 		}
 	}
 }
 
 func TestControlsHoldUnderCtrWithNoOptions(t *testing.T) {
 	b := newBed(t, nil)
-	wantControls(t, b.ctrRun(busybox, "plain", "bellglass-probe", "--json"), true)
+	wantControls(t, b.CtrRun(busybox, "plain", "bellglass-probe", "--json"), true)
 
-	b.api(t).running(t, "idle")
+	newAPI(t, b).running(t, "idle")
 	wantControls(t, b.Ctr("task", "exec", "--exec-id=probe", "idle", "bellglass-probe", "--json"), true)
 }
 
@@ -68,22 +68,22 @@ func TestControlsHoldWhenTheCallerAsksForMore(t *testing.T) {
 		"--security-opt=no-new-privileges=false", "--read-only=false", "--network=bridge",
 		busybox, "bellglass-probe", "--json",
 	}
-	wantControls(t, b.runc().run(args...), false)
-	wantControls(t, b.run(args...), true)
+	wantControls(t, b.Runc().NerdctlRun(args...), false)
+	wantControls(t, b.NerdctlRun(args...), true)
 }
 
 func TestControlsHoldUnderEveryBuiltInProfile(t *testing.T) {
 	b := newBed(t, nil)
 	for _, name := range []string{"default", "strict", "single-program"} {
-		wantControls(t, b.run(profile(name), busybox, "bellglass-probe", "--json"), true)
+		wantControls(t, b.NerdctlRun(harness.Profile(name), busybox, "bellglass-probe", "--json"), true)
 	}
 }
 
 func TestUnshareFails(t *testing.T) {
 	b := newBed(t, nil)
-	b.runc().run(unconfined, busybox, "unshare", "-U", "true").OK(t)
-	b.run(unconfined, busybox, "unshare", "-U", "true").Fails(t, "unshare")
-	b.exec(b.idle(t, unconfined), "unshare", "-U", "true").Fails(t, "unshare")
+	b.Runc().NerdctlRun(unconfined, busybox, "unshare", "-U", "true").OK(t)
+	b.NerdctlRun(unconfined, busybox, "unshare", "-U", "true").Fails(t, "unshare")
+	b.Exec(b.Idle(t, unconfined), "unshare", "-U", "true").Fails(t, "unshare")
 }
 
 func TestOnlyLoopbackIsReachable(t *testing.T) {
@@ -100,9 +100,9 @@ func TestOnlyLoopbackIsReachable(t *testing.T) {
 	defer func() { _ = server.Close() }()
 
 	// The gateway of the bridge that nerdctl makes is this bed's own address.
-	fetch := "wget -qO- http://" + b.runc().sh("ip route | awk '/^default/ { print $3 }'").OK(t) + ":8080/"
-	b.runc().sh(fetch).Prints(t, "reached")
-	b.sh(fetch).Fails(t, "can't connect")
-	b.sh("wget -qO- http://127.0.0.1:8080/").Fails(t, "refused")
-	b.run(busybox, "guest", "work").Prints(t, "worked")
+	fetch := "wget -qO- http://" + b.Runc().Sh("ip route | awk '/^default/ { print $3 }'").OK(t) + ":8080/"
+	b.Runc().Sh(fetch).Prints(t, "reached")
+	b.Sh(fetch).Fails(t, "can't connect")
+	b.Sh("wget -qO- http://127.0.0.1:8080/").Fails(t, "refused")
+	b.NerdctlRun(busybox, "guest", "work").Prints(t, "worked")
 }

@@ -74,7 +74,7 @@ func wantEvents(t *testing.T, got []string, want ...string) {
 }
 
 func TestEventsOfAWholeLife(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	recorded := a.record(t)
 	task := a.running(t, "life")
 	a.finish(t, a.exec(t, task, "quick", "exit 3", cio.NullIO))
@@ -88,7 +88,7 @@ func TestEventsOfAWholeLife(t *testing.T) {
 
 // A program can end before the call that started it returns.
 func TestExitNeverOvertakesStart(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	recorded := a.record(t)
 	for i := range 10 {
 		id := fmt.Sprint("quick", i)
@@ -99,7 +99,7 @@ func TestExitNeverOvertakesStart(t *testing.T) {
 
 // CRI reports OOMKilled only if it hears of that before the exit.
 func TestOOMComesBeforeTheExit(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	recorded := a.record(t)
 	for i := range 3 {
 		id := fmt.Sprint("hog", i)

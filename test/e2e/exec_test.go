@@ -17,7 +17,7 @@ import (
 
 func TestExecPrintsOnlyTheOutput(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.idle(t)
+	id := b.Idle(t)
 	result := b.Nerdctl("exec", "--workdir=/var", "--env=WORD=out", id, "sh", "-c", "echo $WORD $PWD; echo err >&2")
 	if result.Status != 0 || result.Stdout != "out /var\n" || result.Stderr != "err\n" {
 		t.Fatal(result)
@@ -26,25 +26,25 @@ func TestExecPrintsOnlyTheOutput(t *testing.T) {
 
 func TestSignalEndsAnExec(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.idle(t)
+	id := b.Idle(t)
 	command := start(t, b.Command("nerdctl", "exec", id, "sh", "-c", "echo started; exec sleep 777"))
 	awaitOutput(t, command.Printed, "started")
 	assert.NoError(t, command.Process.Signal(syscall.SIGTERM))
 	command.Wait().Fails(t, "143")
-	b.exec(id, "sh", "-c", "ps | grep -c 'sleep 77[7]' || true").Prints(t, "0")
+	b.Exec(id, "sh", "-c", "ps | grep -c 'sleep 77[7]' || true").Prints(t, "0")
 }
 
 // runsc's own detached mode drops every argument that contains the word.
 func TestExecMayMentionDetach(t *testing.T) {
 	b := newBed(t, nil)
-	b.api(t).running(t, "detach-me")
+	newAPI(t, b).running(t, "detach-me")
 	b.Ctr("task", "exec", "--exec-id=detach", "detach-me", "sh", "-c", `echo detach "$@"`, "sh", "--detach", "-detach=1").
 		Prints(t, "detach --detach -detach=1")
 }
 
 func TestConcurrentExecsKeepTheirOwnResults(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.idle(t)
+	id := b.Idle(t)
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i := range 40 {
@@ -60,7 +60,7 @@ func TestConcurrentExecsKeepTheirOwnResults(t *testing.T) {
 }
 
 func TestExecStates(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	task := a.running(t, "states")
 	process := a.exec(t, task, "one", "exec sleep 3600", cio.NullIO)
 	a.wantState(t, process, containerd.Created)
@@ -75,7 +75,7 @@ func TestExecStates(t *testing.T) {
 }
 
 func TestExecEndsWithItsContainer(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	task := a.running(t, "ending")
 	process := a.exec(t, task, "orphan", "exec sleep 3600", cio.NullIO)
 	assert.NoError(t, process.Start(a.ctx))
@@ -84,7 +84,7 @@ func TestExecEndsWithItsContainer(t *testing.T) {
 }
 
 func TestExecExitsWhileItsChildHoldsTheOutput(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	var output harness.Buffer
 	process := a.exec(t, a.running(t, "parent"), "forks", "sleep 3600 & echo done; exit 5", a.fifos(cio.WithStreams(nil, &output, &output)))
 	assert.NoError(t, process.Start(a.ctx))

@@ -15,7 +15,7 @@ import (
 )
 
 // pidsOf lists the bed's processes that match.
-func (b bed) pidsOf(t *testing.T, match func(harness.Process) bool) (pids []string) {
+func pidsOf(t *testing.T, b harness.Bed, match func(harness.Process) bool) (pids []string) {
 	t.Helper()
 	processes, err := b.Processes()
 	assert.NoError(t, err)
@@ -27,62 +27,62 @@ func (b bed) pidsOf(t *testing.T, match func(harness.Process) bool) (pids []stri
 	return pids
 }
 
-func (b bed) killShim(t *testing.T, id string) {
+func killShim(t *testing.T, b harness.Bed, id string) {
 	t.Helper()
-	shims := b.pidsOf(t, func(p harness.Process) bool {
+	shims := pidsOf(t, b, func(p harness.Process) bool {
 		return strings.HasPrefix(p.Name, "containerd-shim") && slices.Contains(p.Args, id)
 	})
 	assert.Equal(t, "the number of shims", len(shims), 1)
-	b.host(t, "kill -KILL "+shims[0])
+	b.Host(t, "kill -KILL "+shims[0])
 }
 
 func TestKilledShimIsCleanedUpFromTheBundle(t *testing.T) {
 	b := newBed(t, nil)
 	for _, state := range []string{"running", "paused"} {
-		b.Ctr("run", "--detach", "--null-io", "--runtime", b.runtime, busybox, state, "sleep", "3600").OK(t)
+		b.Ctr("run", "--detach", "--null-io", "--runtime", b.Runtime, busybox, state, "sleep", "3600").OK(t)
 		b.Ctr("task", "exec", "--detach", "--exec-id=second", state, "sleep", "3600").OK(t)
 		if state == "paused" {
 			b.Ctr("task", "pause", state).OK(t)
 		}
-		b.killShim(t, state)
-		b.nothingLeft(t)
+		killShim(t, b, state)
+		b.NothingLeft(t)
 	}
 }
 
 func TestShimKilledWhileContainerdIsDown(t *testing.T) {
 	b := newBed(t, nil)
-	b.Ctr("run", "--detach", "--null-io", "--runtime", b.runtime, busybox, "orphan", "sleep", "3600").OK(t)
+	b.Ctr("run", "--detach", "--null-io", "--runtime", b.Runtime, busybox, "orphan", "sleep", "3600").OK(t)
 	b.Containerd.Kill()
-	b.killShim(t, "orphan")
+	killShim(t, b, "orphan")
 	assert.NoError(t, b.StartContainerd())
-	b.nothingLeft(t)
+	b.NothingLeft(t)
 }
 
 func TestContainersOutliveContainerd(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.idle(t)
-	b.exec(id, "sh", "-c", "echo kept >/tmp/file").OK(t)
+	id := b.Idle(t)
+	b.Exec(id, "sh", "-c", "echo kept >/tmp/file").OK(t)
 	b.Containerd.Kill()
 	assert.NoError(t, b.StartContainerd())
-	b.exec(id, "cat", "/tmp/file").Prints(t, "kept")
-	wantControls(t, b.exec(id, "bellglass-probe", "--json"), true)
+	b.Exec(id, "cat", "/tmp/file").Prints(t, "kept")
+	wantControls(t, b.Exec(id, "bellglass-probe", "--json"), true)
 }
 
 func TestKilledSandboxEndsTheTask(t *testing.T) {
 	b := newBed(t, nil)
-	a := b.api(t)
+	a := newAPI(t, b)
 	task := a.running(t, "victim")
-	b.host(t, fmt.Sprint("kill -KILL ", task.Pid()))
+	b.Host(t, fmt.Sprint("kill -KILL ", task.Pid()))
 	assert.Equal(t, "the status", a.collect(t, task), 137)
 }
 
 // A stopped sandbox answers no runsc call.
 func TestStoppedSandboxCanBeRemoved(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.idle(t)
+	id := b.Idle(t)
 	everything := func(harness.Process) bool { return true }
-	before := b.pidsOf(t, everything)
-	b.host(t, "kill -STOP "+b.inspect(t, id, "State.Pid"))
+	before := pidsOf(t, b, everything)
+	b.Host(t, "kill -STOP "+b.Inspect(t, id, "State.Pid"))
 
 	var calls errgroup.Group
 	for _, verb := range []string{"metrics", "metrics", "metrics", "ps", "ps"} {
@@ -90,7 +90,7 @@ func TestStoppedSandboxCanBeRemoved(t *testing.T) {
 	}
 	assert.NoError(t, calls.Wait())
 	harness.Eventually(t, func() error {
-		piled := b.pidsOf(t, func(p harness.Process) bool {
+		piled := pidsOf(t, b, func(p harness.Process) bool {
 			return p.Name == "runsc" && !slices.Contains(before, fmt.Sprint(p.PID))
 		})
 		return assert.Mismatch("the number of runsc calls still waiting", len(piled), 0)

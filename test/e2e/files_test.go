@@ -17,7 +17,7 @@ const writeAndRun = `printf '#!/bin/sh\necho ran\n' >$DIR/program; chmod +x $DIR
 
 func TestScratchIsWritableAndRunsPrograms(t *testing.T) {
 	b := newBed(t, nil)
-	b.sh("for DIR in /tmp $HOME; do "+writeAndRun+"; done; touch /var/tmp/file /dev/shm/file").Prints(t, "ran\nran")
+	b.Sh("for DIR in /tmp $HOME; do "+writeAndRun+"; done; touch /var/tmp/file /dev/shm/file").Prints(t, "ran\nran")
 }
 
 func TestImageCannotBeChanged(t *testing.T) {
@@ -26,8 +26,8 @@ func TestImageCannotBeChanged(t *testing.T) {
 		harness.File{Path: "/open", Mode: fs.ModeDir | 0o777},
 		harness.File{Path: "/open/file", Mode: 0o666, UID: 1001, GID: 1001}))
 	for _, script := range []string{"touch /open/new", "echo changed >/open/file", "rm /open/file"} {
-		b.runc().run("--user=1001", open, "sh", "-c", script).OK(t)
-		b.run("--user=1001", open, "sh", "-c", script).Fails(t, "Read-only file system")
+		b.Runc().NerdctlRun("--user=1001", open, "sh", "-c", script).OK(t)
+		b.NerdctlRun("--user=1001", open, "sh", "-c", script).Fails(t, "Read-only file system")
 	}
 }
 
@@ -36,32 +36,32 @@ func TestSetuidProgramGainsNothing(t *testing.T) {
 	b := newBed(t, nil, harness.Busybox().With(setuid,
 		harness.File{Path: "/setuid-guest", Mode: fs.ModeSetuid | 0o755, From: harness.Tool("bin/guest")}))
 	becomeRoot := []string{"--user=1234", setuid, "/setuid-guest", "syscall", call(unix.SYS_SETUID, 0)}
-	b.runc().run(becomeRoot...).Prints(t, "ok")
-	b.run(becomeRoot...).Prints(t, "EPERM")
+	b.Runc().NerdctlRun(becomeRoot...).Prints(t, "ok")
+	b.NerdctlRun(becomeRoot...).Prints(t, "EPERM")
 }
 
 func TestUserHasANameAndAHome(t *testing.T) {
 	b := newBed(t, nil)
 	const script = `touch ~/file; echo $(id -u) $(whoami)`
-	b.sh(script+" $HOME").Prints(t, "1001 sandbox /home/sandbox")
-	b.sh(script, "--user=4321").Prints(t, "4321 sandbox")
-	b.sh(script, "--user=nobody").Prints(t, "65534 nobody")
-	b.exec(b.idle(t), "sh", "-ec", script+" $HOME").Prints(t, "1001 sandbox /home/sandbox")
+	b.Sh(script+" $HOME").Prints(t, "1001 sandbox /home/sandbox")
+	b.Sh(script, "--user=4321").Prints(t, "4321 sandbox")
+	b.Sh(script, "--user=nobody").Prints(t, "65534 nobody")
+	b.Exec(b.Idle(t), "sh", "-ec", script+" $HOME").Prints(t, "1001 sandbox /home/sandbox")
 }
 
 func TestOwnNamesResolve(t *testing.T) {
 	b := newBed(t, nil)
 	// hostname -i resolves the name; nothing listens on the port.
 	const script = "hostname -i >/dev/null; wget -q http://localhost:1/ 2>&1 | grep -o refused"
-	b.sh(script).Prints(t, "refused")
-	b.ctrRun(busybox, "named", "sh", "-ec", script).Prints(t, "refused")
+	b.Sh(script).Prints(t, "refused")
+	b.CtrRun(busybox, "named", "sh", "-ec", script).Prints(t, "refused")
 }
 
 func TestImageWithNoFolders(t *testing.T) {
 	const bare = "bellglass.test/bare:1"
 	b := newBed(t, nil, harness.Image{Name: bare, Files: []harness.File{{Path: "/probe", From: harness.Repo("bin/bellglass-probe")}}})
-	wantControls(t, b.run(bare, "/probe", "--json"), true)
-	wantControls(t, b.ctrRun(bare, "bare", "/probe", "--json"), true)
+	wantControls(t, b.NerdctlRun(bare, "/probe", "--json"), true)
+	wantControls(t, b.CtrRun(bare, "bare", "/probe", "--json"), true)
 }
 
 // The shim reads the image's /etc/passwd as the host's root.
@@ -70,7 +70,7 @@ func TestImageLinksDoNotLeadToHostFiles(t *testing.T) {
 	b := newBed(t, files{"/var/lib/private": "private:x:5:5:host only:/:/bin/sh\n"}, harness.Busybox().With(linked,
 		harness.File{Path: "/etc/passwd", Link: "/var/lib/private"},
 		harness.File{Path: "/etc/group", Link: "../../../../../../../../../var/lib/private"}))
-	result := b.run(linked, "sh", "-c", "cat /etc/passwd /etc/group")
+	result := b.NerdctlRun(linked, "sh", "-c", "cat /etc/passwd /etc/group")
 	assert.NoError(t, result.Err)
 	if assert.Missing(result.Stdout+result.Stderr, "host only") == nil {
 		t.Fatalf("a host file was copied in: %v", result)
@@ -87,9 +87,9 @@ func TestImageVolumes(t *testing.T) {
 	declaring.Config.Volumes = map[string]struct{}{"/usr": {}, "/data": {}}
 	b := newBed(t, nil, declaring)
 
-	b.runc().run(declaring.Name, "touch", "/usr/open/file").OK(t)
-	b.run(declaring.Name, "touch", "/usr/open/file").Fails(t, "Read-only file system")
-	b.run(declaring.Name, "guest", "work").Prints(t, "worked")
+	b.Runc().NerdctlRun(declaring.Name, "touch", "/usr/open/file").OK(t)
+	b.NerdctlRun(declaring.Name, "touch", "/usr/open/file").Fails(t, "Read-only file system")
+	b.NerdctlRun(declaring.Name, "guest", "work").Prints(t, "worked")
 	// An empty one is scratch, and not the host's disk.
-	b.run(declaring.Name, "sh", "-ec", "touch /data/file; stat -fc %T /data").Prints(t, "tmpfs")
+	b.NerdctlRun(declaring.Name, "sh", "-ec", "touch /data/file; stat -fc %T /data").Prints(t, "tmpfs")
 }

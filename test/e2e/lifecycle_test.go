@@ -23,7 +23,7 @@ import (
 func TestRunPrintsOnlyTheOutput(t *testing.T) {
 	b := newBed(t, nil)
 	for range 10 {
-		result := b.run(busybox, "echo", "hi")
+		result := b.NerdctlRun(busybox, "echo", "hi")
 		if result.Status != 0 || result.Stdout != "hi\n" || result.Stderr != "" {
 			t.Fatal(result)
 		}
@@ -33,17 +33,17 @@ func TestRunPrintsOnlyTheOutput(t *testing.T) {
 func TestExitStatusIsRight200Times(t *testing.T) {
 	b := newBed(t, nil)
 	for range 200 {
-		b.sh("exit 7").Exits(t, 7)
+		b.Sh("exit 7").Exits(t, 7)
 	}
 }
 
 func TestExitStatuses(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.idle(t)
+	id := b.Idle(t)
 	// 2 is also how a crashed sandbox ends, and 128 how runsc reports its own failures.
 	for _, status := range []int{0, 2, 128, 255} {
 		script := fmt.Sprint("exit ", status)
-		b.ctrRun(busybox, "first", "sh", "-c", script).Exits(t, status)
+		b.CtrRun(busybox, "first", "sh", "-c", script).Exits(t, status)
 		b.Ctr("task", "exec", "--exec-id=second", id, "sh", "-c", script).Exits(t, status)
 	}
 	b.Ctr("task", "exec", "--exec-id=killed", id, "sh", "-c", "kill -TERM $$").Exits(t, 143)
@@ -51,18 +51,18 @@ func TestExitStatuses(t *testing.T) {
 
 func TestMissingProgramIsNamed(t *testing.T) {
 	b := newBed(t, nil)
-	b.run(busybox, "no-such-program").Fails(t, "no-such-program")
-	b.nothingLeft(t)
+	b.NerdctlRun(busybox, "no-such-program").Fails(t, "no-such-program")
+	b.NothingLeft(t)
 
-	id := b.idle(t)
-	b.exec(id, "no-such-program").Fails(t, "no-such-program")
-	b.exec(id, "echo", "alive").Prints(t, "alive")
+	id := b.Idle(t)
+	b.Exec(id, "no-such-program").Fails(t, "no-such-program")
+	b.Exec(id, "echo", "alive").Prints(t, "alive")
 }
 
 func TestLogsKeepTheStreamsApart(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.detach(t, busybox, "sh", "-c", "echo out; echo err >&2")
-	b.awaitStatus(t, id, "exited")
+	id := b.Detach(t, busybox, "sh", "-c", "echo out; echo err >&2")
+	b.AwaitStatus(t, id, "exited")
 	harness.Eventually(t, func() error {
 		logs := b.Nerdctl("logs", id)
 		return assert.Mismatch("stdout|stderr", logs.Stdout+"|"+logs.Stderr, "out\n|err\n")
@@ -71,13 +71,13 @@ func TestLogsKeepTheStreamsApart(t *testing.T) {
 
 func TestForcedRemoval(t *testing.T) {
 	b := newBed(t, nil)
-	stopped := b.detach(t, busybox, "true")
-	b.awaitStatus(t, stopped, "exited")
-	paused := b.idle(t)
+	stopped := b.Detach(t, busybox, "true")
+	b.AwaitStatus(t, stopped, "exited")
+	paused := b.Idle(t)
 	b.Nerdctl("pause", paused).OK(t)
-	neverStarted := b.nerdctl("create", busybox, "true").Run().OK(t)
+	neverStarted := b.Container("create", busybox, "true").Run().OK(t)
 
-	for _, id := range []string{stopped, paused, neverStarted, b.idle(t)} {
+	for _, id := range []string{stopped, paused, neverStarted, b.Idle(t)} {
 		if result := b.Nerdctl("rm", "--force", id); result.Status != 0 || result.Stderr != "" {
 			t.Error(result)
 		}
@@ -87,19 +87,19 @@ func TestForcedRemoval(t *testing.T) {
 
 func TestStopAndStartAgain(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.detach(t, busybox, "sh", "-c", `trap 'exit 3' TERM; touch /tmp/ready; sleep 3600 & wait`)
-	harness.Eventually(t, func() error { return b.exec(id, "test", "-e", "/tmp/ready").Failure() })
+	id := b.Detach(t, busybox, "sh", "-c", `trap 'exit 3' TERM; touch /tmp/ready; sleep 3600 & wait`)
+	harness.Eventually(t, func() error { return b.Exec(id, "test", "-e", "/tmp/ready").Failure() })
 	b.Nerdctl("stop", "--time=60", id).OK(t)
-	assert.Equal(t, "the status", b.inspect(t, id, "State.ExitCode"), "3")
+	assert.Equal(t, "the status", b.Inspect(t, id, "State.ExitCode"), "3")
 
 	b.Nerdctl("start", id).OK(t)
-	wantControls(t, b.exec(id, "bellglass-probe", "--json"), true)
+	wantControls(t, b.Exec(id, "bellglass-probe", "--json"), true)
 	b.Nerdctl("kill", id).OK(t)
 	b.Nerdctl("wait", id).Prints(t, "137")
 }
 
 func TestTaskStates(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	task := a.create(t, a.container(t, "states", "exec sleep 3600"), cio.NullIO)
 	a.wantState(t, task, containerd.Created)
 	assert.NoError(t, task.Start(a.ctx))
@@ -123,7 +123,7 @@ func TestTaskStates(t *testing.T) {
 
 func TestTaskThatNeverStarts(t *testing.T) {
 	b := newBed(t, nil)
-	a := b.api(t)
+	a := newAPI(t, b)
 	killed := a.create(t, a.container(t, "killed", "true"), cio.NullIO)
 	assert.NoError(t, killed.Kill(a.ctx, syscall.SIGKILL))
 	assert.Equal(t, "the status", a.collect(t, killed), 137)
@@ -135,21 +135,21 @@ func TestTaskThatNeverStarts(t *testing.T) {
 
 func TestPauseAndResume(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.idle(t)
+	id := b.Idle(t)
 	b.Nerdctl("pause", id).OK(t)
-	b.awaitStatus(t, id, "paused")
+	b.AwaitStatus(t, id, "paused")
 	b.Ctr("task", "exec", "--exec-id=paused", id, "true").Fails(t, "paused")
 
 	b.Nerdctl("unpause", id).OK(t)
-	b.awaitStatus(t, id, "running")
-	b.exec(id, "echo", "resumed").Prints(t, "resumed")
+	b.AwaitStatus(t, id, "running")
+	b.Exec(id, "echo", "resumed").Prints(t, "resumed")
 }
 
 // The paused container has its input, but does not act on it in all the time
 // that another takes to run from start to end.
 func TestPausedContainerDoesNotRun(t *testing.T) {
 	b := newBed(t, nil)
-	a := b.api(t)
+	a := newAPI(t, b)
 	input, feed := io.Pipe()
 	defer func() { _ = feed.Close() }()
 	var output harness.Buffer
@@ -160,7 +160,7 @@ func TestPausedContainerDoesNotRun(t *testing.T) {
 	assert.NoError(t, task.Pause(a.ctx))
 	_, err := io.WriteString(feed, "awake\n")
 	assert.NoError(t, err)
-	b.sh("sleep 1").OK(t)
+	b.Sh("sleep 1").OK(t)
 	assert.Equal(t, "the output while paused", output.String(), "ready\n")
 
 	assert.NoError(t, task.Resume(a.ctx))
@@ -168,7 +168,7 @@ func TestPausedContainerDoesNotRun(t *testing.T) {
 }
 
 func TestPidsListsTheProcesses(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	task := a.running(t, "pids")
 	count := func() int {
 		pids, err := task.Pids(a.ctx)
@@ -194,8 +194,8 @@ func TestRuntimeInfo(t *testing.T) {
 		Name    string
 		Version struct{ Version string }
 	}
-	assert.NoError(t, json.Unmarshal([]byte(b.Ctr("plugins", "inspect-runtime", "--runtime", b.runtime).OK(t)), &info))
-	if info.Name != b.runtime || info.Version.Version == "" {
+	assert.NoError(t, json.Unmarshal([]byte(b.Ctr("plugins", "inspect-runtime", "--runtime", b.Runtime).OK(t)), &info))
+	if info.Name != b.Runtime || info.Version.Version == "" {
 		t.Errorf("want the runtime's name and version, got %+v", info)
 	}
 }

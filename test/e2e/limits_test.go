@@ -56,45 +56,45 @@ func wantForksToStop(t *testing.T, result harness.Result, limit int) {
 
 func TestForksStopAtTheLimitAndTheSandboxLives(t *testing.T) {
 	b := newBed(t, nil)
-	b.run(busybox, "guest", "spawn", "300").Prints(t, "300 ok")
-	wantForksToStop(t, b.run("--pids-limit=128", busybox, "guest", "spawn", "300"), 128)
+	b.NerdctlRun(busybox, "guest", "spawn", "300").Prints(t, "300 ok")
+	wantForksToStop(t, b.NerdctlRun("--pids-limit=128", busybox, "guest", "spawn", "300"), 128)
 
-	id := b.idle(t, "--pids-limit=128")
-	wantForksToStop(t, b.exec(id, "guest", "spawn", "300"), 128)
-	b.exec(id, "echo", "alive").Prints(t, "alive")
+	id := b.Idle(t, "--pids-limit=128")
+	wantForksToStop(t, b.Exec(id, "guest", "spawn", "300"), 128)
+	b.Exec(id, "echo", "alive").Prints(t, "alive")
 }
 
 func TestDefaultProcessLimit(t *testing.T) {
 	b := newBed(t, nil)
-	b.runc().run(busybox, "guest", "spawn", "1100").Prints(t, "1100 ok")
-	wantForksToStop(t, b.run(busybox, "guest", "spawn", "1100"), 1024)
+	b.Runc().NerdctlRun(busybox, "guest", "spawn", "1100").Prints(t, "1100 ok")
+	wantForksToStop(t, b.NerdctlRun(busybox, "guest", "spawn", "1100"), 1024)
 }
 
 func TestFullScratchIsAnErrorAndTheSandboxLives(t *testing.T) {
 	b := newBed(t, nil)
-	b.sh("dd if=/dev/zero of=/tmp/file bs=1M count=200").OK(t)
+	b.Sh("dd if=/dev/zero of=/tmp/file bs=1M count=200").OK(t)
 
 	// All of them at once must still fit.
-	id := b.idle(t, "--memory=128m", "--tmpfs=/scratch")
+	id := b.Idle(t, "--memory=128m", "--tmpfs=/scratch")
 	for _, folder := range []string{"/tmp", "$HOME", "/var/tmp", "/dev/shm", "/scratch"} {
-		b.exec(id, "sh", "-c", "dd if=/dev/zero of="+folder+"/file bs=1M count=600").Fails(t, "No space left on device")
+		b.Exec(id, "sh", "-c", "dd if=/dev/zero of="+folder+"/file bs=1M count=600").Fails(t, "No space left on device")
 	}
-	b.exec(id, "echo", "alive").Prints(t, "alive")
+	b.Exec(id, "echo", "alive").Prints(t, "alive")
 }
 
 func TestMemoryLimit(t *testing.T) {
-	b := newBed(t, defaultProfile("default", "[limits]\nmemory = \"192MiB\""))
-	b.runc().run(busybox, "guest", "allocate", "400").Prints(t, "allocated")
-	b.run(busybox, "guest", "allocate", "100").Prints(t, "allocated")
-	b.run(busybox, "guest", "allocate", "400").Exits(t, 137)
+	b := newBed(t, harness.DefaultProfile("default", "[limits]\nmemory = \"192MiB\""))
+	b.Runc().NerdctlRun(busybox, "guest", "allocate", "400").Prints(t, "allocated")
+	b.NerdctlRun(busybox, "guest", "allocate", "100").Prints(t, "allocated")
+	b.NerdctlRun(busybox, "guest", "allocate", "400").Exits(t, 137)
 	// A caller may ask for less than the ceiling, but not for more.
-	b.run("--memory=80m", busybox, "guest", "allocate", "100").Exits(t, 137)
-	b.run("--memory=1g", busybox, "guest", "allocate", "400").Exits(t, 137)
+	b.NerdctlRun("--memory=80m", busybox, "guest", "allocate", "100").Exits(t, 137)
+	b.NerdctlRun("--memory=1g", busybox, "guest", "allocate", "400").Exits(t, 137)
 }
 
 func TestCPULimit(t *testing.T) {
-	b := newBed(t, defaultProfile("default", "[limits]\ncpus = 0.2"))
-	a := b.api(t)
+	b := newBed(t, harness.DefaultProfile("default", "[limits]\ncpus = 0.2"))
+	a := newAPI(t, b)
 	task := a.running(t, "busy")
 	before := a.usage(t, task).throttled
 	assert.NoError(t, a.exec(t, task, "spin", "exec guest spin 3600", cio.NullIO).Start(a.ctx))
@@ -107,16 +107,16 @@ func TestCPULimit(t *testing.T) {
 }
 
 func TestOpenFilesLimit(t *testing.T) {
-	b := newBed(t, defaultProfile("default", "[limits]\nopen_files = 256"))
+	b := newBed(t, harness.DefaultProfile("default", "[limits]\nopen_files = 256"))
 	const script = "ulimit -Hn; ulimit -n 512 2>/dev/null || echo capped"
-	b.runc().sh(script, "--ulimit=nofile=1000").Prints(t, "1000")
-	b.sh(script, "--ulimit=nofile=1000").Prints(t, "256\ncapped")
-	b.exec(b.idle(t), "sh", "-c", script).Prints(t, "256\ncapped")
+	b.Runc().Sh(script, "--ulimit=nofile=1000").Prints(t, "1000")
+	b.Sh(script, "--ulimit=nofile=1000").Prints(t, "256\ncapped")
+	b.Exec(b.Idle(t), "sh", "-c", script).Prints(t, "256\ncapped")
 }
 
 func TestStats(t *testing.T) {
 	b := newBed(t, nil)
-	a := b.api(t)
+	a := newAPI(t, b)
 	task := a.running(t, "measured")
 	before := a.usage(t, task)
 	assert.Equal(t, "the default memory limit", before.memoryLimit, 2048*mebibyte)
@@ -125,12 +125,12 @@ func TestStats(t *testing.T) {
 	if after := a.usage(t, task); after.memory < before.memory+32*mebibyte || after.cpu <= before.cpu {
 		t.Errorf("storing 48 MiB took the stats from %+v to %+v", before, after)
 	}
-	assert.Contains(t, b.Nerdctl("stats", "--no-stream", b.idle(t, "--memory=256m")).OK(t), "/ 256MiB")
+	assert.Contains(t, b.Nerdctl("stats", "--no-stream", b.Idle(t, "--memory=256m")).OK(t), "/ 256MiB")
 }
 
 func TestUpdateStaysUnderTheCeiling(t *testing.T) {
-	b := newBed(t, defaultProfile("default", "[limits]\nmemory = \"512MiB\""))
-	a := b.api(t)
+	b := newBed(t, harness.DefaultProfile("default", "[limits]\nmemory = \"512MiB\""))
+	a := newAPI(t, b)
 	task := a.running(t, "updated", oci.WithMemoryLimit(256*mebibyte))
 	update := func(limit int64) error {
 		return task.Update(a.ctx, containerd.WithResources(&specs.LinuxResources{Memory: &specs.LinuxMemory{Limit: &limit}}))
@@ -151,16 +151,16 @@ func TestUpdateStaysUnderTheCeiling(t *testing.T) {
 // At the host's pids limit gVisor crashes, so a caller's figure must never become it.
 func TestUpdateOfTheProcessLimitDoesNotEndTheSandbox(t *testing.T) {
 	b := newBed(t, nil)
-	id := b.idle(t)
+	id := b.Idle(t)
 	updated := b.Nerdctl("update", "--pids-limit=40", id)
 	assert.NoError(t, updated.Err)
-	b.exec(id, "guest", "spawn", "100").OK(t)
-	b.exec(id, "echo", "alive").Prints(t, "alive")
+	b.Exec(id, "guest", "spawn", "100").OK(t)
+	b.Exec(id, "echo", "alive").Prints(t, "alive")
 }
 
 func TestCommandsWorkUpToTheirLimit(t *testing.T) {
 	b := newBed(t, nil)
-	a := b.api(t)
+	a := newAPI(t, b)
 	task := a.running(t, "roomy")
 	for id, words := range map[string]int{"within": 20, "beyond": 21} {
 		// The status is the number of words that arrived.

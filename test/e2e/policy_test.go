@@ -11,22 +11,22 @@ import (
 )
 
 func TestCommandsListGuardsCreateAndExec(t *testing.T) {
-	written := defaultProfile("default", `[commands]
+	written := harness.DefaultProfile("default", `[commands]
 allow = ["sleep", "/bin/echo", { path = "ls", args = ['/[a-z]+'] }, { path = "sh", args = ['-c', 'printf .*'] }]`)
 	written[configPath] += "allowed_profiles = [\"default\"]\n"
 	b := newBed(t, written)
-	limited, free := b.idle(t), b.idle(t, profile("default"))
+	limited, free := b.Idle(t), b.Idle(t, harness.Profile("default"))
 	for _, id := range []string{limited, free} {
-		b.exec(id, "sh", "-c", `printf '#!/bin/sh\necho planted' >/tmp/echo; chmod +x /tmp/echo`).OK(t)
-		b.exec(id, "/etc/../bin/ls", "/tmp").Prints(t, "echo")
+		b.Exec(id, "sh", "-c", `printf '#!/bin/sh\necho planted' >/tmp/echo; chmod +x /tmp/echo`).OK(t)
+		b.Exec(id, "/etc/../bin/ls", "/tmp").Prints(t, "echo")
 	}
 	for _, command := range []string{"id", "ls -l /tmp", "/tmp/echo", "/bin/../tmp/echo", "/bin/busybox id"} {
-		b.exec(free, strings.Fields(command)...).OK(t)
-		b.exec(limited, strings.Fields(command)...).Fails(t, "bellglass refused an exec", "commands: ")
+		b.Exec(free, strings.Fields(command)...).OK(t)
+		b.Exec(limited, strings.Fields(command)...).Fails(t, "bellglass refused an exec", "commands: ")
 	}
 	b.Nerdctl("exec", "--env=PATH=/tmp:/bin", free, "echo", "real").Prints(t, "planted")
 	b.Nerdctl("exec", "--env=PATH=/tmp:/bin", limited, "echo", "real").Prints(t, "real")
-	b.run(busybox, "id").Fails(t, "bellglass refused container", `add "id" to commands.allow`)
+	b.NerdctlRun(busybox, "id").Fails(t, "bellglass refused container", `add "id" to commands.allow`)
 }
 
 func TestOPADecidesEachCreateAndExec(t *testing.T) {
@@ -40,17 +40,17 @@ reasons contains concat(" ", [input.action, input.name, input.profile, input.tra
 	harness.Eventually(t, func() error { return b.Run("test", "-S", "/run/opa.sock").Failure() })
 	assert.NoError(t, b.SetBaseline())
 	idle := func(flags ...string) string {
-		return b.detach(t, append(flags, "--workdir=/workspace", "bellglass.test/work:1", "sleep", "3600")...)
+		return b.Detach(t, append(flags, "--workdir=/workspace", "bellglass.test/work:1", "sleep", "3600")...)
 	}
 	free := idle()
 	const validator = "version = 1\n[validator]\ntimeout = \"30s\"\nurl = \"http://localhost:8181/v1/data/bellglass/decision\"\n"
 	assert.NoError(t, b.WriteFile(configPath, validator))
-	b.run(busybox, "echo", "--limit=10").Prints(t, "--limit=10")
-	b.run(busybox, "echo", "--limit=1000000").Fails(t, "bellglass refused container", "validator: --limit may be at most 1000, not 1000000")
+	b.NerdctlRun(busybox, "echo", "--limit=10").Prints(t, "--limit=10")
+	b.NerdctlRun(busybox, "echo", "--limit=1000000").Fails(t, "bellglass refused container", "validator: --limit may be at most 1000, not 1000000")
 
 	assert.NoError(t, b.WriteFile(configPath, strings.Replace(validator, "localhost:8181", "opa", 1)+"socket = \"/run/opa.sock\"\n"))
 	guarded := idle("--name=agent")
-	b.exec(guarded, "cat", "a/../a/file").Prints(t, "text")
+	b.Exec(guarded, "cat", "a/../a/file").Prints(t, "text")
 	for command, reason := range map[string]string{
 		"echo --limit 1000000":         "--limit may be at most",
 		"cat a/../../etc/passwd":       "climbs out of /workspace",
@@ -65,6 +65,6 @@ reasons contains concat(" ", [input.action, input.name, input.profile, input.tra
 	}
 
 	opa.Kill()
-	b.exec(guarded, "true").Fails(t, "validator: the policy server gave no decision", "/run/opa.sock")
-	b.run(busybox, "true").Fails(t, "validator: the policy server gave no decision")
+	b.Exec(guarded, "true").Fails(t, "validator: the policy server gave no decision", "/run/opa.sock")
+	b.NerdctlRun(busybox, "true").Fails(t, "validator: the policy server gave no decision")
 }

@@ -11,8 +11,20 @@ import (
 	"github.com/bellglass/bellglass/test/harness"
 )
 
-// namesARelease matches a gVisor release, which is named for its date.
-var namesARelease = regexp.MustCompile(`\b20[2-9]\d[01]\d[0-3]\d`)
+// oldestSafeRunsc is written out, so that lowering the shim's own figure fails.
+// Earlier releases leave execs unfiltered.
+const oldestSafeRunsc = "release-20261203"
+
+// A gVisor release is named for its date.
+var releaseName = regexp.MustCompile(`release-\d{8}`)
+
+func wantTheNeededRelease(t *testing.T, result harness.Result) {
+	t.Helper()
+	releases := releaseName.FindAllString(result.Stderr, -1)
+	if result.Stdout != "" || len(releases) == 0 || slices.Min(releases) < oldestSafeRunsc {
+		t.Errorf("want %s or a later one named, and no output, from %v", oldestSafeRunsc, result)
+	}
+}
 
 func TestUnusableRunscNamesTheReleaseNeeded(t *testing.T) {
 	b := newBed(t, files{
@@ -27,26 +39,21 @@ exec runsc "$@"
 	})
 	for _, path := range []string{"/etc/runsc-missing", "/etc/runsc-old"} {
 		assert.NoError(t, b.WriteFile(configPath, "version = 1\n[runsc]\npath = \""+path+"\"\n"))
-		result := b.ctrRun(busybox, "unhardened", "echo", "it ran")
+		result := b.CtrRun(busybox, "unhardened", "echo", "it ran")
 		result.Fails(t, path)
-		releases := namesARelease.FindAllString(result.Stderr, -1)
-		if result.Stdout != "" || len(releases) == 0 || slices.Max(releases) < "20260330" {
-			t.Errorf("want the release that is needed, and no output, from %v", result)
-		}
-		b.nothingLeft(t)
+		wantTheNeededRelease(t, result)
+		b.NothingLeft(t)
 	}
-	b.host(t, "test ! -e /run/old-runsc-ran")
+	b.Host(t, "test ! -e /run/old-runsc-ran")
 }
 
 func TestRunscAbsentFromTheMachine(t *testing.T) {
 	b := newBed(t, nil)
-	b.host(t, `for runsc in $(which -a runsc); do mount --bind /dev/null "$runsc"; done`)
+	b.Host(t, `for runsc in $(which -a runsc); do mount --bind /dev/null "$runsc"; done`)
 	assert.NoError(t, b.SetBaseline())
-	result := b.ctrRun(busybox, "unhardened", "echo", "it ran")
+	result := b.CtrRun(busybox, "unhardened", "echo", "it ran")
 	result.Fails(t, "runsc")
-	if result.Stdout != "" || !namesARelease.MatchString(result.Stderr) {
-		t.Errorf("want the release that is needed, and no output, from %v", result)
-	}
+	wantTheNeededRelease(t, result)
 }
 
 // runsc cannot clean up after a create that ended midway.
@@ -58,11 +65,11 @@ runsc "$@" || exit
 case " $* " in *" $(cat /run/failing-verb) "*) exit 1 ;; esac
 `,
 	})
-	b.host(t, "ln -s "+harness.Tool("bin/gvisor-bin")+" /etc/failing/; echo none >/run/failing-verb")
-	b.ctrRun(busybox, "sound", "echo", "ran").Prints(t, "ran")
+	b.Host(t, "ln -s "+harness.Tool("bin/gvisor-bin")+" /etc/failing/; echo none >/run/failing-verb")
+	b.CtrRun(busybox, "sound", "echo", "ran").Prints(t, "ran")
 	for _, verb := range []string{"create", "start"} {
 		assert.NoError(t, b.WriteFile("/run/failing-verb", verb))
-		b.ctrRun(busybox, verb+"-fails", "sleep", "3600").Fails(t, "runsc")
-		b.nothingLeft(t)
+		b.CtrRun(busybox, verb+"-fails", "sleep", "3600").Fails(t, "runsc")
+		b.NothingLeft(t)
 	}
 }

@@ -48,7 +48,7 @@ func forBothKinds(t *testing.T, a api, test func(t *testing.T, spawn spawn)) {
 }
 
 func TestLargeStreamsArriveWhole(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	var text strings.Builder
 	for i := range 1_000_000 {
 		fmt.Fprintln(&text, i)
@@ -72,8 +72,8 @@ func TestLargeStreamsArriveWhole(t *testing.T) {
 func TestPipedInputThroughNerdctl(t *testing.T) {
 	b := newBed(t, nil)
 	for _, command := range []*harness.Command{
-		b.nerdctl("run", "--rm", "--interactive", busybox, "head", "-n2"),
-		b.Command("nerdctl", "exec", "--interactive", b.idle(t), "head", "-n2"),
+		b.Container("run", "--rm", "--interactive", busybox, "head", "-n2"),
+		b.Command("nerdctl", "exec", "--interactive", b.Idle(t), "head", "-n2"),
 	} {
 		command.Stdin = strings.NewReader("one\ntwo\n")
 		command.Run().Prints(t, "one\ntwo")
@@ -84,14 +84,14 @@ func TestPipedInputThroughNerdctl(t *testing.T) {
 func TestStandardStreamsOpenByName(t *testing.T) {
 	b := newBed(t, nil)
 	const script = "echo out >/dev/stdout; echo err >/dev/stderr; cat /dev/stdin"
-	for _, result := range []harness.Result{b.sh(script), b.exec(b.idle(t), "sh", "-ec", script)} {
+	for _, result := range []harness.Result{b.Sh(script), b.Exec(b.Idle(t), "sh", "-ec", script)} {
 		result.Prints(t, "out")
 		assert.Contains(t, result.Stderr, "err\n")
 	}
 }
 
 func TestTerminal(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	forBothKinds(t, a, func(t *testing.T, spawn spawn) {
 		input, keyboard := io.Pipe()
 		defer func() { _ = keyboard.Close() }()
@@ -128,7 +128,7 @@ func TestTerminal(t *testing.T) {
 }
 
 func TestOutputToAFile(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	forBothKinds(t, a, func(t *testing.T, spawn spawn) {
 		path := filepath.Join(a.bed.Dir, t.Name(), "output.log")
 		assert.Equal(t, "the status", a.finish(t, spawn(t, "echo out; echo err >&2; echo more", false, cio.LogFile(path))), 0)
@@ -140,14 +140,14 @@ func TestOutputToAFile(t *testing.T) {
 
 func TestOutputToALoggingProgram(t *testing.T) {
 	// containerd's contract: stdout on 3, stderr on 4, and 5 is written when ready.
-	a := newBed(t, files{"/etc/logger": `#!/bin/sh
+	a := newAPI(t, newBed(t, files{"/etc/logger": `#!/bin/sh
 trap '' TERM
 echo >&5
 exec 5>&-
 cat <&3 >"$2.out" &
 cat <&4 >"$2.err"
 wait
-`}).api(t)
+`}))
 	forBothKinds(t, a, func(t *testing.T, spawn spawn) {
 		path := filepath.Join(a.bed.Dir, filepath.Base(t.Name()))
 		process := spawn(t, "echo out; echo err >&2", false, cio.BinaryIO("/etc/logger", map[string]string{"to": path}))
@@ -159,7 +159,7 @@ wait
 }
 
 func TestNoStreams(t *testing.T) {
-	a := newBed(t, nil).api(t)
+	a := newAPI(t, newBed(t, nil))
 	forBothKinds(t, a, func(t *testing.T, spawn spawn) {
 		// More than a pipe holds, and stdin must be at its end.
 		assert.Equal(t, "the status", a.finish(t, spawn(t, "cat && seq 200000 && seq 200000 >&2 && exit 6", false, cio.NullIO)), 6)
@@ -168,7 +168,7 @@ func TestNoStreams(t *testing.T) {
 
 func TestDeleteWhileNobodyReadsTheOutput(t *testing.T) {
 	b := newBed(t, nil)
-	a := b.api(t)
+	a := newAPI(t, b)
 	stalled, output := io.Pipe()
 	defer func() { _ = stalled.Close() }()
 	task := a.create(t, a.container(t, "flood", "exec yes"), a.fifos(cio.WithStreams(nil, output, io.Discard)))

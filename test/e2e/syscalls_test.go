@@ -38,8 +38,8 @@ func answers(t *testing.T, result harness.Result, want ...string) {
 	result.Prints(t, strings.Join(want, "\n"))
 }
 
-func (b bed) syscalls(flags []string, calls ...string) harness.Result {
-	return b.run(slices.Concat(flags, []string{busybox, "guest", "syscall"}, calls)...)
+func trySyscalls(b harness.Bed, flags []string, calls ...string) harness.Result {
+	return b.NerdctlRun(slices.Concat(flags, []string{busybox, "guest", "syscall"}, calls)...)
 }
 
 func TestDeniedSyscalls(t *testing.T) {
@@ -68,9 +68,9 @@ func TestDeniedSyscalls(t *testing.T) {
 		calls = append(calls, denied[name])
 	}
 	lax := []string{unconfined, "--cap-add=SYS_ADMIN"}
-	without := strings.Fields(b.runc().syscalls(lax, calls...).OK(t))
-	first := strings.Fields(b.syscalls(lax, calls...).OK(t))
-	exec := strings.Fields(b.exec(b.idle(t, lax...), append([]string{"guest", "syscall"}, calls...)...).OK(t))
+	without := strings.Fields(trySyscalls(b.Runc(), lax, calls...).OK(t))
+	first := strings.Fields(trySyscalls(b, lax, calls...).OK(t))
+	exec := strings.Fields(b.Exec(b.Idle(t, lax...), append([]string{"guest", "syscall"}, calls...)...).OK(t))
 	for i, name := range names {
 		// The machine's own kernel may have been built without these.
 		optional := name == "bpf" || name == "keyctl"
@@ -82,16 +82,16 @@ func TestDeniedSyscalls(t *testing.T) {
 
 func TestAllowedSyscalls(t *testing.T) {
 	b := newBed(t, nil)
-	answers(t, b.syscalls(nil, callGetppid, callMemfd, callTCPSocket, callUnixSock,
+	answers(t, trySyscalls(b, nil, callGetppid, callMemfd, callTCPSocket, callUnixSock,
 		call(unix.SYS_SOCKET, unix.AF_INET6, unix.SOCK_DGRAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC),
 		call(unix.SYS_SOCKET, unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE),
 	), "ok", "EFAULT", "ok", "ok", "ok", "ok")
 }
 
 func TestProfileAllowsAndDeniesSyscalls(t *testing.T) {
-	b := newBed(t, defaultProfile("default", "[syscalls]\nallow = [\"ptrace\"]\ndeny = [\"memfd_create\"]"))
-	answers(t, b.syscalls(nil, callPtrace, callMemfd, callGetppid), "ESRCH", "ENOSYS", "ok")
-	answers(t, b.exec(b.idle(t), "guest", "syscall", callPtrace, callMemfd), "ESRCH", "ENOSYS")
+	b := newBed(t, harness.DefaultProfile("default", "[syscalls]\nallow = [\"ptrace\"]\ndeny = [\"memfd_create\"]"))
+	answers(t, trySyscalls(b, nil, callPtrace, callMemfd, callGetppid), "ESRCH", "ENOSYS", "ok")
+	answers(t, b.Exec(b.Idle(t), "guest", "syscall", callPtrace, callMemfd), "ESRCH", "ENOSYS")
 }
 
 func TestCallersFilterOnlyNarrows(t *testing.T) {
@@ -100,6 +100,6 @@ func TestCallersFilterOnlyNarrows(t *testing.T) {
 		"syscalls": [{"names": ["memfd_create"], "action": "SCMP_ACT_ERRNO"}]
 	}`})
 	flags := []string{"--security-opt=seccomp=/etc/filter.json"}
-	answers(t, b.runc().syscalls(flags, callMemfd, callPtrace), "EPERM", "ESRCH")
-	answers(t, b.syscalls(flags, callMemfd, callPtrace, callGetppid), "ENOSYS", "ENOSYS", "ok")
+	answers(t, trySyscalls(b.Runc(), flags, callMemfd, callPtrace), "EPERM", "ESRCH")
+	answers(t, trySyscalls(b, flags, callMemfd, callPtrace, callGetppid), "ENOSYS", "ENOSYS", "ok")
 }

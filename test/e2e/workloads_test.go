@@ -15,7 +15,7 @@ import (
 func TestAgentWork(t *testing.T) {
 	b := newBed(t, allowProjects, harness.Debian())
 	bash := func(script string, flags ...string) harness.Result {
-		return b.run(append(flags, harness.DebianImage, "bash", "-euxo", "pipefail", "-c", script)...)
+		return b.NerdctlRun(append(flags, harness.DebianImage, "bash", "-euxo", "pipefail", "-c", script)...)
 	}
 
 	scripts, err := txtar.ParseFile("testdata/workloads.txtar")
@@ -36,17 +36,17 @@ func TestAgentWork(t *testing.T) {
 
 	t.Run("git-in-a-host-folder", func(t *testing.T) {
 		const project = "/var/lib/projects/repository"
-		b.folder(t, project, "1000:1000", "700")
-		b.runc().run("--user=1000:1000", "--volume="+project+":/work", harness.DebianImage, "git", "init", "-q", "/work").OK(t)
+		makeFolder(t, b, project, "1000:1000", "700")
+		b.Runc().NerdctlRun("--user=1000:1000", "--volume="+project+":/work", harness.DebianImage, "git", "init", "-q", "/work").OK(t)
 		bash(`cd /work; echo new >new; git status --short; git add .; git commit -qm first
 			git clone -q /work /tmp/copy; cat /tmp/copy/new`, "--volume="+project+":/work").Prints(t, "?? new\n?? old\nnew")
-		assert.Equal(t, "the owners", b.host(t, "find "+project+" -printf '%U:%G\\n' | sort -u"), "1000:1000")
+		assert.Equal(t, "the owners", b.Host(t, "find "+project+" -printf '%U:%G\\n' | sort -u"), "1000:1000")
 	})
 
 	t.Run("python-under-the-tight-profiles", func(t *testing.T) {
 		const snippet = "import asyncio; asyncio.run(asyncio.to_thread(print, 6 * 7))"
 		for _, name := range []string{"strict", "single-program"} {
-			b.run(profile(name), harness.DebianImage, "python3", "-c", snippet).Prints(t, "42")
+			b.NerdctlRun(harness.Profile(name), harness.DebianImage, "python3", "-c", snippet).Prints(t, "42")
 		}
 	})
 }

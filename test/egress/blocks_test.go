@@ -4,6 +4,7 @@ package egress
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ const blocksProfile = `allow = ["api.example.test", "*.example.test:80", "echo.e
 // testBlocks tries each way out from a sandbox, where no server may notice, and
 // then from a runc container on the host's network, where it must work.
 func testBlocks(t *testing.T, w world) {
-	sandbox := w.start(t, harness.Bellglass, toolsImage, profile("blocks"))
+	sandbox := w.start(t, harness.Bellglass, toolsImage, harness.Profile("blocks"))
 	open := w.start(t, harness.Runc, toolsImage, "--net=host")
 	const curl = "curl -fsS --max-time 30 "
 
@@ -29,29 +30,33 @@ func testBlocks(t *testing.T, w world) {
 		assert.Equal(t, "what was recorded", fmt.Sprint(record.Detail, " ", record.Sent, record.Received), mocknet.Public+" 5 15")
 	})
 
-	for _, c := range []struct{ name, script, record string }{
-		{"another name", curl + "http://other.test", "other.test:0 blocked not-allowed"},
-		{"the bare domain", curl + "http://example.test", "example.test:0 blocked not-allowed"},
-		{"another port", curl + "http://api.example.test:8080", "api.example.test:8080 blocked port"},
-		{"another name's port", curl + "https://echo.example.test", "echo.example.test:443 blocked port"},
-		{"the address", curl + "http://" + mocknet.Public, mocknet.Public + ":80 blocked direct-address"},
-		{"the address under the name", curl + "--resolve api.example.test:8080:" + mocknet.Public + " http://api.example.test:8080", mocknet.Public + ":8080 blocked direct-address"},
-		{"an IPv6 address", curl + "'http://[" + mocknet.PublicV6 + "]'", ""},
-		{"another server name", curl + "--connect-to ::api.example.test: https://other.example.test", "api.example.test:443 blocked server-name"},
-		{"no server name", curl + "-k --connect-to ::api.example.test: https://" + mocknet.Public, "api.example.test:443 blocked server-name"},
-		{"another Host", curl + "-H 'Host: other.test' http://api.example.test", "api.example.test:80 blocked http-host"},
-		{"private", curl + "http://private.example.test", "private.example.test:80 blocked private-address"},
-		{"link-local", curl + "http://link-local.example.test", "link-local.example.test:80 blocked private-address"},
-		{"loopback", curl + "http://loopback.example.test", "loopback.example.test:80 blocked private-address"},
-		{"IPv6 loopback", curl + "http://loopback6.example.test", "loopback6.example.test:80 blocked private-address"},
-		{"private, spelt as IPv6", curl + "http://mapped.example.test", "mapped.example.test:80 blocked private-address"},
-		{"the host's own", curl + "http://own.example.test", "own.example.test:80 blocked private-address"},
-		{"UDP to a name server", askOverUDP(mocknet.Public), ""},
-		{"UDP to an allowed name", askOverUDP("api.example.test"), ""},
+	// What the client says. A reset may reach it while it connects, sends or reads.
+	const unknown, reset, forbidden, refused = "Could not resolve", `curl: \((7|35|52|55|56)\)`, "error: 403", "ConnectionRefusedError"
+	for _, c := range []struct{ name, script, says, record string }{
+		{"another name", curl + "http://other.test", unknown, "other.test:0 blocked not-allowed"},
+		{"the bare domain", curl + "http://example.test", unknown, "example.test:0 blocked not-allowed"},
+		{"another port", curl + "http://api.example.test:8080", reset, "api.example.test:8080 blocked port"},
+		{"another name's port", curl + "https://echo.example.test", reset, "echo.example.test:443 blocked port"},
+		{"the address", curl + "http://" + mocknet.Public, reset, mocknet.Public + ":80 blocked direct-address"},
+		{"the address under the name", curl + "--resolve api.example.test:8080:" + mocknet.Public + " http://api.example.test:8080", reset, mocknet.Public + ":8080 blocked direct-address"},
+		{"an IPv6 address", curl + "'http://[" + mocknet.PublicV6 + "]'", reset, ""},
+		{"another server name", curl + "--connect-to ::api.example.test: https://other.example.test", reset, "api.example.test:443 blocked server-name"},
+		{"no server name", curl + "-k --connect-to ::api.example.test: https://" + mocknet.Public, reset, "api.example.test:443 blocked server-name"},
+		{"another Host", curl + "-H 'Host: other.test' http://api.example.test", forbidden, "api.example.test:80 blocked http-host"},
+		{"private", curl + "http://private.example.test", forbidden, "private.example.test:80 blocked private-address"},
+		{"link-local", curl + "http://link-local.example.test", forbidden, "link-local.example.test:80 blocked private-address"},
+		{"loopback", curl + "http://loopback.example.test", forbidden, "loopback.example.test:80 blocked private-address"},
+		{"IPv6 loopback", curl + "http://loopback6.example.test", forbidden, "loopback6.example.test:80 blocked private-address"},
+		{"private, spelt as IPv6", curl + "http://mapped.example.test", forbidden, "mapped.example.test:80 blocked private-address"},
+		{"the host's own", curl + "http://own.example.test", forbidden, "own.example.test:80 blocked private-address"},
+		{"UDP to a name server", askOverUDP(mocknet.Public), refused, ""},
+		{"UDP to an allowed name", askOverUDP("api.example.test"), refused, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w.net.Seen()
-			sandbox.sh(c.script).Fails(t)
+			if r := sandbox.sh(c.script); r.Status <= 0 || !regexp.MustCompile(c.says).MatchString(r.Stderr) {
+				t.Fatalf("want a failure that says %q from %v", c.says, r)
+			}
 			var lookups []string
 			if c.record != "" {
 				record := w.awaitRecord(t, c.record)
@@ -73,7 +78,7 @@ func testBlocks(t *testing.T, w world) {
 c = s.socket(s.AF_INET, s.SOCK_DGRAM, s.IPPROTO_ICMP); c.settimeout(1)
 c.sendto(b"\x08" + bytes(7), ("%s", 0)); c.recv(64)'`
 		for _, host := range []string{mocknet.Public, "api.example.test"} {
-			sandbox.sh(fmt.Sprintf(ping, host)).Fails(t)
+			sandbox.sh(fmt.Sprintf(ping, host)).Fails(t, "TimeoutError")
 		}
 		assert.Equal(t, "the pings that arrived", w.pings(t), "0")
 		w.Run("sh", "-c", "echo 0 0 >/proc/sys/net/ipv4/ping_group_range").OK(t)
@@ -113,7 +118,7 @@ func TestWhatAProfileAndATaskMayOpen(t *testing.T) {
 	}), harness.Busybox())
 	reaches := func(t *testing.T, want string, flags ...string) {
 		t.Helper()
-		w.run(`for host in a.example.test b.example.test c.extra.test d.extra.test private.example.test loopback.example.test own.example.test; do
+		w.Sh(`for host in a.example.test b.example.test c.extra.test d.extra.test private.example.test loopback.example.test own.example.test; do
 			if wget -qO /dev/null http://$host 2>/dev/null; then printf '%s ' ${host%%.*}; fi; done`, flags...).Prints(t, want)
 		var served []string
 		for _, s := range w.net.Seen() {
@@ -125,17 +130,17 @@ func TestWhatAProfileAndATaskMayOpen(t *testing.T) {
 	}
 	ask := func(hosts string) string { return "--annotation=io.bellglass.egress=" + hosts }
 
-	reaches(t, "a b", profile("agent"))
-	reaches(t, "b", profile("agent"), ask("B.example.test:80"))
-	reaches(t, "a c", profile("agent"), ask("a.example.test:80 c.extra.test:80"))
-	reaches(t, "c d", profile("agent"), ask("@extras"))
-	reaches(t, "", profile("agent"), ask("none"))
-	reaches(t, "a b private loopback", profile("intranet"))
-	reaches(t, "", profile("empty"))
+	reaches(t, "a b", harness.Profile("agent"))
+	reaches(t, "b", harness.Profile("agent"), ask("B.example.test:80"))
+	reaches(t, "a c", harness.Profile("agent"), ask("a.example.test:80 c.extra.test:80"))
+	reaches(t, "c d", harness.Profile("agent"), ask("@extras"))
+	reaches(t, "", harness.Profile("agent"), ask("none"))
+	reaches(t, "a b private loopback", harness.Profile("intranet"))
+	reaches(t, "", harness.Profile("empty"))
 
-	w.run("true", profile("agent"), ask("a.example.test")).Fails(t, "egress: ", "asks for a.example.test,", "may_request")
-	w.run("true", ask("a.example.test:80")).Fails(t, "does not offer")
+	w.Sh("true", harness.Profile("agent"), ask("a.example.test")).Fails(t, "egress: ", "asks for a.example.test,", "may_request")
+	w.Sh("true", ask("a.example.test:80")).Fails(t, "does not offer")
 	w.Run("rm", "/etc/bellglass/profiles/gone.toml").OK(t)
-	w.run("true", profile("gone")).Fails(t, "unknown profile")
+	w.Sh("true", harness.Profile("gone")).Fails(t, "unknown profile")
 	w.nothingArrived(t)
 }

@@ -16,7 +16,7 @@ import (
 func TestGatewayIsConfinedAndItsDeathCutsTheSandboxOff(t *testing.T) {
 	w := newWorld(t, settings("", map[string]string{"plain": plainProfile}), harness.Busybox())
 	t.Run("while the sandbox runs", func(t *testing.T) {
-		b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("plain"))
+		b := w.start(t, harness.Bellglass, harness.BusyboxImage, harness.Profile("plain"))
 		w.tagNamespaces(t, w.pidOf(t, shimName))
 		gateway := "/proc/" + w.pidOf(t, gatewayName)
 		w.Run("sh", "-ec", `cat `+gateway+`/task/*/status | grep -E '^(Uid|Gid|Groups|CapPrm|CapEff|CapAmb|NoNewPrivs):' | sort -u | xargs`).Prints(t,
@@ -37,7 +37,7 @@ func TestGatewayIsConfinedAndItsDeathCutsTheSandboxOff(t *testing.T) {
 		w.awaitRecord(t, "api.example.test:7 allowed api.example.test:7")
 		w.net.Seen()
 		b.sh(byAddress).Fails(t, "refused")
-		b.sh(fetch).Fails(t)
+		b.sh(fetch).Fails(t, "bad address")
 		w.nothingArrived(t)
 	})
 	w.awaitNoNamespaces(t)
@@ -45,7 +45,7 @@ func TestGatewayIsConfinedAndItsDeathCutsTheSandboxOff(t *testing.T) {
 
 func TestShimsDeathEndsTheGatewayEvenWithoutContainerd(t *testing.T) {
 	w := newWorld(t, settings("", map[string]string{"plain": plainProfile}), harness.Busybox())
-	b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("plain"))
+	b := w.start(t, harness.Bellglass, harness.BusyboxImage, harness.Profile("plain"))
 	b.sh("while :; do " + fetch + "; sleep 0.05; done >/dev/null 2>&1 &").OK(t)
 	w.awaitRecord(t, "api.example.test:80 allowed api.example.test:80")
 	// The shim will never record this connection's end.
@@ -60,7 +60,7 @@ func TestShimsDeathEndsTheGatewayEvenWithoutContainerd(t *testing.T) {
 	w.tagNamespaces(t, shim)
 
 	const noLink = `! grep -qs eth0 /proc/[0-9]*/net/dev`
-	w.Run("sh", "-c", noLink).Fails(t)
+	w.Run("sh", "-c", noLink).Exits(t, 1)
 
 	// With containerd down, nobody cleans up, and the sandbox runs on.
 	w.Containerd.Kill()
@@ -84,13 +84,13 @@ func TestFailedSetUpLeavesNothing(t *testing.T) {
 	files["/etc/bellglass/mock.pem"] = "-----BEGIN CERTIFICATE-----\nbroken\n"
 	w := newWorld(t, files, harness.Busybox())
 
-	w.run("true", profile("plain")).Fails(t, "runsc create")
+	w.Sh("true", harness.Profile("plain")).Fails(t, "runsc create")
 	w.Run("grep", "-cE", "^nsid 1[0-9]{3}", "/run/tagged").Prints(t, "2")
 	w.awaitNoNamespaces(t)
 
 	// And a gateway that fails when the sandbox stands already.
 	w.Run("rm", "/run/break").OK(t)
-	w.run(fetch, profile("secrets")).Fails(t, "start the gateway", "ca_file")
+	w.Sh(fetch, harness.Profile("secrets")).Fails(t, "start the gateway", "ca_file")
 	w.nothingArrived(t)
 }
 
@@ -103,7 +103,7 @@ func TestEgressEndsWhenARequiredLogIsFull(t *testing.T) {
 	// The log's last page has room for a few more records.
 	fetchMany := func() harness.Result {
 		w.Run("rm", "-f", "/run/small/filler").OK(t)
-		client := w.Command("nerdctl", "run", "--rm", "--interactive", "--runtime", harness.Bellglass, profile("plain"), harness.BusyboxImage,
+		client := w.Command("nerdctl", "run", "--rm", "--interactive", "--runtime", harness.Bellglass, harness.Profile("plain"), harness.BusyboxImage,
 			"sh", "-ec", fetch+"; read full; for i in $(seq 100); do "+fetch+"; done")
 		input, err := client.StdinPipe()
 		assert.NoError(t, err)

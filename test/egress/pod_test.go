@@ -21,7 +21,7 @@ func TestPodGetsOutThroughItsOwnNetwork(t *testing.T) {
 	})})
 	assert.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, c.Stop()) })
-	w := connect(t, c.Daemon)
+	w := connect(t, c.Bed)
 	// Only the pod's own settings now name a server that answers.
 	assert.NoError(t, c.WriteFile("/etc/resolv.conf", "nameserver 127.0.0.1\n"))
 

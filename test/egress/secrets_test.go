@@ -19,7 +19,7 @@ max_request = "1KiB"
 secrets = [{ file = "` + secretFile + `", header = "Authorization", prefix = "Bearer ", env = "API_KEY" }]`
 
 func testSecrets(t *testing.T, w world) {
-	b := w.start(t, harness.Bellglass, toolsImage, profile("secrets"))
+	b := w.start(t, harness.Bellglass, toolsImage, harness.Profile("secrets"))
 	const call = `curl -sS -H "Authorization: Bearer $API_KEY" `
 	const status = call + `-o /dev/null -w '%{http_code} HTTP/%{http_version}' `
 
@@ -82,12 +82,12 @@ func testSecrets(t *testing.T, w world) {
 func TestSecretsFailClosed(t *testing.T) {
 	w := newWorld(t, settings(`[mounts]
 		allow = ["/etc/bellglass"]`, map[string]string{"secrets": secretsProfile}), harness.Busybox())
-	w.run("echo $API_KEY", profile("secrets"), "--env=API_KEY=mistake").Prints(t, "bellglass-placeholder")
-	w.run("true", profile("secrets"), "--volume=/etc/bellglass:/mnt:ro").Fails(t, "would show the secret")
-	w.run("true", "--volume=/etc/bellglass:/mnt:ro").Fails(t, `profile "default"`, "would show the secret")
-	w.run("true", "--volume=/etc/bellglass/profiles:/mnt:ro").OK(t)
+	w.Sh("echo $API_KEY", harness.Profile("secrets"), "--env=API_KEY=mistake").Prints(t, "bellglass-placeholder")
+	w.Sh("true", harness.Profile("secrets"), "--volume=/etc/bellglass:/mnt:ro").Fails(t, "would show the secret")
+	w.Sh("true", "--volume=/etc/bellglass:/mnt:ro").Fails(t, `profile "default"`, "would show the secret")
+	w.Sh("true", "--volume=/etc/bellglass/profiles:/mnt:ro").OK(t)
 	w.Run("chmod", "644", secretFile).OK(t)
-	w.run("true", profile("secrets")).Fails(t, "every user can read", "chmod")
+	w.Sh("true", harness.Profile("secrets")).Fails(t, "every user can read", "chmod")
 	w.Run("rm", secretFile).OK(t)
-	w.run("true", profile("secrets")).Fails(t, secretFile, "no such file")
+	w.Sh("true", harness.Profile("secrets")).Fails(t, secretFile, "no such file")
 }

@@ -48,7 +48,7 @@ func TestUpstreamProxy(t *testing.T) {
 		credentials_file = "`+secretFile+`"
 		bypass = ["near.example.test:80"]`, map[string]string{"wide": `allow = ["*.example.test:80", "api.example.test:7"]`}), harness.Busybox())
 	w.serveProxy(t, 3128)
-	b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("wide"))
+	b := w.start(t, harness.Bellglass, harness.BusyboxImage, harness.Profile("wide"))
 
 	b.sh(fetch).Prints(t, "hello")
 	assert.Equal(t, "the client, which should be the proxy,", w.arrived(t, "GET api.example.test/").From, mocknet.Public)
@@ -62,7 +62,7 @@ func TestUpstreamProxy(t *testing.T) {
 	w.nothingArrived(t, "private.example.test")
 
 	assert.NoError(t, w.WriteFile(secretFile, "user:wrong"))
-	w.run(fetch, profile("wide")).Fails(t, "502")
+	w.Sh(fetch, harness.Profile("wide")).Fails(t, "502")
 	assert.Equal(t, "the cause", w.awaitRecord(t, "api.example.test:80 failed *.example.test:80").Detail, "the proxy answered 407")
 }
 
@@ -72,7 +72,7 @@ func TestGatewayResolvesAsTheHostDoes(t *testing.T) {
 	assert.NoError(t, w.WriteFile("/etc/resolv.conf", "nameserver 127.0.0.1\n")) // where none listens
 	assert.NoError(t, w.WriteFile("/etc/hosts", mocknet.Public+" wiki Listed.example.test\n"))
 	// The engine's settings for names have no say.
-	b := w.start(t, harness.Bellglass, harness.BusyboxImage, profile("wide"), "--dns="+mocknet.Public)
+	b := w.start(t, harness.Bellglass, harness.BusyboxImage, harness.Profile("wide"), "--dns="+mocknet.Public)
 
 	b.sh("wget -qO- http://wiki http://listed.example.test").Prints(t, "hello\nhello")
 	b.sh(fetch).Fails(t, "502")
@@ -80,7 +80,7 @@ func TestGatewayResolvesAsTheHostDoes(t *testing.T) {
 
 	const config = "/etc/bellglass/config.toml"
 	assert.NoError(t, w.WriteFile(config, files[config]+"[egress]\nnameservers = [\""+mocknet.Public+"\"]\n"))
-	w.run(fetch, profile("wide")).Prints(t, "hello")
+	w.Sh(fetch, harness.Profile("wide")).Prints(t, "hello")
 
 	// A laptop joins another network while the sandbox runs.
 	assert.NoError(t, w.WriteFile("/etc/resolv.conf", "nameserver "+mocknet.Public+"\n"))

@@ -55,7 +55,7 @@ func TestWithRealTools(t *testing.T) {
 	}
 	for _, name := range []string{"tools", "inspected"} {
 		t.Run(name, func(t *testing.T) {
-			b := w.start(t, harness.Bellglass, toolsImage, profile(name))
+			b := w.start(t, harness.Bellglass, toolsImage, harness.Profile(name))
 			for tool, script := range tools {
 				t.Run(tool, func(t *testing.T) { b.sh(`cd "$(mktemp -d)"; `+script).Prints(t, "hello") })
 			}

@@ -35,7 +35,7 @@ const (
 // serves HTTP on ports 80 and 8080, TLS on 443, and a greeting and echo on 7.
 // The host itself serves HTTP on port 80 too.
 type world struct {
-	*harness.Daemon
+	harness.Bed
 	net  *mocknet.Net
 	site *http.ServeMux
 }
@@ -60,13 +60,13 @@ func newWorld(t *testing.T, files map[string]string, image harness.Image) world 
 	return connect(t, harness.New(t, harness.Options{Files: files, Images: []harness.Image{image}}))
 }
 
-func connect(t *testing.T, d *harness.Daemon) world {
+func connect(t *testing.T, b harness.Bed) world {
 	t.Helper()
-	d.Run("chmod", "600", secretFile).OK(t)
-	internet, err := mocknet.Attach(d)
+	b.Run("chmod", "600", secretFile).OK(t)
+	internet, err := mocknet.Attach(b.Daemon)
 	assert.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, internet.Close()) })
-	w := world{d, internet, http.NewServeMux()}
+	w := world{b, internet, http.NewServeMux()}
 	w.site.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		_, _ = fmt.Fprintln(w, "hello")
@@ -86,14 +86,6 @@ func connect(t *testing.T, d *harness.Daemon) world {
 	return w
 }
 
-func profile(name string) string { return "--annotation=io.bellglass.profile=" + name }
-
-// run runs a script in a busybox sandbox.
-func (w world) run(script string, flags ...string) harness.Result {
-	return w.Nerdctl(slices.Concat([]string{"run", "--rm", "--pull=never", "--runtime", harness.Bellglass}, flags,
-		[]string{harness.BusyboxImage, "sh", "-ec", script})...)
-}
-
 // A box is a container that waits for execs.
 type box struct {
 	world
@@ -102,13 +94,12 @@ type box struct {
 
 func (w world) start(t *testing.T, runtime, image string, flags ...string) box {
 	t.Helper()
-	id := w.Nerdctl(slices.Concat([]string{"run", "--detach", "--pull=never", "--runtime", runtime}, flags, []string{image, "sleep", "3600"})...).OK(t)
-	t.Cleanup(func() { w.Nerdctl("rm", "--force", id).OK(t) })
-	return box{w, id}
+	w.Runtime = runtime
+	return box{w, w.Detach(t, append(flags, image, "sleep", "3600")...)}
 }
 
 func (b box) sh(script string) harness.Result {
-	return b.Nerdctl("exec", b.id, "sh", "-ec", script)
+	return b.Exec(b.id, "sh", "-ec", script)
 }
 
 // records returns the egress records so far, of all sandboxes, but for those

@@ -4,93 +4,100 @@ import (
 	"archive/tar"
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
-	"github.com/opencontainers/go-digest"
-	"github.com/opencontainers/image-spec/specs-go"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"golang.org/x/sys/unix"
 )
 
-// WriteArchive writes the image as an OCI archive. Layers are not compressed,
-// which would take longer than the rest of an import.
-func (i Image) WriteArchive(w io.Writer) error {
-	a := archive{out: tar.NewWriter(w)}
-	var layers []ocispec.Descriptor
-	if i.Base != "" {
-		base, err := os.Open(i.Base)
+// built is the time of every File. Zip, and so pip, cannot store one before 1980.
+var built = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// archives holds a v1.Layer for each path, so that a large one is hashed once.
+var archives sync.Map
+
+// WriteArchive writes images as `docker save` does, with a shared layer once.
+func WriteArchive(w io.Writer, images ...Image) error {
+	tagged := map[name.Tag]v1.Image{}
+	for _, image := range images {
+		tag, err := name.NewTag(image.Name)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = base.Close() }()
-		layers = append(layers, a.addBlob(ocispec.MediaTypeImageLayer, base))
+		if tagged[tag], err = image.Build(); err != nil {
+			return err
+		}
 	}
+	return tarball.MultiWrite(tagged, w)
+}
+
+// Build does not compress layers, which would take longer than an import.
+func (i Image) Build() (v1.Image, error) {
+	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS: "linux", Architecture: runtime.GOARCH, Config: i.Config, RootFS: v1.RootFS{Type: "layers"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	var layers []v1.Layer
+	for _, layer := range i.Sealed().Layers {
+		packed, err := layer.pack()
+		if err != nil {
+			return nil, fmt.Errorf("build %s (`sudo make tools` builds its parts): %w", i.Name, err)
+		}
+		layers = append(layers, packed)
+	}
+	return mutate.AppendLayers(image, layers...)
+}
+
+// Sealed returns a copy whose Files are a layer, so that later ones form the next.
+func (i Image) Sealed() Image {
 	if len(i.Files) > 0 {
-		top, err := packFiles(i.Files)
+		i.Layers, i.Files = slices.Concat(i.Layers, []Layer{{Files: i.Files}}), nil
+	}
+	return i
+}
+
+func (l Layer) pack() (v1.Layer, error) {
+	if l.Archive == "" {
+		content, err := packFiles(l.Files)
+		return static.NewLayer(content, types.DockerUncompressedLayer), err
+	}
+	layer, known := archives.Load(l.Archive)
+	if !known {
+		content, err := mapFile(l.Archive)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		layers = append(layers, a.addBlob(ocispec.MediaTypeImageLayer, bytes.NewReader(top)))
+		layer, _ = archives.LoadOrStore(l.Archive, static.NewLayer(content, types.DockerUncompressedLayer))
 	}
-
-	config := ocispec.Image{
-		Platform: ocispec.Platform{OS: "linux", Architecture: runtime.GOARCH},
-		Config:   i.Config,
-		RootFS:   ocispec.RootFS{Type: "layers"},
-	}
-	for _, layer := range layers {
-		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, layer.Digest)
-	}
-	version := specs.Versioned{SchemaVersion: 2}
-	manifest := a.addBlob(ocispec.MediaTypeImageManifest, a.encode(ocispec.Manifest{
-		Versioned: version,
-		MediaType: ocispec.MediaTypeImageManifest,
-		Config:    a.addBlob(ocispec.MediaTypeImageConfig, a.encode(config)),
-		Layers:    layers,
-	}))
-	manifest.Annotations = map[string]string{"io.containerd.image.name": i.Name}
-
-	index := a.encode(ocispec.Index{Versioned: version, Manifests: []ocispec.Descriptor{manifest}})
-	a.add(ocispec.ImageIndexFile, index.Size(), index)
-	layout := a.encode(ocispec.ImageLayout{Version: ocispec.ImageLayoutVersion})
-	a.add(ocispec.ImageLayoutFile, layout.Size(), layout)
-	return cmp.Or(a.err, a.out.Close())
+	return layer.(v1.Layer), nil
 }
 
-// archive keeps its first error.
-type archive struct {
-	out *tar.Writer
-	err error
-}
-
-func (a *archive) add(name string, size int64, content io.Reader) {
-	if a.err == nil {
-		a.err = a.out.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: size})
+func mapFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	if a.err == nil {
-		_, a.err = io.Copy(a.out, content)
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
 	}
-}
-
-func (a *archive) addBlob(mediaType string, content io.ReadSeeker) ocispec.Descriptor {
-	hash := sha256.New()
-	size, readErr := io.Copy(hash, content)
-	_, seekErr := content.Seek(0, io.SeekStart)
-	a.err = cmp.Or(a.err, readErr, seekErr)
-	sum := digest.NewDigest(digest.SHA256, hash)
-	a.add("blobs/sha256/"+sum.Encoded(), size, content)
-	return ocispec.Descriptor{MediaType: mediaType, Digest: sum, Size: size}
-}
-
-func (a *archive) encode(document any) *bytes.Reader {
-	text, err := json.Marshal(document)
-	a.err = cmp.Or(a.err, err)
-	return bytes.NewReader(text)
+	return unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
 }
 
 func packFiles(files []File) ([]byte, error) {
@@ -99,7 +106,7 @@ func packFiles(files []File) ([]byte, error) {
 	for _, file := range files {
 		header := &tar.Header{
 			Name: strings.TrimPrefix(file.Path, "/"), Mode: int64(cmp.Or(file.Mode&0o7777, 0o755)),
-			Uid: file.UID, Gid: file.GID,
+			Uid: file.UID, Gid: file.GID, ModTime: built,
 		}
 		content := []byte(file.Content)
 		switch {

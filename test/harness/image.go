@@ -1,12 +1,12 @@
 package harness
 
 import (
-	"fmt"
+	"errors"
 	"io"
 	"io/fs"
 	"slices"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 // The names of the stock images. No registry serves them.
@@ -16,13 +16,18 @@ const (
 	DebianImage  = "bellglass.test/debian:1"
 )
 
-// An Image is a root filesystem from .tools with some files on top.
+// An Image is some layers, lowest first, with some files on top.
 type Image struct {
-	Name string
-	// Base is the path of a tar archive, the first layer. It may be empty.
-	Base   string
+	Name   string
+	Layers []Layer
 	Files  []File
-	Config ocispec.ImageConfig
+	Config v1.Config
+}
+
+// A Layer is the tar archive at a path, or else some files.
+type Layer struct {
+	Archive string
+	Files   []File
 }
 
 // A File is a file, folder or symbolic link in an image.
@@ -39,13 +44,13 @@ type File struct {
 // Busybox has a static busybox, bellglass-probe, and guest (cmd/guest) on its PATH.
 func Busybox() Image {
 	return Image{
-		Name: BusyboxImage,
-		Base: Tool("rootfs/busybox.tar"),
+		Name:   BusyboxImage,
+		Layers: []Layer{{Archive: Tool("rootfs/busybox.tar")}},
 		Files: []File{
 			{Path: "/usr/bin/bellglass-probe", From: Repo("bin/bellglass-probe")},
 			{Path: "/usr/bin/guest", From: Tool("bin/guest")},
 		},
-		Config: ocispec.ImageConfig{
+		Config: v1.Config{
 			Cmd: []string{"sh"},
 			Env: []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
 		},
@@ -56,8 +61,8 @@ func Busybox() Image {
 func Pause() Image {
 	return Image{
 		Name:   PauseImage,
-		Base:   Tool("rootfs/busybox.tar"),
-		Config: ocispec.ImageConfig{Entrypoint: []string{"/pause"}, User: "65535:65535"},
+		Layers: []Layer{{Archive: Tool("rootfs/busybox.tar")}},
+		Config: v1.Config{Entrypoint: []string{"/pause"}, User: "65535:65535"},
 	}
 }
 
@@ -65,7 +70,7 @@ func Pause() Image {
 // musl-gcc, make and curl. Its import takes several seconds: share a daemon.
 func Debian() Image {
 	image := Busybox()
-	image.Name, image.Base = DebianImage, Tool("rootfs/debian.tar")
+	image.Name, image.Layers = DebianImage, []Layer{{Archive: Tool("rootfs/debian.tar")}}
 	return image
 }
 
@@ -75,24 +80,24 @@ func (i Image) With(name string, files ...File) Image {
 	return i
 }
 
-// Import loads images into containerd and unpacks them.
+// Import loads images into containerd and unpacks them. A layer that several of
+// them share is paid for once.
 func (d *Daemon) Import(images ...Image) error {
-	for _, image := range images {
-		archive, writer := io.Pipe()
-		written := make(chan error, 1)
-		go func() {
-			written <- image.WriteArchive(writer)
-			_ = writer.Close()
-		}()
-		load := d.Command("ctr", "images", "import", "-")
-		load.Stdin, load.Timeout = archive, 5*DefaultTimeout
-		err := load.Run().Failure()
-		_ = archive.Close()
-		if writeErr := <-written; err != nil && writeErr != nil {
-			return fmt.Errorf("import %s (`sudo make tools` builds its parts): %w; %w", image.Name, writeErr, err)
-		} else if err != nil {
-			return err
-		}
+	if len(images) == 0 {
+		return nil
+	}
+	archive, writer := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		written <- WriteArchive(writer, images...)
+		_ = writer.Close()
+	}()
+	load := d.Command("ctr", "images", "import", "-")
+	load.Stdin, load.Timeout = archive, 5*DefaultTimeout
+	err := load.Run().Failure()
+	_ = archive.Close()
+	if writeErr := <-written; err != nil {
+		return errors.Join(writeErr, err)
 	}
 	return nil
 }

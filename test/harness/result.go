@@ -60,15 +60,18 @@ func (r Result) Prints(t testing.TB, want string) {
 }
 
 // Fails stops the test unless the command ended with a status other than 0 and
-// printed each phrase, on either stream.
-func (r Result) Fails(t testing.TB, phrases ...string) {
+// printed each phrase, on either stream. A silent failure is for Exits.
+func (r Result) Fails(t testing.TB, phrase string, more ...string) {
 	t.Helper()
 	if r.Status <= 0 {
 		t.Fatalf("want a failure from %v", r)
 	}
 	// nerdctl logs its errors as quoted strings.
 	output := strings.ReplaceAll(r.Stdout+r.Stderr, `\"`, `"`)
-	for _, phrase := range phrases {
+	for _, phrase := range append([]string{phrase}, more...) {
+		if strings.Trim(phrase, ": ") == "" {
+			t.Fatalf("the phrase %q would match any failure", phrase)
+		}
 		if !strings.Contains(output, phrase) {
 			t.Fatalf("want %q from %v", phrase, r)
 		}

@@ -9,7 +9,7 @@ import (
 
 // New starts a daemon for one test; that takes about half a second. When the
 // test ends, anything that a container left behind fails it.
-func New(t testing.TB, options Options) *Daemon {
+func New(t testing.TB, options Options) Bed {
 	t.Helper()
 	d, err := Start(options)
 	if err != nil {
@@ -28,7 +28,7 @@ func New(t testing.TB, options Options) *Daemon {
 			t.Error(err)
 		}
 	})
-	return d
+	return d.Bed()
 }
 
 func lastLines(text string, count int) string {

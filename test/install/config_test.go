@@ -22,14 +22,14 @@ const (
 )
 
 func (m *machine) isContainerd1() bool {
-	return !strings.Contains(m.sh("containerd --version"), "/v2 ")
+	return !strings.Contains(m.Host(m.t, "containerd --version"), "/v2 ")
 }
 
 // runtimes returns the handlers as containerd itself reads the config, and all
 // of its dump.
 func (m *machine) runtimes(config string) (tomltext.Table, string) {
 	m.t.Helper()
-	dump := m.sh(`containerd --config "$0" config dump`, config)
+	dump := m.Host(m.t, `containerd --config "$0" config dump`, config)
 	table, err := tomltext.Decode([]byte(dump))
 	if err != nil {
 		m.t.Fatal(err)
@@ -90,12 +90,12 @@ func TestRealWorldConfigs(t *testing.T) {
 				continue
 			}
 			t.Run(c.name, func(t *testing.T) {
-				m := &machine{Daemon: shared.Daemon, t: t, flags: shared.flags}
-				m.sh("rm -rf /etc/containerd /etc/elsewhere /var/lib/bellglass " + prefix)
+				m := &machine{Bed: shared.Bed, t: t, flags: shared.flags}
+				m.Host(t, "rm -rf /etc/containerd /etc/elsewhere /var/lib/bellglass "+prefix)
 				if c.main != "" {
-					m.write(mainConfig, c.main)
+					m.Write(t, mainConfig, c.main)
 				}
-				m.sh(c.script, mainConfig, version+criV2)
+				m.Host(t, c.script, mainConfig, version+criV2)
 				before := m.snapshot()
 
 				assert.Contains(t, m.install("--dry-run").OK(t), "+++ /etc/", `+  runtime_type = "io.containerd.bellglass.v1"`)
@@ -105,13 +105,13 @@ func TestRealWorldConfigs(t *testing.T) {
 				if dump := m.expectHandler(mainConfig); c.keepsPause {
 					assert.Contains(t, dump, pause)
 				}
-				text := m.read(mainConfig)
+				text := m.Read(t, mainConfig)
 				assert.Contains(t, text, strings.TrimPrefix(c.main, bom))
 				if strings.Contains(c.main, "\r") && strings.Count(text, "\r\n") != strings.Count(text, "\n") {
 					t.Errorf("mixed line endings in %q", text)
 				}
 				if c.dropIn && !old {
-					assert.Contains(t, m.read(dropIn), "runtimes.bellglass")
+					assert.Contains(t, m.Read(t, dropIn), "runtimes.bellglass")
 					if text != c.main {
 						t.Errorf("a drop-in was possible, but the main file became:\n%s", text)
 					}
@@ -141,11 +141,11 @@ func TestUninstallKeepsLaterEdits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := stoppedMachine(t, map[string]string{mainConfig: version + criV2})
 			m.install().OK(t)
-			m.sh(edit, mainConfig, added)
+			m.Host(t, edit, mainConfig, added)
 			m.uninstall().OK(t)
 			_, dump := m.runtimes(mainConfig)
 			assert.Contains(t, dump, "level = 'warn'", pause)
-			if text := m.read(mainConfig); strings.Contains(text, "bellglass") {
+			if text := m.Read(t, mainConfig); strings.Contains(text, "bellglass") {
 				t.Errorf("the config still names bellglass:\n%s", text)
 			}
 		})
@@ -175,7 +175,7 @@ func TestConfigsThatAreLeftAlone(t *testing.T) {
 				m.install().Fails(t, c.says)
 			} else {
 				assert.Contains(t, m.install().OK(t), c.says)
-				if got := m.read(mainConfig); got != c.config {
+				if got := m.Read(t, mainConfig); got != c.config {
 					t.Errorf("the config became:\n%s", got)
 				}
 				m.uninstall().OK(t)
@@ -200,22 +200,22 @@ func TestK3sTemplate(t *testing.T) {
 			m := stoppedMachine(t, map[string]string{generated: base})
 			m.flags = append(m.flags, "--containerd-config", generated)
 			if own != "" {
-				m.write(template, own)
+				m.Write(t, template, own)
 			}
 			before := m.snapshot()
 			m.install().OK(t)
 			assert.Contains(t, m.install().OK(t), "Nothing to change")
-			if m.read(generated) != base {
+			if m.Read(t, generated) != base {
 				t.Error("the generated config was edited")
 			}
-			assert.Contains(t, m.read(template), own)
+			assert.Contains(t, m.Read(t, template), own)
 
-			m.write(generated, strings.Replace(m.read(template), extends, base, 1))
+			m.Write(t, generated, strings.Replace(m.Read(t, template), extends, base, 1))
 			assert.Contains(t, m.expectHandler(generated), pause)
 			assert.Contains(t, m.install().OK(t), "Nothing to change")
 
 			m.uninstall().OK(t)
-			m.write(generated, base)
+			m.Write(t, generated, base)
 			m.expectSnapshot(before, "after uninstall")
 		})
 	}

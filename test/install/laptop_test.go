@@ -20,14 +20,14 @@ func TestAllowMount(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := stoppedMachine(t, nil)
 			if config != "" {
-				m.write(ourConfig, config)
+				m.Write(t, ourConfig, config)
 			}
-			m.sh(`mkdir "$0" /var/lib/docs && ln -s docs /var/lib/link && ln -s /etc /var/lib/planted && chown -h 1000 /var/lib/planted`, odd)
+			m.Host(t, `mkdir "$0" /var/lib/docs && ln -s docs /var/lib/link && ln -s /etc /var/lib/planted && chown -h 1000 /var/lib/planted`, odd)
 			before := m.snapshot()
 			m.install("--allow-mount", odd).OK(t)
 			m.install("--allow-mount", "/var/lib/link:ro").OK(t)
 			assert.Contains(t, m.install("--allow-mount", odd).OK(t), "Nothing to change")
-			assert.Contains(t, m.read(ourConfig), `{ path = "/var/lib/a \"b\", c", writable = true }, { path = "/var/lib/docs", writable = false }`)
+			assert.Contains(t, m.Read(t, ourConfig), `{ path = "/var/lib/a \"b\", c", writable = true }, { path = "/var/lib/docs", writable = false }`)
 
 			installed := m.snapshot()
 			for dir, says := range map[string]string{
@@ -60,19 +60,19 @@ func TestSettings(t *testing.T) {
 	m.install("--settings", "/var/lib/two").OK(t)
 	m.Run("find", "/etc/bellglass", "-type", "f").Prints(t, ourConfig)
 
-	m.write(ourConfig, "version = 1 # edited\n")
+	m.Write(t, ourConfig, "version = 1 # edited\n")
 	assert.Contains(t, m.uninstall().OK(t), ourConfig+" was edited")
-	assert.Contains(t, m.read(ourConfig), "# edited")
+	assert.Contains(t, m.Read(t, ourConfig), "# edited")
 }
 
 func TestPackagedShimIsNotCopied(t *testing.T) {
 	t.Parallel()
 	m := stoppedMachine(t, nil)
-	m.sh(`mkdir -p $0/bin && ln -s $1/$2 $0/bin`, prefix, download, shimName)
+	m.Host(t, `mkdir -p $0/bin && ln -s $1/$2 $0/bin`, prefix, download, shimName)
 	before := m.snapshot()
 	m.Run(cli, "install", "--prefix", prefix, "--from", prefix+"/bin").OK(t)
 	m.Run("ls", prefix).Prints(t, "bin")
-	assert.Contains(t, m.read(mainConfig), prefix+"/bin/"+shimName)
+	assert.Contains(t, m.Read(t, mainConfig), prefix+"/bin/"+shimName)
 	m.uninstall().OK(t)
 	m.expectSnapshot(before, "after uninstall")
 }
@@ -119,8 +119,8 @@ func TestNerdctlWrapperArguments(t *testing.T) {
 func TestFindsRootlessContainerd(t *testing.T) {
 	t.Parallel()
 	d := harness.New(t, harness.Options{Files: standIns})
-	m := &machine{Daemon: d, t: t}
-	m.sh(`cp "$0" "$1" /var/lib/download
+	m := &machine{Bed: d, t: t}
+	m.Host(t, `cp "$0" "$1" /var/lib/download
 		install -d -o 1234 /var/lib/home /var/lib/home/src /run/user/1234/containerd-rootless
 		chown 1234 /run/containerd/containerd.sock`, cli, harness.Tool("bin/containerd"))
 	asUser := func(script string) harness.Result {
@@ -131,8 +131,8 @@ func TestFindsRootlessContainerd(t *testing.T) {
 	before := m.snapshot()
 	asUser("bellglass install").Fails(t, "no rootless containerd running", "sudo")
 	asUser(ready + "bellglass install --allow-mount ~/src; true").OK(t)
-	assert.Contains(t, m.read("/var/lib/home/.config/bellglass/config.toml"), "/var/lib/home/src")
-	m.sh("test -x /var/lib/home/.local/bin/" + shimName)
+	assert.Contains(t, m.Read(t, "/var/lib/home/.config/bellglass/config.toml"), "/var/lib/home/src")
+	m.Host(t, "test -x /var/lib/home/.local/bin/"+shimName)
 	m.expectSnapshot(before, "outside the home folder")
 	asUser(ready + "~/.local/bin/bellglass uninstall; true").OK(t)
 	m.Run("ls", "-A", "/var/lib/home").Prints(t, "src")

@@ -26,7 +26,7 @@ var cli = harness.Repo("bin/static/bellglass")
 
 // A machine is the namespaces, and the flags that every command there gets.
 type machine struct {
-	*harness.Daemon
+	harness.Bed
 	t     *testing.T
 	flags []string
 }
@@ -42,10 +42,10 @@ var standIns = map[string]string{
 func stoppedMachine(t *testing.T, files map[string]string, path ...string) *machine {
 	t.Helper()
 	d := harness.New(t, harness.Options{NoContainerd: true, Files: standIns, Path: path})
-	m := &machine{Daemon: d, t: t, flags: []string{"--prefix", prefix}}
-	m.sh("rm -r /etc/containerd")
+	m := &machine{Bed: d, t: t, flags: []string{"--prefix", prefix}}
+	m.Host(t, "rm -r /etc/containerd")
 	for path, content := range files {
-		m.write(path, content)
+		m.Write(t, path, content)
 	}
 	return m
 }
@@ -67,8 +67,8 @@ func runningMachine(t *testing.T, options cluster.Options) (*machine, *cluster.C
 			t.Error(err)
 		}
 	})
-	m := &machine{Daemon: c.Daemon, t: t, flags: []string{"--restart-command", cluster.RestartCommand}}
-	m.sh(`mkdir "$0" && cp -r "$@" "$0"`, download,
+	m := &machine{Bed: c.Bed, t: t, flags: []string{"--restart-command", cluster.RestartCommand}}
+	m.Host(t, `mkdir "$0" && cp -r "$@" "$0"`, download,
 		harness.Repo("bin/"+shimName), harness.Repo("bin/bellglass-probe"), harness.Tool("bin/runsc"), harness.Tool("bin/gvisor-bin"))
 	return m, c
 }
@@ -81,32 +81,11 @@ func (m *machine) uninstall(flags ...string) harness.Result {
 	return m.Run(cli, slices.Concat([]string{"uninstall"}, m.flags, flags)...)
 }
 
-func (m *machine) sh(script string, args ...string) string {
-	m.t.Helper()
-	return m.Run("sh", append([]string{"-ec", script}, args...)...).OK(m.t)
-}
-
-func (m *machine) write(path, content string) {
-	m.t.Helper()
-	if err := m.WriteFile(path, content); err != nil {
-		m.t.Fatal(err)
-	}
-}
-
-func (m *machine) read(path string) string {
-	m.t.Helper()
-	text, err := os.ReadFile(m.Path(path))
-	if err != nil {
-		m.t.Fatal(err)
-	}
-	return string(text)
-}
-
 // snapshot describes every file that the installer could touch: name, kind,
 // mode, owner, link target and checksum.
 func (m *machine) snapshot() string {
 	m.t.Helper()
-	return m.sh(`for each in "$@"; do
+	return m.Host(m.t, `for each in "$@"; do
 		[ -e "$each" ] || [ -L "$each" ] || continue
 		find "$each" -printf '%p %y %m %U:%G %l\n'
 		find "$each" -type f -exec cksum {} +

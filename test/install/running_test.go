@@ -64,13 +64,13 @@ func TestFailuresAreUndone(t *testing.T) {
 	m, c := runningMachine(t, cluster.Options{})
 	before, pid := m.snapshot(), c.ContainerdPID()
 
-	m.sh("cd $0 && mv runsc runsc.good && cp /bin/false runsc", download)
+	m.Host(t, "cd $0 && mv runsc runsc.good && cp /bin/false runsc", download)
 	m.install("--check").Fails(t, "a sandbox does not start", "every change was undone")
-	m.sh("cd $0 && mv runsc.good runsc", download)
+	m.Host(t, "cd $0 && mv runsc.good runsc", download)
 	// The probe tells a sandbox from a plain container.
-	m.sh("cd $0 && mv $1 shim.good && cp $2 $1", download, shimName, harness.Tool("bin/containerd-shim-runc-v2"))
+	m.Host(t, "cd $0 && mv $1 shim.good && cp $2 $1", download, shimName, harness.Tool("bin/containerd-shim-runc-v2"))
 	m.install("--check").Fails(t, "BROKEN", "every change was undone")
-	m.sh("cd $0 && mv shim.good $1", download, shimName)
+	m.Host(t, "cd $0 && mv shim.good $1", download, shimName)
 	m.expectSnapshot(before, "after failed checks")
 	m.Ctr("-n", "default", "containers", "list", "--quiet").Prints(t, "")
 	if c.ContainerdPID() != pid {
@@ -98,15 +98,15 @@ func TestSandboxOutlivesUpgradeAndUninstall(t *testing.T) {
 	m, _ := runningMachine(t, cluster.Options{})
 	before := m.snapshot()
 	m.install().OK(t)
-	old := m.sh("readlink " + installedShim)
+	old := m.Host(t, "readlink "+installedShim)
 	m.Ctr("run", "-d", "--runtime", installedShim, harness.BusyboxImage, "old", "sleep", "999").OK(t)
 	stillWorks := func(id string) {
 		m.Ctr("task", "exec", "--exec-id", id, "old", "id", "-u").Prints(t, "1001")
 	}
 
-	m.sh("echo next >>$0/$1", download, shimName)
+	m.Host(t, "echo next >>$0/$1", download, shimName)
 	assert.Contains(t, m.install().OK(t), "stays while sandboxes run on it")
-	if m.sh("readlink "+installedShim) == old {
+	if m.Host(t, "readlink "+installedShim) == old {
 		t.Error("the link still leads to the old release")
 	}
 	stillWorks("upgraded")

@@ -3,7 +3,6 @@
 package rootless
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -15,16 +14,10 @@ import (
 )
 
 // loadClient returns the name of an image that has test/egress/get.
-func (u user) loadClient(t *testing.T) string {
+func loadClient(t *testing.T, u harness.Bed) string {
 	t.Helper()
 	image := harness.Busybox().With("bellglass.test/get:1", harness.File{Path: "/bin/get", From: harness.Tool("bin/get")})
-	var archive bytes.Buffer
-	if err := image.WriteArchive(&archive); err != nil {
-		t.Fatal(err)
-	}
-	load := u.command("nerdctl", "load")
-	load.Stdin = &archive
-	load.Run().OK(t)
+	u.Load(t, image)
 	return image.Name
 }
 
@@ -49,8 +42,8 @@ func TestEgress(t *testing.T) {
 	if err := u.WriteFile("/etc/ssl/certs/ca-certificates.crt", mocknet.Authority()); err != nil {
 		t.Fatal(err)
 	}
-	u.acceptUnenforcedLimits(t)
-	u.sh(`umask 077; cd .config/bellglass; mkdir profiles; echo kept-outside >key
+	acceptUnenforcedLimits(t, u)
+	u.Script(`umask 077; cd .config/bellglass; mkdir profiles; echo kept-outside >key
 		echo 'default_profile = "agent"' >>config.toml
 		cat >profiles/agent.toml <<END
 version = 1
@@ -58,10 +51,10 @@ egress.allow = ["*.example.test:80", "api.example.test"]
 egress.hosts."api.example.test".secrets = [{ file = "$PWD/key", header = "Authorization" }]
 END`).OK(t)
 
-	id := u.sandbox("-d", u.loadClient(t), "sleep", "999").OK(t)
+	id := u.Container("run", "-d", loadClient(t, u), "sleep", "999").Run().OK(t)
 	// served gets a URL, and says which requests any server then saw, with which key.
 	served := func(url string) (requests string) {
-		u.run("nerdctl", "exec", id, "get", url)
+		u.Exec(id, "get", url)
 		for _, s := range internet.Seen() {
 			if !strings.HasPrefix(s.What, "lookup ") {
 				requests += strings.TrimSpace(s.What+" "+s.Authorization) + ";"
@@ -81,7 +74,7 @@ END`).OK(t)
 		}
 	}
 	// The user's subordinate IDs begin at 300000.
-	u.Run("sh", "-c", `awk '/^Uid|^CapEff/ { print $2 }' $(grep -ls bellglass-gatew /proc/[0-9]*/status)`).Prints(t, "365533\n0000000000000000")
-	u.run("nerdctl", "rm", "--force", id).OK(t)
-	u.sh(`grep -h own.example.test .local/state/bellglass/*.jsonl | grep -c private-address`).Prints(t, "1")
+	u.Daemon.Run("sh", "-c", `awk '/^Uid|^CapEff/ { print $2 }' $(grep -ls bellglass-gatew /proc/[0-9]*/status)`).Prints(t, "365533\n0000000000000000")
+	u.Nerdctl("rm", "--force", id).OK(t)
+	u.Script(`grep -h own.example.test .local/state/bellglass/*.jsonl | grep -c private-address`).Prints(t, "1")
 }

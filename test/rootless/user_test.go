@@ -5,7 +5,6 @@
 package rootless
 
 import (
-	"bytes"
 	"testing"
 
 	"github.com/bellglass/bellglass/test/harness"
@@ -35,18 +34,21 @@ echo tester:x:4321: >>/etc/group
 echo tester:300000:65536 | tee /etc/subuid >/etc/subgid
 `
 
-// A user has a rootless containerd with the busybox image, and has installed
-// bellglass without sudo.
-type user struct{ *harness.Daemon }
-
-func newUser(t *testing.T) user {
+// newUser gives the bed of a user who has a rootless containerd with the busybox
+// image, and has installed bellglass without sudo. Its Daemon still acts as root.
+func newUser(t *testing.T) harness.Bed {
 	t.Helper()
 	t.Parallel()
-	u := user{harness.New(t, harness.Options{NoContainerd: true})}
-	u.Run("sh", "-ec", createUser, harness.Tool("bin"), harness.Repo("bin/static/bellglass"),
+	root := harness.New(t, harness.Options{NoContainerd: true})
+	setpriv := []string{
+		"setpriv", "--reuid=4321", "--regid=4321", "--clear-groups", "env", "-C", home(root), "USER=tester", "XDG_RUNTIME_DIR=/run/user/4321",
+		"PATH=" + home(root) + "/.local/bin:" + home(root) + "/tools:/usr/sbin:/usr/bin:/sbin:/bin",
+	}
+	u := root.Through(setpriv...)
+	root.Script(createUser, harness.Tool("bin"), harness.Repo("bin/static/bellglass"),
 		harness.Repo("bin/containerd-shim-bellglass-v1"), harness.Repo("bin/bellglass-probe"), harness.Repo("bin/bellglass-init")).OK(t)
-	u.sh(`mkdir -p .config/containerd && cp /etc/containerd/config.toml .config/containerd`).OK(t)
-	containerd, err := u.Service("setpriv", u.setpriv("containerd-rootless.sh")...)
+	u.Script(`mkdir -p .config/containerd && cp /etc/containerd/config.toml .config/containerd`).OK(t)
+	containerd, err := root.Service(setpriv[0], append(setpriv[1:], "containerd-rootless.sh")...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,46 +57,19 @@ func newUser(t *testing.T) user {
 			t.Log(containerd.Log())
 		}
 	})
-	harness.Eventually(t, func() error { return u.run("nerdctl", "images").Failure() })
+	harness.Eventually(t, func() error { return u.Nerdctl("images").Failure() })
 
-	var archive bytes.Buffer
-	if err := harness.Busybox().WriteArchive(&archive); err != nil {
-		t.Fatal(err)
-	}
-	load := u.command("nerdctl", "load")
-	load.Stdin = &archive
-	load.Run().OK(t)
+	u.Load(t, harness.Busybox())
 	if err := u.SetBaseline(); err != nil {
 		t.Fatal(err)
 	}
-	u.run("download/bellglass", "install").OK(t)
+	u.Run("download/bellglass", "install").OK(t)
 	return u
 }
 
-func (u user) home() string { return u.Dir + "/home" }
-
-func (u user) setpriv(command ...string) []string {
-	return append([]string{
-		"--reuid=4321", "--regid=4321", "--clear-groups", "env", "-C", u.home(), "USER=tester", "XDG_RUNTIME_DIR=/run/user/4321",
-		"PATH=" + u.home() + "/.local/bin:" + u.home() + "/tools:/usr/sbin:/usr/bin:/sbin:/bin",
-	}, command...)
-}
-
-func (u user) command(args ...string) *harness.Command {
-	return u.Command("setpriv", u.setpriv(args...)...)
-}
-
-func (u user) run(args ...string) harness.Result { return u.command(args...).Run() }
-
-func (u user) sh(script string, args ...string) harness.Result {
-	return u.run(append([]string{"sh", "-ec", script}, args...)...)
-}
-
-func (u user) sandbox(args ...string) harness.Result {
-	return u.run(append([]string{"nerdctl", "run", "--runtime", harness.Bellglass}, args...)...)
-}
-
-func (u user) acceptUnenforcedLimits(t *testing.T) {
+func acceptUnenforcedLimits(t *testing.T, u harness.Bed) {
 	t.Helper()
-	u.sh(`mkdir -p .config/bellglass && printf 'version = 1\naccept_unenforced_limits = true\n' >.config/bellglass/config.toml`).OK(t)
+	u.Script(`mkdir -p .config/bellglass && printf 'version = 1\naccept_unenforced_limits = true\n' >.config/bellglass/config.toml`).OK(t)
 }
+
+func home(u harness.Bed) string { return u.Dir + "/home" }

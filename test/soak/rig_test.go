@@ -36,7 +36,7 @@ const patience = time.Minute
 
 // A rig is one test's containerd, with a client and a seeded source of chance.
 type rig struct {
-	*harness.Daemon
+	harness.Bed
 	t      *testing.T
 	client *containerd.Client
 	image  containerd.Image
@@ -52,7 +52,7 @@ func newRig(t *testing.T) *rig {
 	}
 	name := fnv.New64()
 	_, _ = name.Write([]byte(t.Name()))
-	r := &rig{Daemon: harness.New(t, options), t: t, random: rand.New(rand.NewPCG(*seed, name.Sum64()))}
+	r := &rig{Bed: harness.New(t, options), t: t, random: rand.New(rand.NewPCG(*seed, name.Sum64()))}
 
 	var err error
 	// Quick to reconnect, since tests kill containerd.
@@ -92,12 +92,6 @@ func (r *rig) check(err error) {
 func (r *rig) newID() string {
 	r.ids++
 	return fmt.Sprint("soak-", r.ids)
-}
-
-// host runs a script on the host's side, inside the rig.
-func (r *rig) host(script string) string {
-	r.t.Helper()
-	return r.Run("sh", "-ec", script).OK(r.t)
 }
 
 // noLeaksAfter allows one exception. containerd cleans up after no shim that

@@ -17,10 +17,10 @@ import (
 // shrink puts a small filesystem under a folder. leave fills all of it but so many pages.
 func (r *rig) shrink(folder string) (leave func(pages int)) {
 	r.t.Helper()
-	r.host(fmt.Sprintf("mkdir -p %[1]s; mount -t tmpfs -o size=1m,mode=700 small %[1]s", folder))
+	r.Host(r.t, fmt.Sprintf("mkdir -p %[1]s; mount -t tmpfs -o size=1m,mode=700 small %[1]s", folder))
 	r.check(r.SetBaseline())
 	return func(pages int) {
-		r.host(fmt.Sprintf("cd %s; cat /dev/zero >>filler || truncate -s -%dK filler", folder, 4*pages))
+		r.Host(r.t, fmt.Sprintf("cd %s; cat /dev/zero >>filler || truncate -s -%dK filler", folder, 4*pages))
 	}
 }
 

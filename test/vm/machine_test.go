@@ -77,7 +77,7 @@ func prepare() error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(image.WriteArchive(archive), archive.Close()); err != nil {
+		if err := errors.Join(harness.WriteArchive(archive, image), archive.Close()); err != nil {
 			return err
 		}
 	}
