@@ -123,17 +123,24 @@ func TestNewerFormatIsAnError(t *testing.T) {
 	}
 }
 
-// testdata/v1.jsonl is a log as released. It must always read back whole.
+// testdata/v1 holds logs of the first release, which are never edited: one of a
+// real sandbox, less most of its "used" records, and one with every field.
 func TestVersion1ReadsWhole(t *testing.T) {
-	content, err := os.ReadFile("testdata/v1.jsonl")
+	files, err := List("testdata/v1")
 	assert.NoError(t, err)
-	records, _ := readAll(t, "testdata/v1.jsonl")
-	var again bytes.Buffer
-	for _, r := range records {
-		assert.NoError(t, json.NewEncoder(&again).Encode(r))
-	}
-	if again.String() != string(content) {
-		t.Errorf("it reads as\n%s", &again)
+	assert.Equal(t, "the number of logs", len(files), 2)
+	for _, file := range files {
+		content, err := os.ReadFile(file.Path)
+		assert.NoError(t, err)
+		records, _ := readAll(t, file.Path)
+		var again bytes.Buffer
+		events := map[Event]bool{}
+		for _, r := range records {
+			assert.NoError(t, json.NewEncoder(&again).Encode(r))
+			events[r.Event] = true
+		}
+		assert.Equal(t, file.Path, again.String(), string(content))
+		assert.Equal(t, "the kinds of event", len(events), 11)
 	}
 }
 
