@@ -79,7 +79,7 @@ func exitRemedy(r audit.Record) string {
 		return ""
 	case r.Reason == wire.OutOfMemory:
 		return fmt.Sprintf("[limits] memory = %q, or --memory", 2*r.Limit.Memory)
-	case r.Limit.SetBy == wire.ByCaller:
+	case r.Limit.SetBy == wire.ByCaller && r.Exec != "":
 		return "the caller set that limit: raise --timeout or " + wire.EnvTimeout
 	}
 	return fmt.Sprintf("[limits] timeout = %q, or --timeout", 2*r.Limit.Time)
