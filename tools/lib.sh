@@ -1,6 +1,8 @@
+# shellcheck shell=bash
 # Shared by the scripts in this folder and by the recipes. Sourced, not run.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck disable=SC2034 # for the scripts that source this
 TOOLS=$ROOT/.tools
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -62,19 +64,25 @@ with_apt() {
 	) 9</usr/bin/apt-get >&2 </dev/null
 }
 
-# need PACKAGE[:PROOF]... installs the missing packages. A package is present
-# if dpkg has it, or if PROOF, a command or a path, exists: Docker's own runc,
-# for one, must not be replaced by Debian's.
-need() {
-	local want package missing=()
+# missing PACKAGE[:PROOF]... prints the packages that are not present. A package
+# is present if dpkg has it, or if PROOF, a command or a path, exists: Docker's
+# own runc, for one, must not be replaced by Debian's.
+missing() {
+	local want package
 	for want; do
 		package=${want%%:*}
 		if [[ $want == *:* ]] && { [[ ${want#*:} == /* && -e ${want#*:} ]] || type -P "${want#*:}" >/dev/null; }; then
 			continue
 		fi
-		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || echo "$package"
 	done
-	((${#missing[@]})) || return 0
-	say "installing ${missing[*]}"
-	with_apt install -y --no-install-recommends --no-remove "${missing[@]}"
+}
+
+# need PACKAGE[:PROOF]... installs the missing packages.
+need() {
+	local packages
+	mapfile -t packages < <(missing "$@")
+	((${#packages[@]})) || return 0
+	say "installing ${packages[*]}"
+	with_apt install -y --no-install-recommends --no-remove "${packages[@]}"
 }

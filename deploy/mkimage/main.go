@@ -1,5 +1,6 @@
 // Command mkimage packs static programs into the installer's image, and writes
-// it as an archive or pushes it. It needs no container engine.
+// it as an archive or pushes it. It also joins the archives of several
+// architectures under one name. It needs no container engine.
 package main
 
 import (
@@ -32,8 +33,15 @@ func main() {
 	imageName := flag.String("name", "", "the image's full `NAME`, such as registry.example.com/bellglass:1")
 	out := flag.String("out", "", "write an archive to `FILE`, for ctr images import")
 	push := flag.Bool("push", false, "push it, with the credentials of docker login or nerdctl login")
+	joining := flag.Bool("join", false, "push the archives that are named, one for each architecture, as one image")
 	flag.Parse()
-	if err := run(*imageName, *out, *push, flag.Args()); err != nil {
+	var err error
+	if *joining {
+		err = join(*imageName, flag.Args())
+	} else {
+		err = run(*imageName, *out, *push, flag.Args())
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "mkimage:", err)
 		os.Exit(1)
 	}
@@ -43,13 +51,9 @@ func run(imageName, out string, push bool, programs []string) error {
 	if len(programs) == 0 || out == "" && !push {
 		return errors.New("usage: mkimage -name NAME [-out FILE] [-push] PROGRAM-OR-FOLDER [MORE]")
 	}
-	// With no default registry, a short name cannot send the image somewhere public.
-	tag, err := name.NewTag(imageName, name.WithDefaultRegistry(""))
+	tag, err := parseTag(imageName, push)
 	if err != nil {
 		return err
-	}
-	if push && tag.RegistryStr() == "" {
-		return fmt.Errorf("%q names no registry: give the whole name, as in IMAGE=registry.example.com/bellglass:1", imageName)
 	}
 	image, err := build(programs)
 	if err != nil {
@@ -70,6 +74,15 @@ func run(imageName, out string, push bool, programs []string) error {
 		fmt.Printf("%s@%s\n", tag, digest)
 	}
 	return err
+}
+
+func parseTag(imageName string, push bool) (name.Tag, error) {
+	// With no default registry, a short name cannot send the image somewhere public.
+	tag, err := name.NewTag(imageName, name.WithDefaultRegistry(""))
+	if err == nil && push && tag.RegistryStr() == "" {
+		err = fmt.Errorf("%q names no registry: give the whole name, as in IMAGE=registry.example.com/bellglass:1", imageName)
+	}
+	return tag, err
 }
 
 // build gives the same image for the same programs: it records no time or owner.

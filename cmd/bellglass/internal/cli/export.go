@@ -31,7 +31,7 @@ func exportCommand() *cli.Command {
 		Flags: []cli.Flag{
 			configFlag(),
 			&cli.StringFlag{Name: "format", Value: "json", Usage: "`FORMAT`: json, text, bpf or pfc"},
-			&cli.StringFlag{Name: "arch", Value: string(seccomp.NativeArch()), Usage: "`ARCH`: amd64 or arm64"},
+			&cli.StringFlag{Name: "arch", Value: string(seccomp.NativeArch()), DefaultText: "this machine's", Usage: "`ARCH`: amd64 or arm64"},
 		},
 		Action: exportProfile,
 	}

@@ -3,20 +3,20 @@
 # It puts --runtime right after `run` or `create`, so that your own --runtime,
 # coming later, still wins. Under systemd, the runtime's full name would draw a
 # warning from nerdctl at each run.
-next=command
+next='command'
 for word do
 	shift
 	set -- "$@" "$word"
 	case $next in
 	rest) continue ;;
-	namespace) next=command && continue ;;
+	namespace) next='command' && continue ;;
 	esac
 	case $word in
 	run | create) next=rest && set -- "$@" --runtime bellglass.v1 ;;
 	-n | --namespace) next=namespace ;;
-	container | -*=* | --debug | --debug-full | --experimental | --insecure-registry) next=command ;;
+	container | -*=* | --debug | --debug-full | --experimental | --insecure-registry) next='command' ;;
 	-*) next=value ;;
-	*) if [ $next = value ]; then next=command; else next=rest; fi ;;
+	*) if [ $next = value ]; then next='command'; else next=rest; fi ;;
 	esac
 done
 exec @NERDCTL@ "$@"

@@ -1,5 +1,5 @@
-// Command manual writes the CLI's man pages and shell completion, from the
-// same definitions as its help.
+// Command manual writes the CLI's man pages, shell completion and reference
+// page, from the same definitions as its help.
 package main
 
 import (
@@ -18,11 +18,16 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: manual VERSION SHARE-FOLDER")
-		os.Exit(2)
+	var err error
+	switch args := os.Args[1:]; len(args) {
+	case 1:
+		err = os.WriteFile(args[0], []byte(reference(rootOf(bellglass.App()))), 0o644)
+	case 2:
+		err = write(bellglass.App(), args[0], args[1])
+	default:
+		err = errors.New("usage: manual REFERENCE-FILE, or manual VERSION SHARE-FOLDER")
 	}
-	if err := write(bellglass.App(), os.Args[1], os.Args[2]); err != nil {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "manual:", err)
 		os.Exit(1)
 	}
@@ -34,8 +39,22 @@ type command struct {
 	path []string
 }
 
+func rootOf(app *cli.App) command {
+	return command{
+		&cli.Command{Name: app.Name, Usage: app.Usage, Description: app.Description, Flags: app.Flags, Subcommands: app.Commands},
+		[]string{app.Name},
+	}
+}
+
 func (c command) line() string { return strings.Join(c.path, " ") }
 func (c command) page() string { return strings.Join(c.path, "-") }
+
+func (c command) arguments() string {
+	if c.ArgsUsage == "" && len(c.children()) > 0 {
+		return "COMMAND"
+	}
+	return c.ArgsUsage
+}
 
 func (c command) children() []command {
 	var children []command
@@ -63,10 +82,7 @@ func spellings(flag cli.Flag) []string {
 }
 
 func write(app *cli.App, version, share string) error {
-	root := command{
-		&cli.Command{Name: app.Name, Usage: app.Usage, Description: app.Description, Flags: app.Flags, Subcommands: app.Commands},
-		[]string{app.Name},
-	}
+	root := rootOf(app)
 	fish, err := app.ToFishCompletion()
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
@@ -17,11 +16,7 @@ func manPage(c command, version string) string {
 	add(`.TH %s 1 "" "bellglass %s"`, strings.ToUpper(c.page()), version)
 	add(".nh\n.ad l\n.SH NAME\n%s \\- %s", roff(c.page()), roff(c.Usage))
 
-	arguments := c.ArgsUsage
-	if len(c.children()) > 0 {
-		arguments = cmp.Or(arguments, "COMMAND")
-	}
-	add(".SH SYNOPSIS\n.B %s\n[FLAG...] %s", roff(c.line()), roff(arguments))
+	add(".SH SYNOPSIS\n.B %s\n[FLAG...] %s", roff(c.line()), roff(c.arguments()))
 
 	if c.Description != "" {
 		add(".SH DESCRIPTION")
