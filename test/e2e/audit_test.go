@@ -123,7 +123,7 @@ func TestNoEnvironmentValueIsKept(t *testing.T) {
 	assert.Contains(t, b.Exec(id, "sh", "-c", "/bin/env; true").OK(t), secret)
 	b.Exec(id, "no-such-program").Fails(t, "no-such-program") // runsc's own text quotes PATH
 	b.Nerdctl("exec", "--env=BELLGLASS_TIMEOUT="+secret, id, "true").Fails(t, "refused")
-	b.Host(t, `cd /run/containerd/io.containerd.Runtime.v2.task/default/*/bellglass
+	b.Host(t, `cd /run/containerd/io.containerd.runtime.v2.task/default/*/bellglass
 		grep -rq `+secret+` state; test "$(stat -c %a . `+harness.AuditDir+` `+harness.AuditDir+`/*.jsonl | xargs)" = "700 700 600"`)
 	b.Nerdctl("rm", "--force", id).OK(t)
 	b.NothingLeft(t)
