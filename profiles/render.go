@@ -49,11 +49,7 @@ func (p *Profile) TOML() []byte {
 	set("deny", tomlNames(p.Syscalls.Deny))
 
 	section("mounts")
-	var paths []string
-	for _, path := range p.Mounts.Allow {
-		paths = append(paths, fmt.Sprintf("{ path = %s, writable = %t }", tomltext.Quote(path.Path), path.Writable))
-	}
-	set("allow", tomlList(paths, 1))
+	set("allow", tomlPaths(p.Mounts.Allow))
 	set("keep_tokens", strconv.FormatBool(p.Mounts.KeepTokens))
 
 	section("commands")
@@ -84,6 +80,14 @@ func tomlDuration(length time.Duration) string {
 		return tomltext.Quote(none)
 	}
 	return tomltext.Quote(units.FormatDuration(length))
+}
+
+func tomlPaths(paths []HostPath) string {
+	items := make([]string, len(paths))
+	for i, path := range paths {
+		items[i] = fmt.Sprintf("{ path = %s, writable = %t }", tomltext.Quote(path.Path), path.Writable)
+	}
+	return tomlList(items, 1)
 }
 
 func tomlNames[T ~string](names []T) string {

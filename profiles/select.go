@@ -14,7 +14,8 @@ type Selection struct {
 	Requested string
 	// Settings is a profile file given inline, as the runtime options'
 	// ConfigBody. It is trusted. Without extends, it extends the profile that
-	// would otherwise apply. The result keeps the name of the profile extended.
+	// would otherwise apply. The result keeps the name of the profile extended,
+	// unless they say which file they came from.
 	Settings []byte
 }
 
@@ -51,6 +52,7 @@ func (c *Config) Select(selection Selection) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
+	profile.Name = cmp.Or(takeFile(settings), profile.Name)
 	if err := profile.apply(settings, c); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -9,7 +8,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
 // capture passes a command's output to the caller's writers, and keeps the
@@ -32,12 +31,8 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
-func (c *capture) stdio() engine.Stdio {
-	stdio := engine.Stdio{Stdin: c.cmd.Stdin, Stdout: c.writer(c.cmd.Stdout, &c.stdout), Stderr: c.writer(c.cmd.Stderr, &c.stderr), Terminal: c.cmd.Terminal}
-	if c.cmd.Terminal && c.cmd.Stdout != nil {
-		stdio.Stdout = c.cmd.Stdout // the only stream, and the engine asks it for its size
-	}
-	return stdio
+func (c *capture) stdio() task.Stdio {
+	return task.Stdio{Stdin: c.cmd.Stdin, Stdout: c.writer(c.cmd.Stdout, &c.stdout), Stderr: c.writer(c.cmd.Stderr, &c.stderr), Terminal: c.cmd.terminalSize()}
 }
 
 func (c *capture) writer(given io.Writer, kept *ends) io.Writer {
@@ -55,23 +50,14 @@ func (c *capture) writer(given io.Writer, kept *ends) io.Writer {
 	})
 }
 
-// announce tells a caller who streams why the command did not run.
+// announce tells a caller who streams why the command ended, or did not run.
 func (c *capture) announce(notice string) {
-	if c.cmd.Stderr != nil {
-		_, _ = io.WriteString(c.cmd.Stderr, notice) // the Result says it too
+	to := c.cmd.Stderr
+	if to == nil && c.cmd.Terminal {
+		to = c.cmd.Stdout
 	}
-}
-
-// retract takes the shim's closing line out of what was kept.
-func (c *capture) retract(notice string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	last := &c.stderr
-	if c.cmd.Terminal {
-		last = &c.stdout
-	}
-	if last.remove(notice) {
-		c.both.remove(notice)
+	if to != nil {
+		_, _ = io.WriteString(to, notice) // the Result says it too
 	}
 }
 
@@ -91,7 +77,7 @@ type ends struct {
 	kept []byte
 }
 
-// spare is room for what remove takes out, and for a stream that lags behind it.
+// spare makes it rare that a small limit has bytes moved.
 const spare = 256 << 10
 
 func (e *ends) add(p []byte) {
@@ -100,15 +86,6 @@ func (e *ends) add(p []byte) {
 	if excess := len(e.kept) - e.limit - spare; excess > e.limit+spare {
 		e.kept = slices.Delete(e.kept, e.limit/2, e.limit/2+excess)
 	}
-}
-
-// remove takes out the last occurrence of text.
-func (e *ends) remove(text string) bool {
-	i := bytes.LastIndex(e.kept, []byte(text))
-	if i >= 0 {
-		e.kept, e.size = slices.Delete(e.kept, i, i+len(text)), e.size-int64(len(text))
-	}
-	return i >= 0
 }
 
 func (e *ends) String() string {

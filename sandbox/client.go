@@ -12,8 +12,8 @@ package sandbox
 import (
 	"context"
 
-	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
 // ErrRefused is matched, through [errors.Is], by the error for a request that
@@ -22,7 +22,7 @@ var ErrRefused = fault.ErrRefused
 
 // Client is a connection to containerd. It is safe for concurrent use.
 type Client struct {
-	engine *engine.Client
+	tasks *task.Client
 }
 
 // Connect reaches the containerd whose socket is at address, to work in one of
@@ -32,7 +32,10 @@ type Client struct {
 // containerd, else the system's. An empty namespace means
 // $CONTAINERD_NAMESPACE, else "default".
 func Connect(ctx context.Context, address, namespace string) (*Client, error) {
-	client, err := engine.Connect(ctx, address, namespace)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	client, err := task.Connect(address, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -40,4 +43,7 @@ func Connect(ctx context.Context, address, namespace string) (*Client, error) {
 }
 
 // Close ends the connection. Sandboxes from [Client.Start] run on.
-func (c *Client) Close() error { return c.engine.Close() }
+func (c *Client) Close() error { return c.tasks.Close() }
+
+// ContainerdVersion asks containerd for its release, such as "v2.1.4".
+func (c *Client) ContainerdVersion(ctx context.Context) (string, error) { return c.tasks.Version(ctx) }

@@ -46,16 +46,14 @@ type Command struct {
 const (
 	defaultMaxOutput = 1 << 20
 	minMaxOutput     = 1 << 10
-	// maxCommand is what gVisor allows for arguments and environment together.
-	maxCommand = 2 << 20
 )
 
 func (cmd Command) check() error {
 	all := strings.Join(slices.Concat(cmd.Args, cmd.Env), "")
 	trace, validTrace := spec.TraceID(cmd.Trace)
 	switch {
-	case len(all) >= maxCommand:
-		return fault.Refusef("pass large input on stdin", "the command is larger than %d MiB", maxCommand>>20)
+	case len(all) >= wire.MaxCommand:
+		return fault.Refusef("pass large input on stdin", "the command is larger than %d MiB", wire.MaxCommand>>20)
 	case strings.ContainsRune(all, 0):
 		return fault.Refusef("pass binary input on stdin", "the command holds a NUL byte")
 	case len(cmd.Args) > 0 && cmd.Args[0] == "":
@@ -78,7 +76,7 @@ func (cmd Command) check() error {
 
 // environment also carries what the shim takes out of it.
 func (cmd Command) environment() []string {
-	env := slices.Clone(cmd.Env)
+	env := append(slices.Clone(cmd.Env), wire.EnvNoNotice+"=1")
 	if cmd.Terminal {
 		env = slices.Insert(env, 0, "TERM=xterm")
 	}

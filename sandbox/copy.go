@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/filetree"
 	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // copyTimeout bounds a copy, whose inside half the workload could stall.
@@ -92,8 +92,9 @@ var errCopier = errors.New("the sandbox stopped sending")
 
 // runCopier runs the inside half of a copy.
 func (c *Client) runCopier(ctx context.Context, id string, cmd Command) error {
-	cmd.Args, cmd.Timeout, cmd.MaxOutput = append([]string{engine.Init.Inside()}, cmd.Args...), copyTimeout, minMaxOutput
-	result, err := c.exec(ctx, id, cmd)
+	cmd.Args, cmd.Timeout, cmd.MaxOutput = append([]string{wire.Init.Inside()}, cmd.Args...), copyTimeout, minMaxOutput
+	p, err := c.spawn(ctx, id, cmd)
+	result, err := resultOf(id, p, err)
 	switch complaint := safetext.Line(strings.TrimSpace(result.Stderr)); {
 	case err != nil || result.ExitCode == 0:
 		return err

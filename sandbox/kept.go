@@ -9,8 +9,9 @@ import (
 
 	containerd "github.com/containerd/containerd/v2/client"
 
-	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
 const defaultIdleTimeout = 30 * time.Minute
@@ -18,23 +19,32 @@ const defaultIdleTimeout = 30 * time.Minute
 // Start starts a sandbox for [Client.Exec], and returns its ID. The sandbox
 // outlives ctx, the Client and this process. It runs nothing of the image's.
 func (c *Client) Start(ctx context.Context, options Options) (id string, err error) {
-	request, err := c.request(options, engine.Init)
+	return c.start(ctx, options, firstProcess, func(*task.Container) error { return nil })
+}
+
+// start keeps the sandbox only if prepare, which is called once it runs, succeeds.
+func (c *Client) start(ctx context.Context, options Options, first guest, prepare func(*task.Container) error) (id string, err error) {
+	request, err := c.request(options, first)
 	if err != nil {
 		return "", err
 	}
-	if err := c.engine.RemoveEnded(ctx); err != nil {
+	if err := c.tasks.RemoveEnded(ctx); err != nil {
 		return "", err
 	}
-	idle := "BELLGLASS_IDLE_TIMEOUT=" + cmp.Or(options.IdleTimeout, defaultIdleTimeout).String()
+	idle := wire.EnvIdleTimeout + "=" + cmp.Or(options.IdleTimeout, defaultIdleTimeout).String()
 	request.Kept, request.Env = true, slices.Concat(request.Env, []string{idle})
-	request.Args = []string{engine.Init.Inside()}
-	box, err := c.engine.Create(ctx, request)
+	request.Args = []string{wire.Init.Inside()}
+	box, err := c.tasks.Create(ctx, request)
 	if err != nil {
 		return "", err
 	}
-	if err := box.Launch(ctx); err != nil {
+	if err = box.Launch(ctx); err == nil {
+		err = prepare(box)
+	}
+	if err != nil {
 		return "", cmp.Or(err, box.Remove(ctx))
 	}
+	box.Keep()
 	return box.ID, nil
 }
 
@@ -44,30 +54,19 @@ func (c *Client) Start(ctx context.Context, options Options) (id string, err err
 // With a Timeout, every process that the command has started ends with it.
 // Without one they run on, as a server should.
 func (c *Client) Exec(ctx context.Context, id string, cmd Command) (Result, error) {
-	var err error
-	switch {
-	case len(cmd.Args) == 0:
-		err = fault.Refusef("name a program", "there is no command to run")
-	case path.Base(cmd.Args[0]) == string(engine.Init):
-		// It reads and writes any file, and is exempt from commands.allow.
-		err = fault.Refusef("use 'bellglass cp'", "%s is not a command", engine.Init)
-	default:
-		return c.exec(ctx, id, cmd)
-	}
-	return newResult(id, nil, engine.End{}, err)
+	p, err := c.Spawn(ctx, id, cmd)
+	return resultOf(id, p, err)
 }
 
-func (c *Client) exec(ctx context.Context, id string, cmd Command) (Result, error) {
-	if err := cmd.check(); err != nil {
-		return newResult(id, nil, engine.End{}, err)
+func checkProgram(args []string) error {
+	switch {
+	case len(args) == 0:
+		return fault.Refusef("name a program", "there is no command to run")
+	case path.Base(args[0]) == string(wire.Init):
+		// It reads and writes any file, and is exempt from commands.allow.
+		return fault.Refusef("use 'bellglass cp'", "%s is not a command", wire.Init)
 	}
-	box, err := c.engine.Load(ctx, id)
-	if err != nil {
-		return newResult(id, nil, engine.End{}, err)
-	}
-	output := newCapture(cmd)
-	end, err := box.Exec(ctx, cmd.Args, cmd.environment(), cmd.Dir, output.stdio())
-	return newResult(id, output, end, err)
+	return nil
 }
 
 // Info describes a sandbox. As JSON it is what 'bellglass ps --json' lists.
@@ -81,7 +80,7 @@ type Info struct {
 // List returns the sandboxes from [Client.Start] and [Client.Run], oldest first.
 // One that has ended stays in the list until [Client.Remove] or the next Start.
 func (c *Client) List(ctx context.Context) ([]Info, error) {
-	summaries, err := c.engine.List(ctx)
+	summaries, err := c.tasks.List(ctx)
 	all := make([]Info, len(summaries))
 	for i, s := range summaries {
 		all[i] = Info{ID: s.ID, Image: s.Image, Created: s.Created, Running: s.Status == containerd.Running}
@@ -92,7 +91,7 @@ func (c *Client) List(ctx context.Context) ([]Info, error) {
 // Remove kills a sandbox and deletes it, with its scratch. It touches no
 // container but those of [Client.List].
 func (c *Client) Remove(ctx context.Context, id string) error {
-	box, err := c.engine.Load(ctx, id)
+	box, err := c.tasks.Load(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
 // Options describe a sandbox. Only Image is required.
@@ -22,6 +25,8 @@ type Options struct {
 	Name string
 	// Profile is a profile's name or, if it has a dot or a slash, a file's path.
 	Profile string
+	// ProfileText, if not nil, stands in for the content of that file.
+	ProfileText []byte
 	// Timeout ends the sandbox that long after its start.
 	Timeout time.Duration
 	// IdleTimeout ends a sandbox from [Client.Start] when no command has run in
@@ -57,21 +62,17 @@ type Mount struct {
 	Writable       bool
 }
 
-const (
-	workspaceDir = "/workspace"
-	minMemory    = 32 << 20
-)
+const workspaceDir = "/workspace"
 
-// request checks the options, and puts them in containerd's terms. program, if
-// any, is put into the sandbox.
-func (c *Client) request(o Options, program engine.Program) (engine.Request, error) {
-	r := engine.Request{Name: o.Name, Image: o.Image, Progress: o.Progress, User: o.User, Env: o.Env, Program: program}
+// request checks the options, and puts them in containerd's terms.
+func (c *Client) request(o Options, g guest) (task.Request, error) {
+	r := task.Request{Name: o.Name, Image: o.Image, Progress: o.Progress, User: o.User, Env: o.Env, Program: g.program}
 	switch {
-	case o.Image == "":
+	case o.Image == "" && g.program != wire.Probe:
 		return r, fault.Refusef("name one, such as python:3", "there is no image to run")
 	case o.Timeout < 0 || o.IdleTimeout < 0 || o.Memory < 0 || o.CPUs < 0 || math.IsNaN(o.CPUs):
 		return r, fault.Refusef("leave it out to get the profile's", "a limit is below zero")
-	case o.Memory != 0 && o.Memory < minMemory:
+	case o.Memory != 0 && o.Memory < wire.MinMemory:
 		return r, fault.Refusef("allow at least 32MiB, and give a unit, as in 512m", "%d bytes of memory are too few for gVisor", o.Memory)
 	}
 	if err := checkEnv(o.Env); err != nil {
@@ -81,15 +82,15 @@ func (c *Client) request(o Options, program engine.Program) (engine.Request, err
 	if o.Workspace != "" {
 		r.Dir, mounts = workspaceDir, append([]Mount{{Source: o.Workspace, Target: workspaceDir, Writable: true}}, mounts...)
 	}
-	settings := engine.Settings{Profile: o.Profile, Timeout: o.Timeout, Memory: o.Memory, CPUs: o.CPUs, Hosts: o.Allow, Program: program}
+	changes := profiles.Overrides{Timeout: o.Timeout, Memory: units.Size(o.Memory), CPUs: o.CPUs, Hosts: o.Allow}
 	var err error
-	if r.Mounts, settings.Mounts, err = binds(mounts); err != nil {
+	if r.Mounts, changes.Mounts, err = binds(mounts); err != nil {
 		return r, err
 	}
 	if o.Workspace != "" && !isFolder(r.Mounts[0].Source) {
 		return r, fault.Refusef("name its folder, or use --mount", "the workspace %s is not a folder", o.Workspace)
 	}
-	r.Settings, err = c.engine.Render(settings)
+	r.Settings, err = c.settings(o, changes, g)
 	return r, err
 }
 

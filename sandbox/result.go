@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
 // Reason says why a command ended. The workload cannot forge it.
@@ -27,11 +27,6 @@ const (
 	// SandboxFailed covers all else, such as a missing containerd, a crash of
 	// gVisor, or a caller that gave up.
 	SandboxFailed Reason = "sandbox-failed"
-)
-
-const (
-	statusTimeout = 124
-	statusFailure = 125
 )
 
 // Result is what became of a command. As JSON it is what 'bellglass run --json'
@@ -86,24 +81,21 @@ func (r Result) MarshalJSON() ([]byte, error) {
 }
 
 // newResult also passes err on.
-func newResult(id string, output *capture, end engine.End, err error) (Result, error) {
+func newResult(id string, output *capture, end task.End, err error) (Result, error) {
 	r := Result{ID: id, ExitCode: end.Status, Duration: end.Took, Reason: Reason(end.Reason), Error: end.Detail, Denied: end.Denied}
 	switch {
 	case errors.Is(err, ErrRefused):
-		r.ExitCode, r.Reason, r.Error = statusFailure, Refused, safetext.Line(err.Error())
+		r.ExitCode, r.Reason, r.Error = wire.StatusFailure, Refused, safetext.Line(err.Error())
 	case err != nil:
-		r.ExitCode, r.Reason, r.Error = statusFailure, SandboxFailed, safetext.Line(err.Error())
+		r.ExitCode, r.Reason, r.Error = wire.StatusFailure, SandboxFailed, safetext.Line(err.Error())
 	case r.Reason == SandboxFailed:
-		r.ExitCode = statusFailure
+		r.ExitCode = wire.StatusFailure
 	case r.Reason == Timeout:
-		r.ExitCode = statusTimeout
+		r.ExitCode = wire.StatusTimeout
 	}
 	if output != nil {
-		notice := wire.Outcome{Detail: end.Detail}.Notice()
-		if end.Announced {
-			output.retract(notice) // Error says it
-		} else if end.Detail != "" {
-			output.announce(notice)
+		if end.Detail != "" {
+			output.announce(wire.Outcome{Detail: end.Detail}.Notice())
 		}
 		output.fill(&r)
 	}

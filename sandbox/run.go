@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
 // Run runs a command in a new sandbox, and removes the sandbox.
@@ -15,17 +15,26 @@ import (
 // out or runs out of memory is no error. If ctx ends, the sandbox is killed and
 // removed, and the error is ctx's.
 func (c *Client) Run(ctx context.Context, options Options, cmd Command) (Result, error) {
-	request, err := c.request(options, "")
+	request, err := c.request(options, guest{})
 	if err = cmp.Or(err, cmd.check()); err != nil {
-		return newResult("", nil, engine.End{}, err)
+		return newResult("", nil, task.End{}, err)
 	}
 	request.Args, request.Env = cmd.Args, slices.Concat(request.Env, cmd.environment())
 	request.Dir, request.Terminal, request.Trace = cmp.Or(cmd.Dir, request.Dir), cmd.Terminal, cmd.Trace
-	box, err := c.engine.Create(ctx, request)
+	box, err := c.tasks.Create(ctx, request)
 	if err != nil {
-		return newResult("", nil, engine.End{}, err)
+		return newResult("", nil, task.End{}, err)
 	}
+	return runOnce(ctx, box, cmd, nil)
+}
+
+// runOnce runs a new container's command with cmd's streams, and removes the container.
+func runOnce(ctx context.Context, box *task.Container, cmd Command, created func(pid uint32)) (Result, error) {
+	var end task.End
 	output := newCapture(cmd)
-	end, err := box.Run(ctx, output.stdio(), nil)
+	started, err := box.Run(ctx, output.stdio(), created)
+	if err == nil {
+		end, err = cmd.await(ctx, started)
+	}
 	return newResult(box.ID, output, end, cmp.Or(err, box.Remove(ctx)))
 }

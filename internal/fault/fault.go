@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/bellglass/bellglass/internal/safetext"
 )
@@ -51,7 +52,7 @@ func Refuse(err error) error {
 	return &refused
 }
 
-// Of returns err as an Error with the same text.
+// Of returns err as an Error with the same text, and the hint of the one that it wraps.
 func Of(err error) *Error {
 	if own, ok := err.(*Error); ok {
 		return own
@@ -60,7 +61,13 @@ func Of(err error) *Error {
 	if errors.Is(err, ErrRefused) {
 		kind = Refused
 	}
-	return &Error{Kind: kind, Cause: err.Error(), Err: err}
+	flaw := &Error{Kind: kind, Cause: err.Error(), Err: err}
+	if inner, ok := errors.AsType[*Error](err); ok {
+		if cause, wraps := strings.CutSuffix(flaw.Cause, (&Error{Hint: inner.Hint}).Error()); wraps {
+			flaw.Cause, flaw.Hint = cause, inner.Hint
+		}
+	}
+	return flaw
 }
 
 // Error returns one line that is safe to print: "FILE:LINE: CAUSE (hint: HINT)".

@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -46,7 +45,7 @@ func unreadable(path string, err error) error {
 }
 
 // namesAFile tells a file from a profile's name, which has no dot or slash.
-func namesAFile(arg string) bool { return arg == "-" || strings.ContainsAny(arg, "./") }
+func namesAFile(arg string) bool { return arg == "-" || profiles.IsFile(arg) }
 
 // loadProfile resolves a profile's name, or a file that need not be installed.
 func loadProfile(c *cli.Context, config *profiles.Config, arg string) (*profiles.Profile, error) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/learn"
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/units"
@@ -60,21 +60,20 @@ func learnCommand() *cli.Command {
 func readJob(c *cli.Context) (learn.Job, error) {
 	flags := flagReader{Context: c}
 	job := learn.Job{Options: flags.options(), Command: flags.command(), Path: c.String("output"), Exact: c.Bool("exact")}
-	if job.Options.Progress = progressBar(c); !engine.IsProfileFile(job.Path) {
+	if job.Options.Progress = progressBar(c); !profiles.IsFile(job.Path) {
 		flags.fail("expected -o and a file, such as job.toml")
 	}
 	if flags.err != nil {
 		return job, flags.err
 	}
-	daemon, err := engine.Connect(c.Context, c.String("address"), c.String("namespace"))
+	d, err := daemon.Find(c.String("address"))
 	if err != nil {
 		return job, err
 	}
-	defer func() { _ = daemon.Close() }()
-	if job.Config, err = daemon.Config(); err != nil {
+	if job.Config, err = profiles.ConfigFor(d); err != nil {
 		return job, err
 	}
-	if job.AuditDir, err = daemon.AuditFolder(); err != nil || job.Command.Stdin == nil {
+	if job.AuditDir, err = job.Config.AuditFolder(d); err != nil || job.Command.Stdin == nil {
 		return job, err
 	}
 	job.Input, err = io.ReadAll(io.LimitReader(job.Command.Stdin, int64(maxLearnInput)+1))

@@ -7,9 +7,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/sandbox"
 )
 
 func verifyCommand() *cli.Command {
@@ -30,12 +31,15 @@ func verifyCommand() *cli.Command {
 		},
 		Before: noArguments,
 		Action: func(c *cli.Context) error {
-			client, err := engine.Connect(c.Context, c.String("address"), c.String("namespace"))
+			d, err := daemon.Find(c.String("address"))
 			if err != nil {
 				return err
 			}
-			defer func() { _ = client.Close() }()
-			report, err := verify.Run(c.Context, client, verify.Options{Runtime: c.String("runtime"), Profile: c.String("profile"), Egress: c.Bool("egress")})
+			var report verify.Report
+			err = withClient(c, func(client *sandbox.Client) (err error) {
+				report, err = verify.Run(c.Context, client, d, verify.Options{Runtime: c.String("runtime"), Profile: c.String("profile"), Egress: c.Bool("egress")})
+				return err
+			})
 			if err == nil {
 				err = printReport(c, report)
 			}

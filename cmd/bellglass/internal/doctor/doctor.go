@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/sandbox"
 )
 
 // Status is a check's verdict.
@@ -37,7 +38,8 @@ func (c Check) Failed() bool { return c.Status == Failed }
 // exam holds what earlier checks found out. A field is zero if its check failed.
 type exam struct {
 	address, namespace string
-	client             *engine.Client
+	daemon             *daemon.Daemon
+	client             *sandbox.Client
 	shim               string
 	config             *profiles.Config
 	checks             []Check
@@ -57,7 +59,7 @@ var checks = []struct {
 	{"sandbox", (*exam).checkSandbox},
 }
 
-// Run checks every part, for the containerd that engine.Connect finds.
+// Run checks every part, for the containerd that daemon.Find finds.
 func Run(ctx context.Context, address, namespace string) []Check {
 	e := &exam{address: address, namespace: namespace}
 	for _, check := range checks {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/containerd/cgroups/v3"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/userns"
 )
 
@@ -57,7 +57,7 @@ func (e *exam) checkCgroups(context.Context) Check {
 		return needs("containerd and the config")
 	}
 	setup := cgroupSetup{
-		unified: cgroups.Mode() == cgroups.Unified, systemd: engine.UsesSystemd(), rootless: e.client.Rootless,
+		unified: cgroups.Mode() == cgroups.Unified, systemd: daemon.UsesSystemd(), rootless: e.daemon.Rootless,
 		uid: os.Geteuid(), acceptUnenforced: e.config.AcceptUnenforcedLimits,
 	}
 	if userns.Inside() {

@@ -9,10 +9,13 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/gvisor"
 	"github.com/bellglass/bellglass/internal/version"
+	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/sandbox"
 )
 
 const answerTimeout = 30 * time.Second
@@ -29,30 +32,34 @@ func output(ctx context.Context, program string, args ...string) ([]byte, error)
 func (e *exam) checkContainerd(ctx context.Context) Check {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	client, err := engine.Connect(ctx, e.address, e.namespace)
+	d, err := daemon.Find(e.address)
 	if err != nil {
 		return failedWith(err, "start containerd")
 	}
-	release, err := client.Version(ctx)
+	client, err := sandbox.Connect(ctx, d.Address, e.namespace)
+	if err != nil {
+		return failedWith(err, "start containerd")
+	}
+	release, err := client.ContainerdVersion(ctx)
 	if err != nil {
 		_ = client.Close()
-		return failed("restart containerd, or correct the address", "%s does not answer as containerd: %v", client.Address, err)
+		return failed("restart containerd, or correct the address", "%s does not answer as containerd: %v", d.Address, err)
 	}
-	if e.client = client; olderThan(release, 1, 7) {
+	if e.daemon, e.client = d, client; olderThan(release, 1, 7) {
 		return failed("upgrade containerd to 1.7 or later", "%s is too old", release)
 	}
-	if client.Rootless {
+	if d.Rootless {
 		release += ", rootless,"
 	}
-	return ok("%s at %s", release, client.Address)
+	return ok("%s at %s", release, d.Address)
 }
 
 func (e *exam) checkShim(ctx context.Context) Check {
 	if e.client == nil {
 		return needs("containerd")
 	}
-	fix := "run '" + e.client.InstallCommand() + "'"
-	path, err := e.client.FindShim()
+	fix := "run '" + e.daemon.InstallCommand() + "'"
+	path, err := e.daemon.FindShim()
 	if err != nil {
 		return failedWith(err, fix)
 	}
@@ -72,7 +79,7 @@ func (e *exam) checkConfig(context.Context) Check {
 		return needs("containerd")
 	}
 	const fix = "see 'bellglass profile check'"
-	config, err := e.client.Config()
+	config, err := profiles.ConfigFor(e.daemon)
 	if err != nil {
 		return failedWith(err, fix)
 	}
@@ -111,7 +118,7 @@ func (e *exam) findRunsc() (string, bool) {
 	candidates := []string{e.config.Runsc.Path}
 	if e.config.Runsc.Path == "" {
 		candidates = nil
-		for _, folder := range append([]string{filepath.Dir(e.shim)}, e.client.SearchPath()...) {
+		for _, folder := range append([]string{filepath.Dir(e.shim)}, e.daemon.SearchPath()...) {
 			candidates = append(candidates, filepath.Join(folder, "runsc"))
 		}
 	}
@@ -127,19 +134,19 @@ func (e *exam) checkPrograms(context.Context) Check {
 	if e.client == nil {
 		return needs("containerd")
 	}
-	for _, program := range []engine.Program{engine.Probe, engine.Init} {
-		if _, err := e.client.FindProgram(program); err != nil {
+	for _, program := range []wire.Program{wire.Probe, wire.Init} {
+		if _, err := e.daemon.FindProgram(program); err != nil {
 			return failedWith(err, "")
 		}
 	}
-	return ok("%s and %s are in place", engine.Probe, engine.Init)
+	return ok("%s and %s are in place", wire.Probe, wire.Init)
 }
 
 func (e *exam) checkSandbox(ctx context.Context) Check {
 	if e.anyFailed() {
 		return needs("all of the above")
 	}
-	report, err := verify.Run(ctx, e.client, verify.Options{})
+	report, err := verify.Run(ctx, e.client, e.daemon, verify.Options{})
 	switch {
 	case err != nil:
 		return failedWith(err, "see containerd's log, as with 'journalctl -u containerd'")

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/textfile"
 	"github.com/bellglass/bellglass/internal/tomltext"
@@ -91,16 +90,15 @@ func field(table tomltext.Table, name string) any {
 
 // loadBase returns a profile, and the text of a file that says the same.
 func loadBase(config *profiles.Config, base string) ([]byte, *profiles.Profile, error) {
-	if engine.IsProfileFile(base) {
-		text, err := engine.ReadProfile(base)
+	if profiles.IsFile(base) {
+		text, err := profiles.ReadFile(base, base)
 		if err != nil {
 			return nil, nil, err
 		}
 		profile, err := config.ParseProfile(base, text)
 		return textfile.Normalize(text), profile, err
 	}
-	byDefault, _ := config.Choices("")
-	profile, err := config.Profile(cmp.Or(base, byDefault))
+	profile, err := config.Load(base)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/diagnose"
 	"github.com/bellglass/bellglass/internal/audit"
@@ -33,18 +32,11 @@ func (o observation) failure() string {
 func (job Job) observe(ctx context.Context, profile *profiles.Profile) (observation, error) {
 	o := observation{used: set{}, hosts: set{}, blocked: set{}}
 	profile.Audit.Syscalls = profiles.RecordAll
-	file, err := os.CreateTemp("", "bellglass-learn-*.toml")
-	if err != nil {
-		return o, err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	if _, err := file.Write(profile.TOML()); cmp.Or(err, file.Close()) != nil {
-		return o, fault.Failf("make room, or set TMPDIR", "cannot write %s", file.Name())
-	}
-	job.Options.Profile = file.Name()
+	job.Options.Profile, job.Options.ProfileText = job.Path, profile.TOML()
 	if job.Input != nil {
 		job.Command.Stdin = bytes.NewReader(job.Input)
 	}
+	var err error
 	if o.Result, err = job.Client.Run(ctx, job.Options, job.Command); err != nil || !o.succeeded() {
 		return o, err
 	}

@@ -8,11 +8,12 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/bellglass/bellglass/internal/engine"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/hostpath"
+	"github.com/bellglass/bellglass/profiles"
 )
 
 // readTarget returns the file's text, if it exists, and finds out before a long
@@ -32,17 +33,17 @@ func readTarget(path string) ([]byte, error) {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, fault.Refusef("name the file itself", "%s is a folder, a link or a special file", path)
 	}
-	return engine.ReadProfileAs(hostpath.OfDescriptor(file.Fd()), path)
+	return profiles.ReadFile(hostpath.OfDescriptor(file.Fd()), path)
 }
 
 // writeTarget replaces the file whole, and follows no link. Root leaves it
 // to its owner, or else to the folder's.
 func writeTarget(path string, text []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".bellglass-")
+	temp, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)))
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(temp.Name()) }() // unless it was renamed
+	defer func() { _ = temp.Cleanup() }() // unless it was renamed
 	mode := fs.FileMode(0o644)
 	model, err := os.Lstat(path)
 	if err == nil && model.Mode().IsRegular() {
@@ -55,8 +56,8 @@ func writeTarget(path string, text []byte) error {
 		err = temp.Chown(int(owner.Uid), int(owner.Gid))
 	}
 	_, written := temp.Write(text)
-	if err := cmp.Or(err, written, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+	if err := cmp.Or(err, written, temp.Chmod(mode)); err != nil {
 		return err
 	}
-	return os.Rename(temp.Name(), path)
+	return temp.CloseAtomicallyReplace()
 }

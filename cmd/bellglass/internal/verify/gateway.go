@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"regexp"
 	"slices"
@@ -13,10 +14,11 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/probe"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/sandbox"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -39,13 +41,13 @@ func forgetGatewayLink(given *specs.Spec) {
 }
 
 // gatewayObstacle says why the gateway's packets would not come to our listener.
-func gatewayObstacle(client *engine.Client, config *profiles.Config) error {
+func gatewayObstacle(d *daemon.Daemon, config *profiles.Config) error {
 	const cause = "the gateway cannot be tried, as "
-	hosts, _ := os.ReadFile(client.DaemonPath("/etc/hosts"))
+	hosts, _ := os.ReadFile(d.DaemonPath("/etc/hosts"))
 	switch {
 	case config.Egress.Proxy.URL != "":
-		return fault.Failf("set $"+profiles.ConfigEnv+" to a config without one", cause+"it would send to the config's proxy")
-	case !client.SharesNetwork():
+		return fault.Failf("set $"+daemon.ConfigEnv+" to a config without one", cause+"it would send to the config's proxy")
+	case !d.SharesNetwork():
 		return fault.Failf("run this in containerd's network namespace", cause+"containerd's loopback is not ours")
 	case !localhostLine.Match(hosts):
 		return fault.Failf("add '127.0.0.1 localhost' to it", cause+"/etc/hosts lacks localhost")
@@ -55,12 +57,12 @@ func gatewayObstacle(client *engine.Client, config *profiles.Config) error {
 
 // checkGateway lets a sandbox reach a listener of ours, and tries the ways
 // round that. A second sandbox has the same host, but not its private address.
-func checkGateway(ctx context.Context, client *engine.Client) ([]probe.Finding, error) {
-	findings, err := tryGateway(ctx, client, []string{"127.0.0.1"})
+func checkGateway(ctx context.Context, client *sandbox.Client) ([]probe.Finding, error) {
+	findings, err := tryGateway(ctx, client, netip.MustParsePrefix("127.0.0.1/32"))
 	if err != nil {
 		return nil, err
 	}
-	second, err := tryGateway(ctx, client, nil)
+	second, err := tryGateway(ctx, client)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +80,7 @@ func reachedListener(findings []probe.Finding) bool {
 	return slices.ContainsFunc(findings, func(f probe.Finding) bool { return f.Control == probe.AllowedHost && f.Held })
 }
 
-func tryGateway(ctx context.Context, client *engine.Client, privateRanges []string) ([]probe.Finding, error) {
+func tryGateway(ctx context.Context, client *sandbox.Client, privateRanges ...netip.Prefix) ([]probe.Finding, error) {
 	var heard sync.Map
 	server := http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		heard.Store(r.URL.Path, true)
@@ -95,12 +97,14 @@ func tryGateway(ctx context.Context, client *engine.Client, privateRanges []stri
 		ports[i] = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	}
 	// The built-in profile, since another might list more.
-	settings, err := client.Render(engine.Settings{Profile: profiles.Default, Hosts: []string{"localhost:" + ports[0]}, PrivateRanges: privateRanges})
+	profile, err := profiles.DefaultConfig().Profile(profiles.Default)
 	if err != nil {
 		return nil, err
 	}
+	profile.Egress.AllowPrivate = privateRanges
+	options := sandbox.Options{Profile: "verify-gateway.toml", ProfileText: profile.TOML(), Allow: []string{"localhost:" + ports[0]}}
 	args := []string{"--gateway", spec.GatewayAddress, "--open-port", ports[0], "--closed-port", ports[1]}
-	report, err := runProbe(ctx, client, engine.Request{Settings: settings, Args: args}, func(*engine.Container, uint32) {})
+	report, err := runProbe(ctx, client, options, sandbox.Probe{Args: args})
 	// A request that arrived got through, even if its answer did not get back.
 	for i, finding := range report.Controls {
 		if _, arrived := heard.Load("/" + finding.Control); arrived && finding.Held != (finding.Control == probe.AllowedHost) {

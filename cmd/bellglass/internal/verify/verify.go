@@ -3,7 +3,6 @@
 package verify
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,11 +11,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bellglass/bellglass/internal/engine"
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/probe"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/sandbox"
 	"github.com/bellglass/bellglass/spec"
 	"github.com/bellglass/bellglass/spec/invariants"
 )
@@ -38,33 +41,33 @@ type Report struct {
 }
 
 // Run tries every control.
-func Run(ctx context.Context, client *engine.Client, o Options) (report Report, err error) {
+func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Options) (report Report, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ours := o.Runtime == "" || o.Runtime == wire.Runtime
 	if o.Egress && !ours {
 		return report, fault.Refusef("leave out --egress or --runtime", "%s has no gateway", o.Runtime)
 	}
-	settings, err := client.Render(engine.Settings{Profile: o.Profile, Program: engine.Probe})
+	config, err := profiles.ConfigFor(d)
 	if err != nil {
 		return report, err
 	}
-	config, err := client.Config()
+	profile, err := config.Load(o.Profile)
 	if err != nil {
 		return report, err
 	}
-	profile, err := client.Resolve(settings)
-	if err != nil {
-		return report, err
-	}
-	request := engine.Request{Runtime: o.Runtime, Settings: settings}
-	if ours && len(profile.Egress.Allow) > 0 {
-		request.Args = []string{"--gateway", spec.GatewayAddress}
+	options := sandbox.Options{Profile: o.Profile}
+	if profiles.IsFile(o.Profile) {
+		options.ProfileText = profile.TOML() // a pipe can be read only once
 	}
 	var reading probe.Finding
-	report.Report, err = runProbe(ctx, client, request, func(box *engine.Container, pid uint32) {
-		reading = checkSpec(box, pid, invariants.Context{Profile: profile, AllowedHooks: config.AllowedHooks})
-	})
+	run := sandbox.Probe{Runtime: o.Runtime, Inspect: func(bundle string, given *specs.Spec, err error) {
+		reading = checkSpec(given, err, invariants.Context{Bundle: bundle, Profile: profile, AllowedHooks: config.AllowedHooks})
+	}}
+	if ours && len(profile.Egress.Allow) > 0 {
+		run.Args = []string{"--gateway", spec.GatewayAddress}
+	}
+	report.Report, err = runProbe(ctx, client, options, run)
 	if err != nil {
 		return report, err
 	}
@@ -73,7 +76,7 @@ func Run(ctx context.Context, client *engine.Client, o Options) (report Report, 
 	if !o.Egress && (!ours || len(profile.Egress.Allow)+len(profile.Egress.MayRequest) == 0) {
 		return report, nil
 	}
-	if obstacle := gatewayObstacle(client, config); obstacle != nil && o.Egress {
+	if obstacle := gatewayObstacle(d, config); obstacle != nil && o.Egress {
 		return report, obstacle
 	} else if obstacle != nil {
 		report.NotChecked = obstacle.Error()
@@ -84,33 +87,25 @@ func Run(ctx context.Context, client *engine.Client, o Options) (report Report, 
 	return report, err
 }
 
-// runProbe runs the probe with the request's arguments. created is called
-// before anything runs.
-func runProbe(ctx context.Context, client *engine.Client, request engine.Request, created func(*engine.Container, uint32)) (report probe.Report, err error) {
-	request.Program, request.Args = engine.Probe, append([]string{engine.Probe.Inside(), "--json"}, request.Args...)
-	box, err := client.Create(ctx, request)
+func runProbe(ctx context.Context, client *sandbox.Client, options sandbox.Options, run sandbox.Probe) (report probe.Report, err error) {
+	run.Args = append([]string{"--json"}, run.Args...)
+	result, err := client.RunProbe(ctx, options, run)
 	if err != nil {
 		return report, err
 	}
-	var stdout, stderr bytes.Buffer
-	end, err := box.Run(ctx, engine.Stdio{Stdout: &stdout, Stderr: &stderr}, func(pid uint32) { created(box, pid) })
-	if err = cmp.Or(err, box.Remove(ctx)); err != nil {
-		return report, err
-	}
-	if json.Unmarshal(stdout.Bytes(), &report) != nil || report.Version != probe.FormatVersion || len(report.Controls) == 0 {
-		complaint, _, _ := strings.Cut(cmp.Or(end.Detail, stderr.String()), "\n")
+	if json.Unmarshal([]byte(result.Stdout), &report) != nil || report.Version != probe.FormatVersion || len(report.Controls) == 0 {
+		complaint, _, _ := strings.Cut(cmp.Or(result.Error, result.Stderr), "\n")
 		return report, fault.Failf("the profile must let a Go program run; see 'bellglass doctor' too",
-			"the probe ended with status %d and no report: %s", end.Status, safetext.Line(complaint))
+			"the probe ended with status %d and no report: %s", result.ExitCode, safetext.Line(complaint))
 	}
 	return report, nil
 }
 
 // checkSpec covers what cannot be seen from inside, such as the memory limit.
-func checkSpec(box *engine.Container, pid uint32, context invariants.Context) probe.Finding {
+func checkSpec(given *specs.Spec, err error, context invariants.Context) probe.Finding {
 	finding := probe.Finding{Control: "spec-invariants"}
-	bundle, given, err := box.Bundle(pid)
 	var violations []invariants.Violation
-	if context.Bundle = bundle; err == nil {
+	if err == nil {
 		if len(context.Profile.Egress.Allow) > 0 {
 			forgetGatewayLink(given)
 		}

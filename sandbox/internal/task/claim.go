@@ -1,4 +1,4 @@
-package engine
+package task
 
 import (
 	"context"
@@ -34,21 +34,26 @@ func newToken() string {
 	return hex.EncodeToString(token)
 }
 
-// claimsDir has the same path for containerd, rootless or not.
-func (c *Client) claimsDir() (string, error) {
-	uid, runtimeDir := os.Geteuid(), os.Getenv("XDG_RUNTIME_DIR")
-	if uid == 0 && !c.Rootless {
-		runtimeDir = "/run"
-	} else if !filepath.IsAbs(runtimeDir) {
-		runtimeDir = "/run/user/" + strconv.Itoa(uid)
+// runtimeDir has the same path for containerd, rootless or not.
+func runtimeDir(rootless bool) string {
+	switch uid, own := os.Geteuid(), os.Getenv("XDG_RUNTIME_DIR"); {
+	case uid == 0 && !rootless:
+		return "/run"
+	case filepath.IsAbs(own):
+		return own
+	default:
+		return "/run/user/" + strconv.Itoa(uid)
 	}
+}
+
+func (c *Client) claimsDir() (string, error) {
 	// The address of a rootless containerd has a PID in it, which a restart changes.
 	address := c.Address
 	if strings.HasPrefix(address, "/proc/") {
 		_, address, _ = strings.Cut(address, "/root/")
 	}
 	daemon := sha256.Sum256([]byte(address))
-	dir := filepath.Join(runtimeDir, "bellglass/calls", fmt.Sprintf("%s-%x", c.Namespace, daemon[:4]))
+	dir := filepath.Join(c.runtimeDir, "bellglass/calls", fmt.Sprintf("%s-%x", c.Namespace, daemon[:4]))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", fault.Failf("set XDG_RUNTIME_DIR to a folder of your own that containerd can see", "cannot make a folder for the sandbox's streams: %w", err)
 	}
@@ -85,7 +90,10 @@ func (c *Client) newClaim(id, token string) (*claim, error) {
 		return nil, err
 	}
 	dir, err := lock(path, unix.LOCK_EX)
-	return &claim{token, dir}, err
+	if err != nil {
+		return nil, err
+	}
+	return &claim{token, dir}, nil
 }
 
 // release gives the claim up. After a failed cleanup the folder stays, for sweep.

@@ -1,27 +1,25 @@
-package engine
+package task
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/containerd/cgroups/v3"
 	runtimeoptions "github.com/containerd/containerd/api/types/runtimeoptions/v1"
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/core/containers"
 	"github.com/containerd/containerd/v2/core/leases"
 	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/containerd/containerd/v2/defaults"
-	"github.com/containerd/containerd/v2/pkg/identifiers"
 	"github.com/containerd/containerd/v2/pkg/oci"
 	"github.com/containerd/errdefs"
 	"github.com/opencontainers/image-spec/identity"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/wire"
 )
@@ -34,7 +32,7 @@ type Request struct {
 	Image    string
 	Progress Progress
 	// Program, if any, is put at Program.Inside().
-	Program Program
+	Program wire.Program
 	// Runtime is ours if empty. Another gets no Settings.
 	Runtime  string
 	Settings []byte
@@ -50,12 +48,12 @@ type Request struct {
 }
 
 // Create makes a container, with no task yet. The caller must end with Remove,
-// or with a Launch that succeeds.
+// or with Keep.
 func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error) {
 	ctx, token := c.scope(ctx), newToken()
 	id := cmp.Or(r.Name, token)
-	if identifiers.Validate(id) != nil {
-		return nil, fault.Refusef(nameHint, "%q is not a valid name", id)
+	if err := CheckName("name", id); err != nil {
+		return nil, err
 	}
 	c.sweep(ctx)
 	snapshotter, err := c.snapshotter(ctx)
@@ -121,7 +119,7 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 	runtime := containerd.WithRuntime(r.Runtime, nil)
 	if r.isOurs() {
 		options := &runtimeoptions.Options{ConfigBody: r.Settings}
-		if options.ConfigPath, err = ownConfigPath(); err != nil {
+		if options.ConfigPath, err = daemon.OwnConfig(); err != nil {
 			return err
 		}
 		runtime = containerd.WithRuntime(wire.Runtime, options)
@@ -162,20 +160,13 @@ func (c *Client) newSpec(ctx context.Context, id string, r Request, image ocispe
 		if r.Trace != "" {
 			spec.Annotations = map[string]string{wire.AnnotationTrace: r.Trace}
 		}
-		if UsesSystemd() {
+		if daemon.UsesSystemd() {
 			spec.Linux.CgroupsPath = c.slice() + ":bellglass:" + c.Namespace + "-" + id
 		}
 	case c.Rootless:
 		spec.Linux.CgroupsPath, spec.Linux.Resources = "", nil
 	}
 	return spec, nil
-}
-
-// UsesSystemd reports whether sandboxes get their cgroups from systemd, as
-// nerdctl's containers do.
-func UsesSystemd() bool {
-	_, err := os.Stat("/run/systemd/system")
-	return !errors.Is(err, os.ErrNotExist) && cgroups.Mode() == cgroups.Unified
 }
 
 func (c *Client) slice() string {

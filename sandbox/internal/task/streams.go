@@ -1,4 +1,4 @@
-package engine
+package task
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/containerd/containerd/v2/pkg/cio"
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 )
 
@@ -26,8 +27,8 @@ const (
 type Stdio struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Terminal gives it a terminal, whose output all goes to Stdout.
-	Terminal bool
+	// Terminal, if not nil, gives it one of that size, whose output all goes to Stdout.
+	Terminal *specs.Box
 }
 
 // streams are the fifos of one process. Unlike those of containerd's client,
@@ -44,7 +45,7 @@ type streams struct {
 }
 
 func openStreams(dir string, stdio Stdio) (*streams, error) {
-	s := &streams{Stdio: stdio, config: cio.Config{Terminal: stdio.Terminal}, broken: make(chan error, 2), drained: make(chan struct{})}
+	s := &streams{Stdio: stdio, config: cio.Config{Terminal: stdio.Terminal != nil}, broken: make(chan error, 2), drained: make(chan struct{})}
 	var failure error
 	open := func(name string, access int) (string, *os.File) {
 		path := filepath.Join(dir, name)
@@ -57,11 +58,8 @@ func openStreams(dir string, stdio Stdio) (*streams, error) {
 		s.config.Stdin, s.in = open("stdin", os.O_RDWR) // which needs no reader yet
 	}
 	s.config.Stdout, s.out = open("stdout", os.O_RDONLY)
-	if !stdio.Terminal {
+	if stdio.Terminal == nil {
 		s.config.Stderr, s.fault = open("stderr", os.O_RDONLY)
-	}
-	if failure != nil {
-		s.close()
 	}
 	return s, failure
 }
@@ -117,6 +115,14 @@ func (s *streams) forward(to io.Writer, from *os.File) {
 		}
 	}
 	s.heldOpen.Store(true)
+}
+
+// awaitWriters waits for the last output, but not for a caller's writer that is stuck.
+func (s *streams) awaitWriters() {
+	select {
+	case <-s.drained:
+	case <-time.After(2 * lingerTime):
+	}
 }
 
 func (s *streams) close() {

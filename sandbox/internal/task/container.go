@@ -1,4 +1,4 @@
-package engine
+package task
 
 import (
 	"context"
@@ -42,7 +42,7 @@ type Container struct {
 	client *Client
 	api    containerd.Container
 	labels map[string]string
-	// claim is held from Create until Launch or Remove.
+	// claim is held from Create until Keep or Remove.
 	claim *claim
 }
 

@@ -1,0 +1,91 @@
+package task
+
+import (
+	"cmp"
+	"context"
+
+	containerd "github.com/containerd/containerd/v2/client"
+	"github.com/containerd/containerd/v2/pkg/cio"
+	"github.com/containerd/containerd/v2/pkg/oci"
+
+	"github.com/bellglass/bellglass/internal/fault"
+)
+
+// Run starts the container's command. Remove must follow its end. created, if
+// not nil, is called with the task's pid before anything runs.
+func (box *Container) Run(ctx context.Context, stdio Stdio, created func(pid uint32)) (*Process, error) {
+	ctx = box.client.scope(ctx)
+	return box.newProcess(ctx, box.ID).start(ctx, box.claim.dir.Name(), stdio, func(step context.Context, streams cio.Creator) (containerd.Process, error) {
+		task, err := box.api.NewTask(step, streams)
+		if err == nil && created != nil {
+			created(task.Pid())
+		}
+		if size := stdio.Terminal; err == nil && size != nil {
+			_ = task.Resize(ctx, uint32(size.Width), uint32(size.Height)) // the start tells of any fault
+		}
+		return task, err
+	})
+}
+
+// Launch starts the container's command with no streams. Keep or Remove must follow.
+func (box *Container) Launch(ctx context.Context) error {
+	ctx = box.client.scope(ctx)
+	watch := box.watch(ctx, box.ID)
+	defer watch.stop()
+	step, cancel := uninterrupted(ctx)
+	defer cancel()
+	task, err := box.api.NewTask(step, cio.NullIO)
+	if err == nil {
+		err = task.Start(step)
+	}
+	if err == nil {
+		return ctx.Err()
+	}
+	end, err := watch.failure(ctx, err)
+	return cmp.Or(err, fault.Refusef("", "%s", end.Detail))
+}
+
+// Keep lets a launched container outlive its caller.
+func (box *Container) Keep() {
+	box.claim.release(nil)
+	box.claim = nil
+}
+
+// Exec starts a command in the running container. env adds to the container's
+// environment, and an empty dir is the container's.
+func (box *Container) Exec(ctx context.Context, args, env []string, dir string, stdio Stdio) (*Process, error) {
+	c, id := box.client, newToken()
+	ctx = c.scope(ctx)
+	p := box.newProcess(ctx, id)
+	c.sweep(ctx)
+	task, spec, err := box.running(ctx)
+	if err == nil {
+		err = oci.WithEnv(env)(ctx, nil, nil, spec)
+	}
+	if err == nil {
+		p.claim, err = c.newClaim(box.ID, id)
+	}
+	if err != nil {
+		return nil, p.finish(ctx, End{}, err)
+	}
+	asked := spec.Process
+	asked.Args, asked.Cwd, asked.Terminal, asked.ConsoleSize = args, cmp.Or(dir, asked.Cwd), stdio.Terminal != nil, stdio.Terminal
+	return p.start(ctx, p.claim.dir.Name(), stdio, func(step context.Context, streams cio.Creator) (containerd.Process, error) {
+		return task.Exec(step, id, asked, streams)
+	})
+}
+
+func (box *Container) running(ctx context.Context) (containerd.Task, *oci.Spec, error) {
+	task, status, err := loadTask(ctx, box.api)
+	if err == nil && status != containerd.Running {
+		return nil, nil, fault.Refusef("start another; it may have been idle too long, or see 'bellglass why "+box.ID+"'", "the sandbox %s is not running", box.ID)
+	}
+	var spec *oci.Spec
+	if err == nil {
+		spec, err = box.api.Spec(ctx)
+	}
+	if err != nil {
+		return nil, nil, box.client.explain(ctx, err)
+	}
+	return task, spec, nil
+}

@@ -1,0 +1,100 @@
+package sandbox
+
+import (
+	"context"
+	"syscall"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/sandbox/internal/task"
+)
+
+// ErrDetached is the error of [Process.Wait] after [Process.Detach].
+var ErrDetached = task.ErrDetached
+
+// Process is a command from [Client.Spawn]. It is safe for concurrent use.
+// Once it has ended, Signal, Resize and Detach return [os.ErrProcessDone].
+type Process struct {
+	task *task.Process
+	// result and err are set when done closes.
+	done   chan struct{}
+	result Result
+	err    error
+}
+
+// Spawn starts a command in a sandbox from [Client.Start], and returns once it
+// runs. If ctx ends before the command does, and before [Process.Detach], the
+// command is killed. A program that cannot be found or run is no error here:
+// [Process.Wait] returns at once, with the status 127 or 126.
+func (c *Client) Spawn(ctx context.Context, id string, cmd Command) (*Process, error) {
+	if err := checkProgram(cmd.Args); err != nil {
+		return nil, err
+	}
+	return c.spawn(ctx, id, cmd)
+}
+
+// spawn also runs our own helper.
+func (c *Client) spawn(ctx context.Context, id string, cmd Command) (*Process, error) {
+	if err := cmd.check(); err != nil {
+		return nil, err
+	}
+	box, err := c.tasks.Load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	output := newCapture(cmd)
+	started, err := box.Exec(ctx, cmd.Args, cmd.environment(), cmd.Dir, output.stdio())
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{task: started, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		end, err := cmd.await(ctx, started)
+		p.result, p.err = newResult(id, output, end, err)
+	}()
+	return p, nil
+}
+
+func (cmd Command) await(ctx context.Context, started *task.Process) (task.End, error) {
+	if cmd.Terminal {
+		cmd.handOver(ctx, started)
+	}
+	return started.Wait()
+}
+
+// resultOf waits for what a spawn returned.
+func resultOf(id string, p *Process, err error) (Result, error) {
+	if err != nil {
+		return newResult(id, nil, task.End{}, err)
+	}
+	return p.Wait()
+}
+
+// Wait returns when the command has ended and its output has been delivered.
+// Its results are those of [Client.Run].
+func (p *Process) Wait() (Result, error) {
+	<-p.done
+	return p.result, p.err
+}
+
+// Signal sends a signal to the command, but not to its children.
+func (p *Process) Signal(ctx context.Context, signal syscall.Signal) error {
+	return p.task.Signal(ctx, signal)
+}
+
+// Resize sets the size of the command's terminal.
+func (p *Process) Resize(ctx context.Context, columns, rows uint16) error {
+	return p.task.Resize(ctx, specs.Box{Width: uint(columns), Height: uint(rows)})
+}
+
+// Detach lets the command outlive the context of its Spawn, the Client and this
+// program. Its input ends, and its further output is dropped. Its Timeout still
+// holds, and the sandbox is not idle while it runs.
+func (p *Process) Detach(ctx context.Context) error {
+	err := p.task.Detach(ctx)
+	if err == nil {
+		<-p.done
+	}
+	return err
+}
