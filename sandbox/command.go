@@ -19,6 +19,8 @@ type Command struct {
 	// both the image's entrypoint and its command, which [Client.Run] uses if
 	// Args is empty.
 	Args []string
+	// Entrypoint keeps the image's entrypoint before Args, in [Client.Run] and [Client.Serve].
+	Entrypoint bool
 	// Env holds NAME=VALUE entries, which add to the sandbox's.
 	Env []string
 	// Dir is the working folder. If empty, it is the workspace, or else the image's.

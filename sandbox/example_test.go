@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/bellglass/bellglass/sandbox"
@@ -62,6 +63,47 @@ func ExampleClient_Start() {
 	// timeout 124
 	// draft
 	// exited 0
+}
+
+// A process can be signalled, or left to run on.
+func ExampleClient_Spawn() {
+	ctx := context.Background()
+	client, err := sandbox.Connect(ctx, "", "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = client.Close() }()
+
+	id, err := client.Start(ctx, sandbox.Options{Image: "busybox"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = client.Remove(ctx, id) }()
+
+	sleeper, err := client.Spawn(ctx, id, sandbox.Command{Args: []string{"sleep", "600"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	_ = sleeper.Signal(ctx, syscall.SIGTERM)
+	result, _ := sleeper.Wait()
+	fmt.Println(result.Reason, result.ExitCode)
+
+	// Once it is detached, neither its context nor its unread output stops it.
+	brief, cancel := context.WithCancel(ctx)
+	build, err := client.Spawn(brief, id, sandbox.Command{Args: []string{"sh", "-c", "until [ -e /tmp/go ]; do sleep 0.1; done; seq 200000 && echo built >/tmp/done"}})
+	if err == nil {
+		err = build.Detach(ctx)
+	}
+	if cancel(); err != nil {
+		log.Fatal(err)
+	}
+	result, _ = client.Exec(ctx, id, sandbox.Command{
+		Args: []string{"sh", "-c", "touch /tmp/go; until [ -s /tmp/done ]; do sleep 0.1; done; cat /tmp/done"}, Timeout: time.Minute,
+	})
+	fmt.Print(result.Stdout)
+	// Output:
+	// exited 143
+	// built
 }
 
 // A refusal is told apart from a failure, which may be worth another try.

@@ -34,7 +34,7 @@ func (c *Client) start(ctx context.Context, options Options, first guest, prepar
 	idle := wire.EnvIdleTimeout + "=" + cmp.Or(options.IdleTimeout, defaultIdleTimeout).String()
 	request.Kept, request.Env = true, slices.Concat(request.Env, []string{idle})
 	request.Args = []string{wire.Init.Inside()}
-	box, err := c.tasks.Create(ctx, request)
+	box, err := c.create(ctx, request, options.Volumes)
 	if err != nil {
 		return "", err
 	}

@@ -23,11 +23,7 @@ func binds(mounts []Mount) (binds []specs.Mount, allowed []profiles.HostPath, er
 		if err != nil {
 			return nil, nil, err
 		}
-		access := "ro"
-		if m.Writable {
-			access = "rw"
-		}
-		binds = append(binds, specs.Mount{Type: "bind", Source: source, Destination: m.Target, Options: []string{"rbind", access}})
+		binds = append(binds, bind(source, m.Target, m.Writable))
 		if i := slices.IndexFunc(allowed, func(p profiles.HostPath) bool { return p.Path == source }); i >= 0 {
 			allowed[i].Writable = allowed[i].Writable || m.Writable
 		} else if !isSweeping(source) {
@@ -35,6 +31,14 @@ func binds(mounts []Mount) (binds []specs.Mount, allowed []profiles.HostPath, er
 		}
 	}
 	return binds, allowed, nil
+}
+
+func bind(source, target string, writable bool) specs.Mount {
+	access := "ro"
+	if writable {
+		access = "rw"
+	}
+	return specs.Mount{Type: "bind", Source: source, Destination: target, Options: []string{"rbind", access}}
 }
 
 // isSweeping reports whether a folder is a whole home or more, with its keys.

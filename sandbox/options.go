@@ -46,6 +46,8 @@ type Options struct {
 	Workspace string
 	// Mounts are more host files and folders.
 	Mounts []Mount
+	// Volumes are folders that outlive the sandbox.
+	Volumes []Volume
 	// Allow adds to the hosts that the profile lets the sandbox reach. Each is
 	// "host", "host:port", "*.domain" or the config's "@group"; the port is 443
 	// unless given.
@@ -85,6 +87,9 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 	changes := profiles.Overrides{Timeout: o.Timeout, Memory: units.Size(o.Memory), CPUs: o.CPUs, Hosts: o.Allow}
 	var err error
 	if r.Mounts, changes.Mounts, err = binds(mounts); err != nil {
+		return r, err
+	}
+	if err := c.addVolumes(&r, &changes, o.Volumes); err != nil {
 		return r, err
 	}
 	if o.Workspace != "" && !isFolder(r.Mounts[0].Source) {

@@ -30,7 +30,7 @@ func (c *Client) RunProbe(ctx context.Context, options Options, probe Probe) (Re
 		return newResult("", nil, task.End{}, err)
 	}
 	request.Runtime, request.Args = probe.Runtime, append([]string{wire.Probe.Inside()}, probe.Args...)
-	box, err := c.tasks.Create(ctx, request)
+	box, err := c.create(ctx, request, options.Volumes)
 	if err != nil {
 		return newResult("", nil, task.End{}, err)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
@@ -29,6 +30,9 @@ type Process struct {
 func (c *Client) Spawn(ctx context.Context, id string, cmd Command) (*Process, error) {
 	if err := checkProgram(cmd.Args); err != nil {
 		return nil, err
+	}
+	if cmd.Entrypoint {
+		return nil, fault.Refusef("name it in Args", "only a sandbox's first command can have the image's entrypoint")
 	}
 	return c.spawn(ctx, id, cmd)
 }

@@ -2,8 +2,11 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/bellglass/bellglass/internal/safetext"
@@ -78,6 +81,12 @@ func (r Result) MarshalJSON() ([]byte, error) {
 		Denied    map[string]uint64 `json:"denied"`
 	}{1, r.ID, r.ExitCode, r.Output, r.Stdout, r.Stderr, r.Truncated, r.Duration.Milliseconds(), r.Reason, sentence, r.Denied})
 	return out.Bytes(), err
+}
+
+// complaint says why a run of our own helper failed.
+func (r Result) complaint() string {
+	first, _, _ := strings.Cut(r.Stderr, "\n")
+	return cmp.Or(r.Error, first, fmt.Sprintf("%s ended with status %d", wire.Init, r.ExitCode))
 }
 
 // newResult also passes err on.

@@ -19,9 +19,9 @@ func (c *Client) Run(ctx context.Context, options Options, cmd Command) (Result,
 	if err = cmp.Or(err, cmd.check()); err != nil {
 		return newResult("", nil, task.End{}, err)
 	}
-	request.Args, request.Env = cmd.Args, slices.Concat(request.Env, cmd.environment())
+	request.Args, request.Entrypoint, request.Env = cmd.Args, cmd.Entrypoint, slices.Concat(request.Env, cmd.environment())
 	request.Dir, request.Terminal, request.Trace = cmp.Or(cmd.Dir, request.Dir), cmd.Terminal, cmd.Trace
-	box, err := c.tasks.Create(ctx, request)
+	box, err := c.create(ctx, request, options.Volumes)
 	if err != nil {
 		return newResult("", nil, task.End{}, err)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // sandboxID takes the place of uid 0 and gid 0.
-const sandboxID = 1001
+const sandboxID = wire.StandInID
 
 func forceUser(h *hardening) {
 	h.out.Process.User = h.nonRoot(h.in.Process.User)

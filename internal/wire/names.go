@@ -33,6 +33,9 @@ const (
 	EnvNoNotice = "BELLGLASS_NO_NOTICE"
 )
 
+// StandInID takes the place of uid 0 and gid 0.
+const StandInID = 1001
+
 // Bounds that clients check early, and the shim enforces.
 const (
 	// MaxCommand is Linux's usual bound on a program's arguments and environment, in bytes.

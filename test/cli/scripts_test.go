@@ -27,7 +27,7 @@ func TestScript(t *testing.T) {
 	for name, script := range scripts(t, "testdata") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			runInside(t, harness.New(t, harness.Options{Images: []harness.Image{harness.Busybox(), appImage()}}), script)
+			runInside(t, harness.New(t, harness.Options{Images: []harness.Image{harness.Busybox(), appImage(), siteImage()}}), script)
 		})
 	}
 }
@@ -51,6 +51,17 @@ func appImage() harness.Image {
 	image.Config.User, image.Config.WorkingDir = "app", "/etc"
 	image.Config.Env = []string{"PATH=/bin", "FROM=image"}
 	image.Config.Entrypoint, image.Config.Cmd = []string{"sh", "-c"}, []string{"echo $(id -u):$(id -g) $PWD $FROM"}
+	return image
+}
+
+// siteImage has root's files in folders of its own, one of them a declared volume.
+func siteImage() harness.Image {
+	image := harness.Busybox().With("bellglass.test/site:1",
+		harness.File{Path: "/srv/site/page", Mode: 0o644, Content: "from the image\n"},
+		harness.File{Path: "/srv/site/link", Link: "/etc/passwd"},
+		harness.File{Path: "/srv/other/page", Mode: 0o644, Content: "from the image\n"},
+		harness.File{Path: "/data/private", Mode: 0o600, Content: "root's\n"})
+	image.Config.Volumes = map[string]struct{}{"/data": {}}
 	return image
 }
 

@@ -64,6 +64,9 @@ reasons contains concat(" ", [input.action, input.name, input.profile, input.tra
 		run(guarded).Fails(t, "bellglass refused an exec", reason)
 	}
 
+	// It is also asked about the command that our own program would start.
+	b.Exec(guarded, "/.bellglass/bellglass-init", "spawn", "whoami").Fails(t, "bellglass refused an exec", "validator: exec agent default")
+
 	opa.Kill()
 	b.Exec(guarded, "true").Fails(t, "validator: the policy server gave no decision", "/run/opa.sock")
 	b.NerdctlRun(busybox, "true").Fails(t, "validator: the policy server gave no decision")

@@ -36,3 +36,17 @@ func TestWorkspace(t *testing.T) {
 	u.Run("bellglass", "rm", id).OK(t)
 	u.Script("cmp copy project/file; cat copy; stat -c %u:%g project/file").Prints(t, "one\ntwo\n"+owner)
 }
+
+func TestServerOnAVolume(t *testing.T) {
+	u := newUser(t)
+	acceptUnenforcedLimits(t, u)
+	id := u.Run("bellglass", "start", "--volume", "state:/etc/state", busybox, "sh", "-c", "cd /etc/state; mkdir sealed; id -u | tee sealed/id; chmod 500 sealed").OK(t)
+	u.Run("bellglass", "logs", "--follow", id).Prints(t, "1001\n[bellglass: it ended with status 0]")
+	u.Run("bellglass", "volume", "rm", "state").Fails(t, "is in use")
+	u.Run("bellglass", "rm", id).OK(t)
+
+	u.Run("bellglass", "run", "--user", "1234", "--volume", "state:/state", busybox, "sh", "-c", "id -u >>/state/sealed/id").OK(t)
+	const store = ".local/share/bellglass/volumes/v1/default"
+	u.Script("cd "+store+"/state/files/sealed; cat id; stat -c %u:%g id").Prints(t, "1001\n1234\n"+owner)
+	u.Script("bellglass volume rm state && ls -A "+store).Prints(t, "")
+}

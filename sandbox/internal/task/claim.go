@@ -5,19 +5,18 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/containerd/errdefs"
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/hostpath"
 )
 
 // A claim marks a container or an exec as being in a caller's hands. It is a
@@ -60,27 +59,13 @@ func (c *Client) claimsDir() (string, error) {
 	return dir, nil
 }
 
-func lock(dir string, how int) (*os.File, error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = unix.Flock(int(file.Fd()), how)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
 func (c *Client) newClaim(id, token string) (*claim, error) {
 	parent, err := c.claimsDir()
 	if err != nil {
 		return nil, err
 	}
 	// This keeps sweep from seeing the folder before it is locked.
-	guard, err := lock(parent, unix.LOCK_SH)
+	guard, err := hostpath.Lock(parent, unix.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +74,7 @@ func (c *Client) newClaim(id, token string) (*claim, error) {
 	if err := os.Mkdir(path, 0o700); err != nil {
 		return nil, err
 	}
-	dir, err := lock(path, unix.LOCK_EX)
+	dir, err := hostpath.Lock(path, unix.LOCK_EX)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +94,7 @@ func (c *Client) abandonedClaims() map[*claim]string {
 	if err != nil {
 		return nil
 	}
-	guard, err := lock(parent, unix.LOCK_EX)
+	guard, err := hostpath.Lock(parent, unix.LOCK_EX)
 	if err != nil {
 		return nil
 	}
@@ -117,7 +102,7 @@ func (c *Client) abandonedClaims() map[*claim]string {
 	names, _ := guard.Readdirnames(0)
 	containers := map[*claim]string{}
 	for _, name := range names {
-		if dir, err := lock(filepath.Join(parent, name), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		if dir, err := hostpath.Lock(filepath.Join(parent, name), unix.LOCK_EX|unix.LOCK_NB); err == nil {
 			id, token, _ := strings.Cut(name, "@")
 			containers[&claim{token, dir}] = id
 		}

@@ -10,6 +10,8 @@ import (
 
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/errdefs"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/fault"
 )
@@ -18,6 +20,8 @@ import (
 const (
 	labelKind  = "io.bellglass.kind"
 	labelClaim = "io.bellglass.claim"
+	// labelVolume is followed by a volume's name.
+	labelVolume = "io.bellglass.volume."
 )
 
 func kindOf(kept bool) string {
@@ -38,7 +42,10 @@ func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 // Container is a container that Create has made, now or in an earlier call.
 type Container struct {
 	ID string
+	// User is the one asked of the shim. Like image, only Create sets it.
+	User specs.User
 
+	image  ocispec.ImageConfig
 	client *Client
 	api    containerd.Container
 	labels map[string]string
@@ -99,6 +106,21 @@ func (c *Client) List(ctx context.Context) ([]Summary, error) {
 	}
 	slices.SortFunc(summaries, func(a, b Summary) int { return a.Created.Compare(b.Created) })
 	return summaries, nil
+}
+
+// UsersOf returns the IDs of the containers that mount a volume.
+func (c *Client) UsersOf(ctx context.Context, volume string) ([]string, error) {
+	ctx = c.scope(ctx)
+	c.sweep(ctx)
+	all, err := c.api.Containers(ctx, fmt.Sprintf("labels.%q", labelVolume+volume))
+	if err != nil {
+		return nil, c.explain(ctx, err)
+	}
+	ids := make([]string, len(all))
+	for i, container := range all {
+		ids[i] = container.ID()
+	}
+	return ids, nil
 }
 
 // loadTask returns nothing for a container that has no task.

@@ -45,6 +45,10 @@ type Request struct {
 	Dir, User string
 	Terminal  bool
 	Mounts    []specs.Mount
+	// Entrypoint keeps the image's before Args.
+	Entrypoint bool
+	// Volumes names those among Mounts, for UsersOf.
+	Volumes []string
 }
 
 // Create makes a container, with no task yet. The caller must end with Remove,
@@ -73,7 +77,10 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 		record.Image = image.Name()
 	}
 
-	box := &Container{ID: id, client: c, labels: map[string]string{labelKind: kindOf(r.Kept), labelClaim: token}}
+	box := &Container{ID: id, client: c, image: config.Config, labels: map[string]string{labelKind: kindOf(r.Kept), labelClaim: token}}
+	for _, name := range r.Volumes {
+		box.labels[labelVolume+name] = "used"
+	}
 	if box.claim, err = c.newClaim(id, token); err != nil {
 		return nil, err
 	}
@@ -112,10 +119,11 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 			return err
 		}
 	}
-	spec, err := c.newSpec(ctx, box.ID, r, image.Config, snapshot)
+	spec, err := box.newSpec(ctx, r, snapshot)
 	if err != nil {
 		return err
 	}
+	box.User = spec.Process.User
 	runtime := containerd.WithRuntime(r.Runtime, nil)
 	if r.isOurs() {
 		options := &runtimeoptions.Options{ConfigBody: r.Settings}
@@ -137,18 +145,16 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 func (r Request) isOurs() bool { return r.Runtime == "" || r.Runtime == wire.Runtime }
 
 // newSpec is what ctr would ask for. Hardening it is the shim's job.
-func (c *Client) newSpec(ctx context.Context, id string, r Request, image ocispec.ImageConfig, snapshot []mount.Mount) (*specs.Spec, error) {
+func (box *Container) newSpec(ctx context.Context, r Request, snapshot []mount.Mount) (*specs.Spec, error) {
+	c, id, image := box.client, box.ID, box.image
 	spec, err := oci.GenerateSpec(ctx, c.api, &containers.Container{ID: id},
 		oci.WithDefaultPathEnv, oci.WithEnv(image.Env), oci.WithEnv(r.Env), oci.WithMounts(r.Mounts))
 	if err != nil {
 		return nil, err
 	}
 	process := spec.Process
-	if process.Args = r.Args; len(r.Args) == 0 {
-		process.Args = slices.Concat(image.Entrypoint, image.Cmd)
-	}
-	if len(process.Args) == 0 {
-		return nil, fault.Refusef("give one after the image's name", "the image %s has no command of its own", r.Image)
+	if process.Args, err = box.Command(r.Args, r.Entrypoint); err != nil {
+		return nil, err
 	}
 	process.Cwd, process.Terminal = cmp.Or(r.Dir, image.WorkingDir, "/"), r.Terminal
 	if process.User, err = c.resolveUser(cmp.Or(r.User, image.User), snapshot); err != nil {
@@ -167,6 +173,20 @@ func (c *Client) newSpec(ctx context.Context, id string, r Request, image ocispe
 		spec.Linux.CgroupsPath, spec.Linux.Resources = "", nil
 	}
 	return spec, nil
+}
+
+// Command completes args from the image of a container that Create returned.
+func (box *Container) Command(args []string, entrypoint bool) ([]string, error) {
+	if len(args) == 0 {
+		args, entrypoint = box.image.Cmd, true
+	}
+	if entrypoint {
+		args = slices.Concat(box.image.Entrypoint, args)
+	}
+	if len(args) == 0 {
+		return nil, fault.Refusef("give one after the image's name", "the image has no command of its own")
+	}
+	return args, nil
 }
 
 func (c *Client) slice() string {

@@ -31,8 +31,8 @@ func commands() []*cli.Command {
 		installCommand(), uninstallCommand(), nodeAgentCommand(),
 		usesContainerd(doctorCommand()), usesContainerd(verifyCommand()),
 		usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
-		usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
-		usesContainerd(learnCommand()),
+		usesContainerd(logsCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
+		volumeCommand(), usesContainerd(learnCommand()),
 		readsAuditLog(auditCommand()), readsAuditLog(whyCommand()),
 		explainCommand(), profileCommand(),
 	}

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"errors"
 	"math"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -24,6 +22,10 @@ func workdirFlag() cli.Flag {
 	return &cli.StringFlag{Name: "workdir", Aliases: []string{"w"}, Usage: "start in `DIR`, inside the sandbox"}
 }
 
+func entrypointFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "entrypoint", Usage: "keep the image's entrypoint before COMMAND", DisableDefaultText: true}
+}
+
 // optionFlags describe a sandbox.
 func optionFlags() []cli.Flag {
 	const profiles = "the profile's"
@@ -34,6 +36,7 @@ func optionFlags() []cli.Flag {
 		&cli.StringFlag{Name: "cpus", Usage: "limit CPU time to `N` cores, such as 0.5", DefaultText: profiles},
 		&cli.StringFlag{Name: "workspace", Usage: "mount `DIR`, writable, as the working folder /workspace", TakesFile: true},
 		&cli.StringSliceFlag{Name: "mount", Usage: "mount `SOURCE[:TARGET][:rw]`, read-only unless rw", TakesFile: true, KeepSpace: true},
+		&cli.StringSliceFlag{Name: "volume", Usage: "mount `NAME:TARGET[:ro]`, a folder that outlives the sandbox", KeepSpace: true},
 		&cli.StringSliceFlag{Name: "allow", Usage: "let the sandbox reach `HOST[:PORT]`, *.DOMAIN or @GROUP; the port is 443 unless given"},
 		&cli.StringFlag{Name: "user", Aliases: []string{"u"}, Usage: "run as `USER[:GROUP]`; root becomes 1001", DefaultText: "the image's"},
 		&cli.StringFlag{Name: "name", Usage: "use `NAME` as the sandbox's ID"},
@@ -108,23 +111,6 @@ func (f *flagReader) environment() []string {
 	return env
 }
 
-// parseMount reads SOURCE[:TARGET][:ro|:rw].
-func parseMount(text string) (sandbox.Mount, error) {
-	var m sandbox.Mount
-	parts := strings.Split(text, ":")
-	if access := strings.ToLower(parts[len(parts)-1]); len(parts) > 1 && (access == "ro" || access == "rw") {
-		m.Writable, parts = access == "rw", parts[:len(parts)-1]
-	}
-	if len(parts) > 2 || parts[0] == "" || strings.HasPrefix(text, "type=") {
-		return m, errors.ErrUnsupported
-	}
-	var err error
-	if m.Source, m.Target = parts[0], parts[len(parts)-1]; len(parts) == 1 {
-		m.Target, err = filepath.Abs(m.Source)
-	}
-	return m, err
-}
-
 // options reads optionFlags, and the image from the first argument.
 func (f *flagReader) options() sandbox.Options {
 	if !f.Args().Present() {
@@ -139,23 +125,26 @@ func (f *flagReader) options() sandbox.Options {
 	for _, list := range f.StringSlice("allow") {
 		options.Allow = append(options.Allow, strings.Split(list, ",")...)
 	}
-	for _, text := range f.StringSlice("mount") {
-		mount, err := parseMount(text)
-		if err != nil {
-			f.fail("--mount takes SOURCE[:TARGET][:rw], not %q", text)
-		}
-		options.Mounts = append(options.Mounts, mount)
-	}
+	options.Mounts = each(f, "mount", "SOURCE[:TARGET][:rw]", parseMount)
+	options.Volumes = each(f, "volume", "NAME:TARGET[:ro][,nocopy] (a host folder needs --mount)", parseVolume)
 	return options
 }
 
-// command reads commandFlags, and the command from after the first argument.
+// program reads the command line that follows the first argument.
+func (f *flagReader) program() []string {
+	args := f.Args().Tail()
+	if len(args) > 0 && args[0] == "--" {
+		return args[1:]
+	} else if len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		f.fail("expected a program after %s, not %s: bellglass's flags come first", f.Args().First(), args[0])
+	}
+	return args
+}
+
+// command reads commandFlags, and the program.
 func (f *flagReader) command() sandbox.Command {
-	cmd := sandbox.Command{Args: f.Args().Tail(), Dir: f.String("workdir"), Trace: f.text("trace"), Terminal: f.Bool("tty") || f.Bool("it")}
-	if len(cmd.Args) > 0 && cmd.Args[0] == "--" {
-		cmd.Args = cmd.Args[1:]
-	} else if len(cmd.Args) > 0 && strings.HasPrefix(cmd.Args[0], "-") {
-		f.fail("expected a program after %s, not %s: bellglass's flags come first", f.Args().First(), cmd.Args[0])
+	cmd := sandbox.Command{
+		Args: f.program(), Entrypoint: f.Bool("entrypoint"), Dir: f.String("workdir"), Trace: f.text("trace"), Terminal: f.Bool("tty") || f.Bool("it"),
 	}
 	if f.Bool("interactive") || f.Bool("it") {
 		cmd.Stdin = f.App.Reader

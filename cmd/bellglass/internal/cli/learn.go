@@ -36,7 +36,7 @@ func learnCommand() *cli.Command {
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the profile to `FILE`, or add to it", TakesFile: true},
 			&cli.BoolFlag{Name: "exact", Usage: "allow only the calls that were made, and no related ones", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "interactive", Aliases: []string{"i"}, Usage: "give standard input to each run", DisableDefaultText: true},
-			workdirFlag(),
+			workdirFlag(), entrypointFlag(),
 		}, optionFlags()),
 		Action: func(c *cli.Context) error {
 			job, err := readJob(c)

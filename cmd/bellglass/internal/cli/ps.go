@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -18,44 +19,54 @@ func listCommand() *cli.Command {
 		Description: "One that has ended is listed until 'bellglass rm' or the next 'bellglass start'.\n\n" +
 			"Example:\n" +
 			"  bellglass ps -q | xargs -r bellglass rm",
-		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print the IDs alone", DisableDefaultText: true},
-			jsonFlag("print a JSON array"),
-		},
+		Flags:  listFlags("print the IDs alone"),
+		Before: noArguments,
 		Action: func(c *cli.Context) error {
-			if c.NArg() > 0 {
-				return usageError(c, "ps takes no arguments, but got %q", c.Args().First())
-			}
 			return withClient(c, func(client *sandbox.Client) error {
 				all, err := client.List(c.Context)
 				if err != nil {
 					return err
 				}
-				return printList(c, all)
+				return printList(c, all, "ID\tIMAGE\tAGE\tSTATE", func(info sandbox.Info) []string {
+					state := "ended"
+					if info.Running {
+						state = "running"
+					}
+					return []string{info.ID, info.Image, age(info.Created), state}
+				})
 			})
 		},
 	}
 }
 
-func printList(c *cli.Context, all []sandbox.Info) error {
+func listFlags(quietUsage string) []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: quietUsage, DisableDefaultText: true},
+		jsonFlag("print a JSON array"),
+	}
+}
+
+func age(created time.Time) string { return time.Since(created).Round(time.Second).String() }
+
+// printList prints a table, its first column or JSON, as listFlags ask.
+func printList[T any](c *cli.Context, all []T, header string, row func(T) []string) error {
 	if c.Bool("json") {
 		return printJSON(c, all)
 	}
 	table := tabwriter.NewWriter(c.App.Writer, 0, 0, 3, ' ', 0)
 	// Flush reports write errors.
 	if !c.Bool("quiet") {
-		_, _ = fmt.Fprintln(table, "ID\tIMAGE\tAGE\tSTATE")
+		_, _ = fmt.Fprintln(table, header)
 	}
-	for _, info := range all {
+	for _, each := range all {
+		cells := row(each)
 		if c.Bool("quiet") {
-			_, _ = fmt.Fprintln(table, info.ID)
-			continue
+			cells = cells[:1]
 		}
-		state := "ended"
-		if info.Running {
-			state = "running"
+		for i := range cells {
+			cells[i] = safetext.Line(cells[i])
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", info.ID, safetext.Line(info.Image), time.Since(info.Created).Round(time.Second), state)
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 
 	"github.com/urfave/cli/v2"
@@ -15,16 +16,21 @@ func removeCommand() *cli.Command {
 		ArgsUsage: "ID...",
 		Description: "Example:\n" +
 			"  bellglass rm task-1",
-		Action: func(c *cli.Context) error {
-			if !c.Args().Present() {
-				return usageError(c, "expected a sandbox")
+		Action: removeEach("a sandbox", (*sandbox.Client).Remove),
+	}
+}
+
+// removeEach goes on past an argument that fails.
+func removeEach(what string, remove func(*sandbox.Client, context.Context, string) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if !c.Args().Present() {
+			return usageError(c, "expected %s", what)
+		}
+		return withClient(c, func(client *sandbox.Client) (err error) {
+			for _, name := range c.Args().Slice() {
+				err = errors.Join(err, remove(client, c.Context, name))
 			}
-			return withClient(c, func(client *sandbox.Client) (err error) {
-				for _, id := range c.Args().Slice() {
-					err = errors.Join(err, client.Remove(c.Context, id))
-				}
-				return err
-			})
-		},
+			return err
+		})
 	}
 }

@@ -19,7 +19,7 @@ func runCommand() *cli.Command {
 			"  bellglass run --json --workspace . node:22 npm test\n" +
 			"  bellglass run --allow example.com curlimages/curl curl https://example.com\n" +
 			"  bellglass run -it alpine sh",
-		Flags:        slices.Concat(optionFlags(), commandFlags()),
+		Flags:        slices.Concat(optionFlags(), commandFlags(), []cli.Flag{entrypointFlag()}),
 		OnUsageError: callFlagError,
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}

@@ -12,24 +12,37 @@ func startCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "start",
 		Usage:     "start a sandbox that keeps its scratch from one command to the next",
-		ArgsUsage: "IMAGE",
-		Description: "It prints the sandbox's ID, for exec, cp and rm.\n\n" +
-			"Example:\n" +
-			"  bellglass start --name task-1 --workspace . python:3",
-		Flags: append(optionFlags(),
+		ArgsUsage: "IMAGE [COMMAND [ARG]...]",
+		Description: "It prints the sandbox's ID, for exec, cp, logs and rm. COMMAND runs in the background, as a\n" +
+			"server would. Without it or --image-command, nothing of the image's runs.\n\n" +
+			"Examples:\n" +
+			"  bellglass start --name task-1 --workspace . python:3\n" +
+			"  bellglass start --name web python:3 python3 -m http.server\n" +
+			"  bellglass start --name db --volume db:/data --image-command redis",
+		Flags: append(optionFlags(), workdirFlag(), entrypointFlag(),
+			&cli.BoolFlag{Name: "image-command", Usage: "run the image's own entrypoint and command", DisableDefaultText: true},
 			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when no command has run for `TIME`", DefaultText: "30m"}),
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
 			options := flags.options()
 			options.IdleTimeout, options.Progress = flags.duration("idle-timeout"), progressBar(c)
-			if c.NArg() > 1 {
-				flags.fail("start takes an image alone; run %q with 'bellglass exec'", c.Args().Get(1))
+			server := sandbox.Command{Args: flags.program(), Dir: flags.text("workdir"), Entrypoint: c.Bool("entrypoint")}
+			serves := len(server.Args) > 0 || c.Bool("image-command")
+			if len(server.Args) > 0 && c.Bool("image-command") {
+				flags.fail("--image-command and the command %q contradict each other", server.Args[0])
+			} else if !serves && (server.Entrypoint || server.Dir != "") {
+				flags.fail("--entrypoint and --workdir need a command, or --image-command")
 			}
 			if flags.err != nil {
 				return flags.err
 			}
-			return withClient(c, func(client *sandbox.Client) error {
-				id, err := client.Start(c.Context, options)
+			return withClient(c, func(client *sandbox.Client) (err error) {
+				var id string
+				if serves {
+					id, err = client.Serve(c.Context, options, server)
+				} else {
+					id, err = client.Start(c.Context, options)
+				}
 				if err == nil {
 					_, err = fmt.Fprintln(c.App.Writer, id)
 				}

@@ -77,9 +77,9 @@ func unknownCommand(c *cli.Context, name string) error {
 	return usageError(c, "unknown command %q", name)
 }
 
-// takeFlagsAnywhere lists the commands whose arguments are never another
-// program's command line.
-var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "rm", "audit", "why"}
+// takeFlagsAnywhere lists the commands whose arguments are not another program's
+// command line. Those of start are, from the second on.
+var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "rm", "logs", "volume", "audit", "why"}
 
 // flagsFirst lets "explain config.json --json" work: the library stops reading
 // flags at the first argument.
@@ -101,6 +101,8 @@ func flagsFirst(commands []*cli.Command, args []string) []string {
 		switch arg := args[next]; {
 		case arg == "--":
 			return slices.Concat(ordered, operands, args[next+1:])
+		case leaf.Name == "start" && len(operands) == 2 && !strings.HasPrefix(arg, "-"):
+			return slices.Concat(ordered, operands, args[next:])
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			operands = append(operands, arg)
 		case arg == "-h" || arg == "--help":
