@@ -14,7 +14,7 @@ import (
 var ErrDetached = task.ErrDetached
 
 // Process is a command from [Client.Spawn]. It is safe for concurrent use.
-// Once it has ended, Signal, Resize and Detach return [os.ErrProcessDone].
+// Once it has ended, and Wait has returned, its other methods return [os.ErrProcessDone].
 type Process struct {
 	task *task.Process
 	// result and err are set when done closes.

@@ -5,13 +5,19 @@ import (
 
 	task "github.com/containerd/containerd/api/runtime/task/v3"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // ResizePty sets the size of a process's terminal.
-func (s *service) ResizePty(_ context.Context, r *task.ResizePtyRequest) (*emptypb.Empty, error) {
+func (s *service) ResizePty(ctx context.Context, r *task.ResizePtyRequest) (*emptypb.Empty, error) {
 	_, p, err := s.process(r.ID, r.ExecID)
 	if err != nil {
 		return nil, err
+	}
+	if r.ExecID != "" && r.Width == wire.DetachWidth {
+		s.detach(ctx, r.ID, p)
+		return empty, nil
 	}
 	p.update(func(s *processState) {
 		if s.width, s.height = uint16(r.Width), uint16(r.Height); s.streams != nil {
@@ -21,18 +27,20 @@ func (s *service) ResizePty(_ context.Context, r *task.ResizePtyRequest) (*empty
 	return empty, err
 }
 
-// CloseIO lets a process see the end of its input. Without Stdin, it says that
-// an exec's client leaves for good: output is then dropped, and the exec is
-// deleted when it ends.
-func (s *service) CloseIO(ctx context.Context, r *task.CloseIORequest) (*emptypb.Empty, error) {
-	_, p, err := s.process(r.ID, r.ExecID)
-	if err == nil && !r.Stdin && r.ExecID != "" && p.state().streams != nil {
-		p.state().streams.Detach()
-		go func() {
-			<-p.exited
-			_, _ = s.delete(ctx, &task.DeleteRequest{ID: r.ID, ExecID: r.ExecID}) // or it goes with its container
-		}()
+// detach drops an exec's output from now on, and deletes it when it ends.
+func (s *service) detach(ctx context.Context, containerID string, p *process) {
+	if streams := p.state().streams; streams != nil {
+		streams.Detach()
 	}
+	go func() {
+		<-p.exited
+		_, _ = s.delete(ctx, &task.DeleteRequest{ID: containerID, ExecID: p.id}) // or it goes with its container
+	}()
+}
+
+// CloseIO lets a process see the end of its input.
+func (s *service) CloseIO(_ context.Context, r *task.CloseIORequest) (*emptypb.Empty, error) {
+	_, p, err := s.process(r.ID, r.ExecID)
 	if err != nil || !r.Stdin {
 		return empty, err
 	}

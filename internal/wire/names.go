@@ -33,6 +33,10 @@ const (
 	EnvNoNotice = "BELLGLASS_NO_NOTICE"
 )
 
+// DetachWidth, as the width of an exec's terminal, says that its client leaves for
+// good. containerd has no call for that, and passes a resize on unread.
+const DetachWidth = 1<<32 - 1
+
 // StandInID takes the place of uid 0 and gid 0.
 const StandInID = 1001
 

@@ -153,8 +153,8 @@ func (f *fake) Kill(_ context.Context, r *tasks.KillRequest) (*emptypb.Empty, er
 	return empty, nil
 }
 
-func (f *fake) CloseIO(_ context.Context, r *tasks.CloseIORequest) (*emptypb.Empty, error) {
-	f.locked(func() { f.detached = !r.Stdin })
+func (f *fake) ResizePty(_ context.Context, r *tasks.ResizePtyRequest) (*emptypb.Empty, error) {
+	f.locked(func() { f.detached = r.Width == wire.DetachWidth })
 	return empty, nil
 }
 

@@ -181,8 +181,7 @@ func (p *Process) Resize(ctx context.Context, size specs.Box) error {
 
 // Detach leaves an exec running, with no input and its output dropped.
 func (p *Process) Detach(ctx context.Context) error {
-	// With no stream named, the shim takes it that the client has left.
-	if err := p.call(ctx, func(ctx context.Context) error { return p.api.CloseIO(ctx) }); err != nil {
+	if err := p.Resize(ctx, specs.Box{Width: wire.DetachWidth}); err != nil {
 		return err
 	}
 	p.detach.Do(func() { close(p.detached) })
