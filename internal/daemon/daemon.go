@@ -47,6 +47,7 @@ func Find(address string) (*Daemon, error) {
 	}
 	if os.Geteuid() != 0 {
 		if own, err := firstOf(rootlessAddress()); err == nil {
+			own.Rootless = true
 			return own, nil
 		}
 	}
