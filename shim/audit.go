@@ -104,7 +104,8 @@ func (t *trail) recordRefusal(origin audit.Origin, asked *specs.Process, err err
 }
 
 // recordEnd records a process's exit, after all that it did.
-func (c *container) recordEnd(p *process, ran bool, status int, end wire.Outcome) {
+func (p *process) recordEnd(ran bool, status int, end wire.Outcome) {
+	c := p.container
 	if c.trail == nil {
 		return
 	}

@@ -1,17 +1,20 @@
 package shim
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/containerd/containerd/api/types"
 	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -35,7 +38,7 @@ func readSpec(bundle string) (*specs.Spec, error) {
 		return nil, err
 	}
 	if len(content) > spec.MaxSize {
-		return nil, fmt.Errorf("the container's spec is larger than %s; pass large inputs as files or on stdin", units.Size(spec.MaxSize))
+		return nil, fault.Failf("pass large inputs as files or on stdin", "the container's spec is larger than %s", units.Size(spec.MaxSize))
 	}
 	s := &specs.Spec{}
 	if err := json.Unmarshal(content, s); err != nil {
@@ -44,9 +47,20 @@ func readSpec(bundle string) (*specs.Spec, error) {
 	return s, nil
 }
 
-// writeHardened replaces the bundle's spec, and writes the files that it mounts.
-func writeHardened(bundle string, hardened *spec.Result) error {
-	for _, file := range hardened.Files {
+func writeSpec(bundle string, hardened *specs.Spec) error {
+	content, err := json.Marshal(hardened)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(specPath(bundle), content, 0o600)
+}
+
+// writeFiles writes the files that the spec mounts.
+func (c *container) writeFiles(context.Context) error {
+	for i, file := range c.hardened.Files {
+		if granted := c.hardened.Egress; granted != nil && slices.Contains(granted.TrustFiles, i) {
+			file.Content = slices.Concat(file.Content, []byte("\n"), c.sandbox.egress.gateway.Authority)
+		}
 		if err := os.MkdirAll(filepath.Dir(file.Path), 0o700); err != nil {
 			return err
 		}
@@ -55,18 +69,16 @@ func writeHardened(bundle string, hardened *spec.Result) error {
 			return err
 		}
 	}
-	content, err := json.Marshal(hardened.Spec)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(specPath(bundle), content, 0o600)
+	return nil
 }
 
-// openBundle makes the work folder and mounts the image. clearBundle undoes it.
-func openBundle(bundle string, image []*types.Mount) error {
+// openBundle makes the work folder and mounts the image.
+func (c *container) openBundle(image []*types.Mount) error {
+	bundle := c.bundle
 	if err := os.Mkdir(workDir(bundle), 0o700); err != nil {
 		return err
 	}
+	c.undo.arm(func() error { return clearBundle(bundle) })
 	if len(image) == 0 {
 		return nil
 	}

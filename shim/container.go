@@ -1,10 +1,17 @@
 package shim
 
 import (
+	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	task "github.com/containerd/containerd/api/runtime/task/v3"
+	endpoints "github.com/containerd/containerd/v2/pkg/stdio"
+
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/shim/internal/mounts"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -20,12 +27,9 @@ type container struct {
 	hardened *spec.Result
 	binds    *mounts.Set
 	init     *process
-	// approved is set once the create is in the audit log.
-	approved bool
-	// knownToRunsc is set once runsc may hold state for the container.
-	knownToRunsc bool
 	// record changes only during the create and when init stops.
 	record *record
+	undo   undo
 
 	gofer atomic.Pointer[gofer]
 
@@ -36,26 +40,53 @@ type container struct {
 	asking   chan struct{}
 	cpuNanos uint64
 
-	// deleting is held by a delete, and guards deleted.
-	deleting sync.Mutex
-	deleted  bool
-
 	mu    sync.Mutex // guards execs
 	execs map[string]*process
 }
 
+func newContainer(r *task.CreateTaskRequest, events *eventQueue) *container {
+	c := &container{
+		id: r.ID, bundle: r.Bundle, events: events,
+		record: &record{bundle: r.Bundle}, asking: make(chan struct{}, 1), execs: map[string]*process{},
+	}
+	c.init = newProcess(c, r.ID, endpoints.Stdio{Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Terminal: r.Terminal})
+	c.init.kind = &initProcess{process: c.init}
+	return c
+}
+
 // isRoot reports whether this container's first process is the sandbox's: when
 // it ends, the sandbox does.
-func (c *container) isRoot() bool { return c.id == c.sandbox.id }
+func (c *container) isRoot() bool { return c.init.isSandbox }
 
-func (c *container) runningExecs() []*process {
+func (c *container) allExecs() []*process {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var running []*process
-	for _, p := range c.execs {
-		if p.state().running() {
-			running = append(running, p)
-		}
+	return slices.Collect(maps.Values(c.execs))
+}
+
+func (c *container) runningExecs() []*process {
+	return slices.DeleteFunc(c.allExecs(), func(p *process) bool { return !p.state().running() })
+}
+
+// release frees all that the container holds, however far its create came. It
+// can be called again after a failure.
+func (c *container) release() (err error) {
+	if c.isRoot() {
+		// First, since runsc blocks on a frozen sandbox, and a live one holds the streams.
+		err = c.sandbox.undo.run()
 	}
-	return running
+	return errors.Join(err, c.undo.run())
+}
+
+// closeStreams closes all at once, since each may wait for a client that does not read.
+func (c *container) closeStreams() {
+	var closing sync.WaitGroup
+	closing.Go(c.init.closeStreams)
+	for _, p := range c.allExecs() {
+		closing.Go(func() {
+			p.abandon(wire.StatusKilled)
+			p.closeStreams()
+		})
+	}
+	closing.Wait()
 }

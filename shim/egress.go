@@ -3,19 +3,17 @@ package shim
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/containerd/log"
-	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/egress"
 	"github.com/bellglass/bellglass/shim/internal/gateway"
+	"github.com/bellglass/bellglass/spec"
 )
 
 // sandboxEgress is a sandbox's way out. The zero value is none.
@@ -31,26 +29,11 @@ func runAsGatewayIfAsked() {
 	}
 }
 
-// prepareEgress completes the hardened spec of a container that may reach some
-// hosts. For a sandbox's first container it starts the gateway.
-func (c *container) prepareEgress() error {
-	granted := c.hardened.Egress
-	if granted == nil {
+// startGateway makes the network that the spec of a sandbox with egress names.
+func (c *container) startGateway(context.Context) error {
+	if c.hardened.Egress == nil {
 		return nil
 	}
-	if c.isRoot() {
-		if err := c.startGateway(); err != nil {
-			return fmt.Errorf("cannot set up egress: %w", err)
-		}
-	}
-	for _, i := range granted.TrustFiles {
-		file := &c.hardened.Files[i]
-		file.Content = slices.Concat(file.Content, []byte("\n"), c.sandbox.egress.gateway.Authority)
-	}
-	return nil
-}
-
-func (c *container) startGateway() error {
 	box := c.sandbox
 	running, err := egress.Start(egress.Options{
 		Egress: c.hardened.Egress, Config: &box.config.Egress, Root: filepath.Join(workDir(c.bundle), "gateway"),
@@ -67,19 +50,13 @@ func (c *container) startGateway() error {
 		},
 	})
 	if err != nil {
-		return err
+		return because("cannot set up egress", err)
 	}
-	box.egress = sandboxEgress{c.hardened.Egress.Policy, running}
+	box.undo.armSure(running.Close)
 	// A sandbox that has ended may wait long for its delete.
 	context.AfterFunc(box.alive, running.Close)
-
-	namespaces := c.hardened.Spec.Linux.Namespaces
-	for i := range namespaces {
-		if namespaces[i].Type == specs.NetworkNamespace {
-			namespaces[i].Path, box.runtime.Networked = running.Namespace(), true
-		}
-	}
-	return nil
+	box.egress, box.runtime.Networked = sandboxEgress{c.hardened.Egress.Policy, running}, true
+	return os.Symlink(running.Namespace(), spec.NetworkPath(c.bundle))
 }
 
 // recordEgress names only the sandbox: the gateway cannot tell which of its
@@ -95,19 +72,12 @@ func (c *container) recordEgress(d gateway.Decision) error {
 	return nil
 }
 
-// awaitEgress comes after runsc's create, which the gateway's start overlaps.
-func (c *container) awaitEgress() error {
-	if !c.isRoot() || c.sandbox.egress.gateway == nil {
+func (c *container) awaitGateway(context.Context) error {
+	if c.hardened.Egress == nil {
 		return nil
 	}
 	if err := c.sandbox.egress.gateway.Ready(); err != nil {
-		return fmt.Errorf("cannot set up egress: %w", err)
+		return because("cannot set up egress", err)
 	}
 	return nil
-}
-
-func (e sandboxEgress) close() {
-	if e.gateway != nil {
-		e.gateway.Close()
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -15,21 +16,26 @@ import (
 // means "gone already" to a kill.
 type codedError struct {
 	code codes.Code
-	text string
+	error
 }
 
-func (e *codedError) Error() string { return e.text }
-
 func notFound(format string, args ...any) error {
-	return &codedError{codes.NotFound, fmt.Sprintf(format, args...)}
+	return &codedError{codes.NotFound, fmt.Errorf(format, args...)}
 }
 
 func alreadyExists(format string, args ...any) error {
-	return &codedError{codes.AlreadyExists, fmt.Sprintf(format, args...)}
+	return &codedError{codes.AlreadyExists, fmt.Errorf(format, args...)}
 }
 
-func wrongState(format string, args ...any) error {
-	return &codedError{codes.FailedPrecondition, fmt.Sprintf(format, args...)}
+func wrongState(hint, format string, args ...any) error {
+	return &codedError{codes.FailedPrecondition, fault.Failf(hint, format, args...)}
+}
+
+// because puts what failed before err's cause, and keeps its hint apart.
+func because(what string, err error) error {
+	inner := fault.Of(err)
+	cause := fault.Error{File: inner.File, Line: inner.Line, Cause: inner.Cause}
+	return &fault.Error{Kind: inner.Kind, Cause: what + ": " + cause.Error(), Hint: inner.Hint, Err: err}
 }
 
 var errFinished = notFound("process already finished")
@@ -44,7 +50,7 @@ func toStatus(err error) error {
 		return status.Error(codes.DeadlineExceeded, err.Error())
 	}
 	if coded, ok := errors.AsType[*codedError](err); ok {
-		return status.Error(coded.code, coded.text)
+		return status.Error(coded.code, coded.Error())
 	}
 	return status.Error(codes.Unknown, "bellglass: "+err.Error())
 }

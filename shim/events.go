@@ -3,9 +3,12 @@ package shim
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/containerd/containerd/v2/core/events"
 	"github.com/containerd/log"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // eventQueue publishes events in the order in which they happened, without
@@ -48,4 +51,19 @@ func (q *eventQueue) flush(ctx context.Context) {
 	case <-last:
 	case <-ctx.Done():
 	}
+}
+
+// flushBriefly lets an error follow its outcome, unless containerd is slow.
+func (q *eventQueue) flushBriefly(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	q.flush(ctx)
+}
+
+// publishFailure tells clients what containerd would flatten in err.
+func (q *eventQueue) publishFailure(ctx context.Context, containerID, id string, err error) {
+	end := failure(err)
+	end.ContainerID, end.ID = containerID, id
+	q.publish(wire.Topic, &end)
+	q.flushBriefly(ctx)
 }

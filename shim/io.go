@@ -11,7 +11,7 @@ import (
 
 // ResizePty sets the size of a process's terminal.
 func (s *service) ResizePty(ctx context.Context, r *task.ResizePtyRequest) (*emptypb.Empty, error) {
-	_, p, err := s.process(r.ID, r.ExecID)
+	p, err := s.process(r.ID, r.ExecID)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (s *service) detach(ctx context.Context, containerID string, p *process) {
 
 // CloseIO lets a process see the end of its input.
 func (s *service) CloseIO(_ context.Context, r *task.CloseIORequest) (*emptypb.Empty, error) {
-	_, p, err := s.process(r.ID, r.ExecID)
+	p, err := s.process(r.ID, r.ExecID)
 	if err != nil || !r.Stdin {
 		return empty, err
 	}

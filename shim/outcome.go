@@ -1,50 +1,67 @@
 package shim
 
 import (
-	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
-	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/internal/wire"
-	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
 	"github.com/bellglass/bellglass/spec"
 )
 
-// outcomePatience is how long an error waits for its outcome to be published.
-const outcomePatience = 2 * time.Second
+// outcome says how a process ended, once all that it did is recorded.
+func (p *process) outcome(status int) wire.Outcome {
+	state := p.state()
+	denied := p.container.sandbox.watcher.Settle(state.call)
+	end := p.explain(state, status)
+	end.ContainerID, end.ID, end.Denied = p.container.id, p.id, denied
+	return end
+}
+
+func (p *process) explain(state processState, status int) wire.Outcome {
+	c, box := p.container, p.container.sandbox
+	// An exec dies with its container, and for the same reason.
+	container := c.init.state()
+	switch {
+	case state.startError != nil:
+		return failure(state.startError)
+	case !state.running() || status != wire.StatusKilled && status != wire.StatusCrashed:
+	case state.timedOut:
+		return p.timeout.outcome()
+	case container.timedOut:
+		return c.init.timeout.outcome()
+	case state.killed || container.killed:
+	case box.oomKills() > state.oomKillsAtStart:
+		return box.outOfMemory()
+	case box.endsSoon() && box.failure != "":
+		return wire.Outcome{Reason: wire.SandboxFailed, Detail: box.failure}
+	case box.killed.Load():
+	case state.lostRunsc:
+		return wire.Outcome{Reason: wire.SandboxFailed, Detail: "the runsc that ran this command was ended from outside"}
+	case c.gofer.Load().hasFailed():
+		return wire.Outcome{Reason: wire.SandboxFailed, Detail: "gVisor's file server (the gofer) crashed or was ended from outside"}
+	}
+	return wire.Outcome{Reason: wire.Exited}
+}
 
 // failure is the outcome of a process that err kept from starting.
-func failure(containerID, id string, err error) wire.Outcome {
-	o := wire.Outcome{ContainerID: containerID, ID: id, Reason: wire.NotStarted}
+func failure(err error) wire.Outcome {
 	if refused, ok := errors.AsType[*spec.Refusal](err); ok {
-		o.Reason, o.Profile, o.Denials = wire.Refused, refused.Profile, refused.Reasons
-		o.Detail = safetext.Line("refused " + refused.Subject)
-	} else if unloadable, ok := errors.AsType[*runsc.LoadError](err); ok {
-		o.Status, o.Detail = unloadable.Status, unloadable.Sentence
-	} else {
-		o.Fault = withoutSettingsPlace(fault.Of(err))
-		if o.Detail = o.Fault.Error(); o.Fault.Kind == fault.Refused {
-			o.Reason = wire.Refused
-		}
+		return wire.Outcome{Reason: wire.Refused, Detail: safetext.Line("refused " + refused.Subject), Profile: refused.Profile, Denials: refused.Reasons}
 	}
-	return o
-}
-
-// publishFailure tells clients what containerd would flatten in err.
-func (q *eventQueue) publishFailure(ctx context.Context, containerID, id string, err error) {
-	q.publish(wire.Topic, new(failure(containerID, id, err)))
-	q.flushBriefly(ctx)
-}
-
-func (q *eventQueue) flushBriefly(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, outcomePatience)
-	defer cancel()
-	q.flush(ctx)
+	if unloadable, ok := errors.AsType[*runsc.LoadError](err); ok {
+		return wire.Outcome{Reason: wire.NotStarted, Detail: unloadable.Sentence, Status: unloadable.Status}
+	}
+	if coded, ok := errors.AsType[*codedError](err); ok {
+		err = coded.error
+	}
+	flaw := withoutSettingsPlace(fault.Of(err))
+	if flaw.Kind == fault.Refused {
+		return wire.Outcome{Reason: wire.Refused, Detail: flaw.Error(), Fault: flaw}
+	}
+	return wire.Outcome{Reason: wire.NotStarted, Detail: flaw.Error(), Fault: flaw}
 }
 
 // withoutSettingsPlace rewords a fault in the runtime options' settings. A
@@ -54,27 +71,4 @@ func withoutSettingsPlace(flaw *fault.Error) *fault.Error {
 		return flaw
 	}
 	return &fault.Error{Kind: fault.Refused, Cause: strings.TrimPrefix(flaw.Cause, "extends: "), Hint: flaw.Hint}
-}
-
-// ownLimits are a profile's limits before the runtime options' settings.
-func ownLimits(config *profiles.Config, profile *profiles.Profile, settings []byte) profiles.Limits {
-	if len(settings) > 0 {
-		if base, err := config.Profile(profile.Name); err == nil {
-			return base.Limits
-		}
-		return profiles.Limits{} // a client's own file
-	}
-	return profile.Limits
-}
-
-func setter(isProfiles bool) wire.Setter {
-	if isProfiles {
-		return wire.ByProfile
-	}
-	return wire.ByCaller
-}
-
-func (s *sandbox) memoryLimit() *wire.Limit {
-	memory := units.Size(s.currentLimits().Memory)
-	return &wire.Limit{Memory: memory, SetBy: setter(memory == s.ownLimits.Memory || memory == s.ownLimits.DefaultMemory)}
 }

@@ -42,7 +42,8 @@ func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskReq
 		if request.Profile, err = spec.SelectProfile(*request, options.ConfigBody); err != nil {
 			return err
 		}
-		c.sandbox, err = newSandbox(*request, options.ConfigBody, c.init.origin)
+		c.sandbox, err = newSandbox(ctx, *request, options.ConfigBody, c.init.origin, s.makeCgroup)
+		c.init.isSandbox = err == nil
 		return err
 	case box == nil || !box.isPod || !box.isAlive() || !isMember || spec.SandboxID(request.Spec) != box.id:
 		return refusal(r.ID, "its pod's sandbox is not running under this shim", "start the pod again")

@@ -1,27 +1,49 @@
 package shim
 
 import (
+	"context"
 	"sync"
 	"time"
 
+	task "github.com/containerd/containerd/api/runtime/task/v3"
 	tasktypes "github.com/containerd/containerd/api/types/task"
 	endpoints "github.com/containerd/containerd/v2/pkg/stdio"
+	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/shim/internal/stdio"
 	"github.com/bellglass/bellglass/shim/internal/trace"
-	"github.com/bellglass/bellglass/spec"
 )
+
+// kind is all that differs between a container's first process and an exec.
+type kind interface {
+	// launch runs the program, and sees to it that finish is called at its end.
+	launch(ctx context.Context) error
+	// started follows a launch, once the process counts as running.
+	started(pid uint32)
+	// deliver signals the running process. all adds those that go with it.
+	deliver(ctx context.Context, signal unix.Signal, all bool) error
+	// conclude does what must come before the exit is told, and returns the outcome.
+	conclude(status int, at time.Time) wire.Outcome
+	// remove frees what the stopped process holds.
+	remove(end *task.DeleteResponse) error
+}
 
 // process is a container's first process or an exec. It goes from created to
 // running to stopped, or straight to stopped, and never back.
 type process struct {
+	kind      kind
+	container *container
 	// id is the exec's, or the container's.
 	id        string
 	endpoints endpoints.Stdio
 	origin    audit.Origin
-	// exec is what to run. It is nil for a container's first process.
-	exec *spec.Exec
+	timeout   timeout
+	// noNotice keeps the outcome off its standard error.
+	noNotice bool
+	// isSandbox is set on the one process whose end is the sandbox's.
+	isSandbox bool
 	// exited is closed when the process has stopped.
 	exited chan struct{}
 
@@ -35,10 +57,10 @@ type process struct {
 
 type processState struct {
 	status tasktypes.Status
-	// pid is on the host. guestPid, which only an exec has, is inside.
-	pid, guestPid int
-	exitStatus    int
-	exitedAt      time.Time
+	// pid is on the host.
+	pid        int
+	exitStatus int
+	exitedAt   time.Time
 
 	streams *stdio.Streams
 	// An exec can be told of these before it has streams.
@@ -54,8 +76,8 @@ type processState struct {
 	oomKillsAtStart             uint64
 }
 
-func newProcess(id string, e endpoints.Stdio) *process {
-	return &process{id: id, endpoints: e, exited: make(chan struct{}), current: processState{status: tasktypes.Status_CREATED}}
+func newProcess(c *container, id string, e endpoints.Stdio) *process {
+	return &process{container: c, id: id, endpoints: e, exited: make(chan struct{}), current: processState{status: tasktypes.Status_CREATED}}
 }
 
 func (p *process) state() processState {
@@ -70,6 +92,12 @@ func (p *process) update(change func(*processState)) processState {
 	defer p.mu.Unlock()
 	change(&p.current)
 	return p.current
+}
+
+func (p *process) closeStreams() {
+	if streams := p.state().streams; streams != nil {
+		streams.Close()
+	}
 }
 
 func (s processState) created() bool { return s.status == tasktypes.Status_CREATED }

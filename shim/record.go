@@ -4,11 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -52,6 +49,7 @@ func (r *record) save() error {
 	if err != nil {
 		return err
 	}
+	// Not renameio, which syncs: this is on the start path, and need not outlive the machine.
 	path := recordPath(r.bundle)
 	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
 		return err
@@ -84,23 +82,4 @@ func (r *record) destroy(ctx context.Context, id string) error {
 		err = errors.Join(err, runtime.Delete(ctx, id))
 	}
 	return err
-}
-
-// startTime tells a process from a later one with the same pid.
-func startTime(pid int) string { return statField(pid, 22) }
-
-// isLive reports whether a process exists and has not begun to exit.
-func isLive(pid int) bool {
-	const exiting = 0x4 // the kernel's PF_EXITING
-	flags, err := strconv.ParseUint(statField(pid, 9), 10, 64)
-	return err == nil && flags&exiting == 0
-}
-
-// statField is a field after the name in a process's stat file, numbered as in proc(5).
-func statField(pid, number int) string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:])); len(fields) > number-3 {
-		return fields[number-3]
-	}
-	return ""
 }

@@ -23,6 +23,7 @@ type service struct {
 	claim func()
 	// removeSocket is called when the shim exits. By then the bundle, which names it, may be gone.
 	removeSocket func()
+	makeCgroup   cgroupMaker
 
 	// creating is held by a create, and guards sandbox, trail and closed.
 	creating sync.Mutex
@@ -38,7 +39,10 @@ var empty = &emptypb.Empty{}
 
 func newService(ctx context.Context, publisher shim.Publisher, exit shutdown.Service, claim func()) *service {
 	reaper.Run()
-	s := &service{events: newEventQueue(ctx, publisher), exit: exit, claim: claim, removeSocket: func() {}, containers: map[string]*container{}}
+	s := &service{
+		events: newEventQueue(ctx, publisher), exit: exit, claim: claim, removeSocket: func() {},
+		makeCgroup: makeCgroup, containers: map[string]*container{},
+	}
 	if address, err := shim.ReadAddress(addressFile); err == nil {
 		socket := strings.TrimPrefix(address, "unix://")
 		s.removeSocket = socketRemover(socket)
@@ -57,20 +61,20 @@ func (s *service) container(id string) (*container, error) {
 }
 
 // process finds an exec, or with no execID the container's first process.
-func (s *service) process(id, execID string) (*container, *process, error) {
+func (s *service) process(id, execID string) (*process, error) {
 	c, err := s.container(id)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if execID == "" {
-		return c, c.init, nil
+		return c.init, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p := c.execs[execID]; p != nil {
-		return c, p, nil
+		return p, nil
 	}
-	return nil, nil, notFound("exec %q does not exist", execID)
+	return nil, notFound("exec %q does not exist", execID)
 }
 
 // Connect tells containerd the pids of the shim and the task.

@@ -12,17 +12,17 @@ import (
 
 // State answers from memory, so it works whatever the sandbox is doing.
 func (s *service) State(_ context.Context, r *task.StateRequest) (*task.StateResponse, error) {
-	c, p, err := s.process(r.ID, r.ExecID)
+	p, err := s.process(r.ID, r.ExecID)
 	if err != nil {
 		return nil, err
 	}
 	state := p.state()
-	if state.running() && c.sandbox.paused.Load() {
+	if state.running() && p.container.sandbox.paused.Load() {
 		state.status = tasktypes.Status_PAUSED
 	}
 	e := p.endpoints
 	return &task.StateResponse{
-		ID: p.id, ExecID: r.ExecID, Bundle: c.bundle, Pid: uint32(state.pid), Status: state.status,
+		ID: p.id, ExecID: r.ExecID, Bundle: p.container.bundle, Pid: uint32(state.pid), Status: state.status,
 		Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, Terminal: e.Terminal,
 		ExitStatus: uint32(state.exitStatus), ExitedAt: timestamppb.New(state.exitedAt),
 	}, nil
@@ -30,7 +30,7 @@ func (s *service) State(_ context.Context, r *task.StateRequest) (*task.StateRes
 
 // Wait returns when a process has stopped.
 func (s *service) Wait(ctx context.Context, r *task.WaitRequest) (*task.WaitResponse, error) {
-	_, p, err := s.process(r.ID, r.ExecID)
+	p, err := s.process(r.ID, r.ExecID)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ const (
 )
 
 // Egress is what the shim must set up for a sandbox that may reach some hosts.
-// The hardened spec itself still names no network.
+// The spec of its first container names the network at NetworkPath.
 type Egress struct {
 	// Policy holds what this sandbox was granted, and no more.
 	Policy profiles.Egress
@@ -43,6 +43,10 @@ type Egress struct {
 	trustBundle string
 }
 
+// NetworkPath is where the shim puts the network namespace that leads only to
+// the gateway.
+func NetworkPath(bundle string) string { return path.Join(bundle, WorkDir, "network") }
+
 // grantEgress must follow the rules that add mounts, whose files it edits.
 func grantEgress(h *hardening) {
 	policy := h.egressPolicy()
@@ -56,6 +60,11 @@ func grantEgress(h *hardening) {
 	}
 	h.result.Egress = &Egress{Policy: policy}
 	h.changed(wire.RuleEgress, "opened %s through the gateway", listOf(policy.Allow))
+	for i, namespace := range h.out.Linux.Namespaces {
+		if namespace.Type == specs.NetworkNamespace && h.result.Role != PodMember {
+			h.out.Linux.Namespaces[i].Path = NetworkPath(h.Bundle)
+		}
+	}
 	if h.result.Role == Pause {
 		h.findPodNetwork()
 		return

@@ -24,19 +24,23 @@ type Cgroup struct {
 	v2       *cgroup2.Manager
 	holder   *holder  // under the systemd driver
 	entrance *os.File // under rootless containerd
+	closed   bool
 }
 
 // Create makes a new cgroup at a spec's cgroupsPath, or below it if that
-// exists, with limits that it has read back. runsc would set no limit on a
-// cgroup that exists, and say nothing.
+// exists. Update must follow: runsc would set no limit on a cgroup that
+// exists, and say nothing.
 //
 // record is told the path before any process can be in the cgroup, so that
 // Destroy can be called on it after a crash.
-func Create(ctx context.Context, cgroupsPath string, limits *specs.LinuxResources, record func(path string) error) (_ *Cgroup, err error) {
+func Create(ctx context.Context, cgroupsPath string, record func(path string) error) (_ *Cgroup, err error) {
 	c := &Cgroup{}
 	defer func() {
-		if err != nil {
-			err = errors.Join(err, c.Close())
+		if err == nil {
+			return
+		}
+		if left := c.Close(); left != nil {
+			err = errors.Join(err, left)
 		}
 	}()
 	path := filepath.Join("/", cgroupsPath)
@@ -71,7 +75,7 @@ func Create(ctx context.Context, cgroupsPath string, limits *specs.LinuxResource
 	} else if c.v1, err = cgroup1.New(cgroup1.StaticPath(c.path), &specs.LinuxResources{CPU: &specs.LinuxCPU{}}); err != nil {
 		return nil, err
 	}
-	return c, c.Update(limits)
+	return c, nil
 }
 
 // claim makes the folder of a cgroup that nobody else has.
@@ -181,17 +185,29 @@ func (c *Cgroup) Stats() (proto.Message, error) {
 	return c.v1.Stat(cgroup1.IgnoreNotExist)
 }
 
-// Close ends every process in the cgroup and removes it.
-func (c *Cgroup) Close() error {
-	var err error
+// Close ends every process in the cgroup and removes it. Once it has, the path
+// may be another's, and is left alone.
+func (c *Cgroup) Close() (err error) {
+	if c.closed {
+		return nil
+	}
 	if c.path != "" {
 		err = Destroy(c.path)
 	}
 	if c.entrance != nil {
-		_ = c.entrance.Close() // a second Close finds it closed
+		_ = c.entrance.Close() // a second try finds it closed
 	}
 	if c.holder != nil {
 		c.holder.release()
 	}
+	c.closed = err == nil
 	return err
+}
+
+// Join moves a process that works for the sandbox under the sandbox's limits.
+func (c *Cgroup) Join(pid int) error {
+	if unified() {
+		return c.v2.AddProc(uint64(pid))
+	}
+	return c.v1.AddProc(uint64(pid))
 }

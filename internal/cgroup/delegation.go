@@ -11,6 +11,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/userns"
 )
 
@@ -27,7 +28,7 @@ func (c *Cgroup) openEntrance() (*os.File, error) {
 		return nil, err
 	}
 	if unix.Access(filepath.Join(dir("", commonAncestor(own, c.path)), "cgroup.procs"), unix.W_OK) != nil {
-		return nil, fmt.Errorf("containerd runs in %s, outside the cgroups delegated to you; start it with systemctl --user", own)
+		return nil, fault.Failf("start it with systemctl --user", "containerd runs in %s, outside the cgroups delegated to you", own)
 	}
 	return os.Open(dir("", c.path))
 }
@@ -51,7 +52,7 @@ func (c *Cgroup) checkControllers(r *specs.LinuxResources) error {
 			continue
 		}
 		if userns.Inside() {
-			return fmt.Errorf("the %s controller is not delegated to you; add it to Delegate= of user@.service", name)
+			return fault.Failf("add it to Delegate= of user@.service", "the %s controller is not delegated to you", name)
 		}
 		return fmt.Errorf("the %s controller is not available in cgroup %s", name, c.path)
 	}

@@ -2,6 +2,7 @@ package invariants
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,8 +27,11 @@ func checkNamespaces(r *reading) {
 	for _, kind := range needed {
 		r.require(namespaces.Contains(kind), "the host's %s namespace is shared", configs.NsName(kind))
 	}
+	hasEgress := len(r.Profile.Egress.Allow)+len(r.Profile.Egress.MayRequest) > 0
 	for _, namespace := range namespaces {
-		r.require(namespace.Path == "", "the namespace at %s is joined", namespace.Path)
+		// The shim makes the network that leads only to the gateway.
+		toGateway := hasEgress && namespace.Type == configs.NEWNET && namespace.Path == filepath.Join(r.Bundle, "bellglass", "network")
+		r.require(namespace.Path == "" || toGateway, "the namespace at %s is joined", namespace.Path)
 	}
 	r.require(len(r.runc.Sysctl) == 0, "sysctls are set")
 }

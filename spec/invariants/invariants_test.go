@@ -122,6 +122,7 @@ func TestEachCheckCanFail(t *testing.T) {
 
 		{"host's pid namespace", func(s *specs.Spec) { s.Linux.Namespaces = s.Linux.Namespaces[1:] }},
 		{"host's net namespace", func(s *specs.Spec) { s.Linux.Namespaces = slices.Delete(s.Linux.Namespaces, 1, 2) }},
+		{"is joined", func(s *specs.Spec) { s.Linux.Namespaces[1].Path = "/bundle/bellglass/network" }}, // with no egress
 		{"is joined", func(s *specs.Spec) { s.Linux.Namespaces[1].Path = "/proc/1/ns/net" }},
 		{"sysctls", func(s *specs.Spec) { s.Linux.Sysctl = map[string]string{"a": "b"} }},
 		{"host devices", func(s *specs.Spec) { s.Linux.Devices = []specs.LinuxDevice{{Path: "/dev/sda", Type: "b"}} }},

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/shim/internal/gateway"
 )
 
@@ -58,8 +61,8 @@ func podNameservers(resolvConf []byte, ofNode []netip.Addr) ([]netip.Addr, error
 	servers := nameserversIn(resolvConf)
 	for _, server := range servers {
 		if gateway.IsPublic(server) && !slices.Contains(ofNode, server) {
-			return nil, fmt.Errorf("the pod's name server %s is neither private nor the node's: "+
-				"remove it from the pod's dnsConfig, or have the administrator set egress.nameservers in the config", server)
+			return nil, fault.Failf("remove it from the pod's dnsConfig, or have the administrator set egress.nameservers in the config",
+				"the pod's name server %s is neither private nor the node's", server)
 		}
 	}
 	return servers, nil
@@ -94,11 +97,11 @@ func readIfThere(path string) ([]byte, error) {
 }
 
 func replace(path string, content []byte) error {
-	if old, err := os.ReadFile(path); err == nil && slices.Equal(old, content) {
+	switch old, err := os.ReadFile(path); {
+	case errors.Is(err, fs.ErrNotExist): // no gateway reads it yet, so the start is spared a sync
+		return errors.Join(os.WriteFile(path, content, 0o644), os.Chmod(path, 0o644))
+	case err == nil && slices.Equal(old, content):
 		return nil
 	}
-	if err := errors.Join(os.WriteFile(path+".new", content, 0o644), os.Chmod(path+".new", 0o644)); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return renameio.WriteFile(path, content, 0o644, renameio.WithTempDir(filepath.Dir(path)))
 }

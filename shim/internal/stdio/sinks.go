@@ -17,6 +17,8 @@ import (
 	"github.com/containerd/fifo"
 	runc "github.com/containerd/go-runc"
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 // openTimeout is how long a client has to open its end of a fifo.
@@ -73,7 +75,7 @@ func (s *sinks) open(ctx context.Context, address string) (io.WriteCloser, error
 	if !filepath.IsAbs(address) {
 		uri, err := url.Parse(address)
 		if err != nil || uri.Scheme != "file" && uri.Scheme != "fifo" {
-			return nil, fmt.Errorf("cannot send output to %q: use a fifo, file:// or binary://", address)
+			return nil, fault.Failf("use a fifo, file:// or binary://", "cannot send output to %q", address)
 		}
 		path = uri.Path
 	}

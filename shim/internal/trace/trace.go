@@ -135,11 +135,6 @@ func (w *Watcher) Exec(origin audit.Origin, args []string, pid int) (call *Call)
 	return call
 }
 
-// Record writes r for the sandbox as a whole, within a rate limit.
-func (w *Watcher) Record(r audit.Record) {
-	w.locked(func(now time.Time) { w.tracker.record(w.tracker.sandbox, r, now) })
-}
-
 // Settle writes all that a call has done so far, and returns how often each
 // syscall was denied to it.
 func (w *Watcher) Settle(call *Call) (denied map[string]uint64) {

@@ -3,7 +3,6 @@
 package validator
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -13,7 +12,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/units"
@@ -52,7 +50,7 @@ func Check(ctx context.Context, server profiles.Validator, input Input) []wire.D
 		return nil
 	}
 	d, err := ask(ctx, server, input)
-	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("no answer within %s", server.Timeout)
 	}
 	if err != nil {
@@ -74,8 +72,8 @@ func Check(ctx context.Context, server profiles.Validator, input Input) []wire.D
 	return reasons
 }
 
-// ask makes the one request by hand: an http.Client would follow redirects,
-// and take a proxy from containerd's environment.
+// ask uses a bare transport: an http.Client would follow redirects, and the
+// default one take a proxy from containerd's environment.
 func ask(ctx context.Context, server profiles.Validator, input Input) (decision, error) {
 	ctx, cancel := context.WithTimeout(ctx, server.Timeout)
 	defer cancel()
@@ -89,22 +87,13 @@ func ask(ctx context.Context, server profiles.Validator, input Input) (decision,
 		return decision{}, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Close = true
-
-	network, address := "unix", server.Socket
-	if address == "" {
-		network, address = "tcp", net.JoinHostPort(request.URL.Hostname(), cmp.Or(request.URL.Port(), "80"))
+	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxAnswer}
+	if server.Socket != "" {
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", server.Socket)
+		}
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return decision{}, err
-	}
-	defer func() { _ = conn.Close() }()
-	deadline, _ := ctx.Deadline()
-	if err := errors.Join(conn.SetDeadline(deadline), request.Write(conn)); err != nil {
-		return decision{}, err
-	}
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, 2*maxAnswer)), request)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return decision{}, err
 	}

@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/opencontainers/runtime-spec/specs-go"
-
 	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/probe"
@@ -23,22 +21,6 @@ import (
 )
 
 var localhostLine = regexp.MustCompile(`(?m)^\s*127\.0\.0\.1\s([^#\n]*\s)?localhost(\s|$)`)
-
-// heldByShim matches the path of a namespace that has no name, only a descriptor.
-var heldByShim = regexp.MustCompile(`^/proc/\d+/fd/\d+$`)
-
-// forgetGatewayLink makes the network that the shim prepared count as a new one.
-// What it holds is for the probe to judge.
-func forgetGatewayLink(given *specs.Spec) {
-	if given.Linux == nil {
-		return
-	}
-	for i, namespace := range given.Linux.Namespaces {
-		if namespace.Type == specs.NetworkNamespace && heldByShim.MatchString(namespace.Path) {
-			given.Linux.Namespaces[i].Path = ""
-		}
-	}
-}
 
 // gatewayObstacle says why the gateway's packets would not come to our listener.
 func gatewayObstacle(d *daemon.Daemon, config *profiles.Config) error {

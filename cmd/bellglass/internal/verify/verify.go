@@ -106,9 +106,6 @@ func checkSpec(given *specs.Spec, err error, context invariants.Context) probe.F
 	finding := probe.Finding{Control: "spec-invariants"}
 	var violations []invariants.Violation
 	if err == nil {
-		if len(context.Profile.Egress.Allow) > 0 {
-			forgetGatewayLink(given)
-		}
 		violations, err = invariants.Check(given, context)
 	}
 	var broken []string

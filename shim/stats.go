@@ -2,16 +2,14 @@ package shim
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	task "github.com/containerd/containerd/api/runtime/task/v3"
 	"github.com/containerd/typeurl/v2"
-	"github.com/opencontainers/runtime-spec/specs-go"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/cgroup"
 )
 
@@ -59,29 +57,11 @@ func (c *container) metrics(ctx context.Context) (proto.Message, error) {
 	return usage.Metrics(), nil
 }
 
-// Update changes a sandbox's limits, within its profile's ceilings.
-func (s *service) Update(_ context.Context, r *task.UpdateTaskRequest) (*emptypb.Empty, error) {
-	c, err := s.container(r.ID)
-	if err != nil {
-		return nil, err
+// peak is what the sandbox has used so far, if a cgroup counts that.
+func (s *sandbox) peak() *audit.Peak {
+	if s.cgroup == nil {
+		return nil
 	}
-	var asked specs.LinuxResources
-	if err := json.Unmarshal(r.Resources.GetValue(), &asked); err != nil {
-		return nil, fmt.Errorf("the new limits are not valid: %w", err)
-	}
-	box := c.sandbox
-	box.mu.Lock()
-	defer box.mu.Unlock()
-	limits, resources, err := c.hardened.HardenUpdate(box.limits, &asked)
-	if err != nil || resources == nil {
-		return empty, err
-	}
-	if box.cgroup == nil {
-		return nil, wrongState("the sandbox has no cgroup, so its limits cannot change")
-	}
-	if err := box.cgroup.Update(resources); err != nil {
-		return nil, err
-	}
-	box.limits = limits
-	return empty, nil
+	memory, cpu := s.cgroup.Peak()
+	return &audit.Peak{MemoryBytes: memory, CPUMillis: cpu.Milliseconds()}
 }
