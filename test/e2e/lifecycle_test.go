@@ -51,11 +51,12 @@ func TestExitStatuses(t *testing.T) {
 
 func TestMissingProgramIsNamed(t *testing.T) {
 	b := newBed(t, nil)
-	b.NerdctlRun(busybox, "no-such-program").Fails(t, "no-such-program")
+	b.NerdctlRun(busybox, "no-such-program").Fails(t, "no-such-program: executable file not found (hint: ")
 	b.NothingLeft(t)
 
 	id := b.Idle(t)
-	b.Exec(id, "no-such-program").Fails(t, "no-such-program")
+	b.Exec(id, "no-such-program").Fails(t, "no-such-program: executable file not found (hint: ")
+	b.Exec(id, "/etc/passwd").Fails(t, "cannot run /etc/passwd: permission denied (hint: ")
 	b.Exec(id, "echo", "alive").Prints(t, "alive")
 }
 
