@@ -20,6 +20,8 @@ const (
 	maxPathLength       = 4095
 	maxDescription      = 200
 	minMemory           = wire.MinMemory
+	minDisk             = 32 * units.MiB // less is mostly the filesystem's own tables
+	maxWritable         = 32
 	minScratch          = 64 * units.KiB
 	maxProcesses        = 1_000_000 // the host needs four tasks for each, and has 2^22
 	minOpenFiles        = 16

@@ -22,7 +22,7 @@ func mustBuiltin(t testing.TB, name string) *Profile {
 
 func TestBuiltins(t *testing.T) {
 	strictLimits := Limits{Memory: 512 * units.MiB, Processes: 128, CPUs: 0.5, OpenFiles: 1024, Timeout: 10 * time.Second}
-	strictScratch := Scratch{Tmp: 64 * units.MiB, Tmpfs: 64 * units.MiB, EmptyDir: 64 * units.MiB}
+	strictScratch := Scratch{Tmp: Room{Size: 64 * units.MiB}, Tmpfs: Room{Size: 64 * units.MiB}, Layers: AutoLayers, EmptyDir: 64 * units.MiB}
 	for name, want := range map[string]struct {
 		limits          Limits
 		scratch         Scratch
@@ -30,7 +30,7 @@ func TestBuiltins(t *testing.T) {
 	}{
 		Default: {
 			Limits{DefaultMemory: 2 * units.GiB, DefaultProcesses: 1024, OpenFiles: 65536},
-			Scratch{Exec: true, Tmp: 512 * units.MiB, Home: 512 * units.MiB, VarTmp: 128 * units.MiB, Shm: 64 * units.MiB, Tmpfs: 512 * units.MiB, EmptyDir: units.GiB},
+			Scratch{Exec: true, Tmp: Room{512 * units.MiB, true}, Home: Room{512 * units.MiB, true}, VarTmp: Room{128 * units.MiB, true}, Shm: Room{64 * units.MiB, true}, Tmpfs: Room{512 * units.MiB, true}, Layers: AutoLayers, EmptyDir: units.GiB},
 			true, true,
 		},
 		Strict:        {strictLimits, strictScratch, false, true},

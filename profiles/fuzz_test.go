@@ -34,7 +34,7 @@ func FuzzProfile(f *testing.F) {
 			return
 		}
 		l := p.Limits
-		if max(l.Memory, l.DefaultMemory) <= 0 || max(l.Processes, l.DefaultProcesses) <= 0 || l.OpenFiles <= 0 || p.Scratch.Tmp <= 0 || p.Scratch.Tmpfs <= 0 {
+		if max(l.Memory, l.DefaultMemory) <= 0 || max(l.Processes, l.DefaultProcesses) <= 0 || l.OpenFiles <= 0 || p.Scratch.Tmp.Size <= 0 || p.Scratch.Tmpfs.Size <= 0 {
 			t.Errorf("a limit is missing: %+v", p)
 		}
 		_, err = seccomp.Generate(p.Syscalls, seccomp.ARM64)

@@ -35,20 +35,6 @@ type Limits struct {
 	Timeout                     time.Duration
 }
 
-// Scratch sizes the memory-backed folders that a sandbox can write to.
-type Scratch struct {
-	// Exec lets programs be run from writable mounts.
-	Exec bool
-	// Zero means no such mount; without Home, /tmp is the home. Tmp is never zero.
-	Tmp, Home, VarTmp, Shm units.Size
-	// Tmpfs is the size, and the ceiling, of each tmpfs that the caller asks
-	// for. It is never zero.
-	Tmpfs units.Size
-	// EmptyDir is the size of the tmpfs that replaces a pod's disk-backed
-	// emptyDir. Zero leaves it on the node's disk, unbounded.
-	EmptyDir units.Size
-}
-
 // Mounts says what of the host a sandbox may see.
 type Mounts struct {
 	Allow []HostPath

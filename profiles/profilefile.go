@@ -83,21 +83,6 @@ func checkCeiling[T units.Size | int64](limits value, key string, ceiling, byDef
 	return nil
 }
 
-// onDisk is the value of empty_dir that leaves an emptyDir where kubelet put it.
-const onDisk = "disk"
-
-func (s *Scratch) read(v value) error {
-	return keys{
-		"exec":      boolean(&s.Exec),
-		"tmp":       size(&s.Tmp, minScratch, ""),
-		"home":      size(&s.Home, minScratch, none),
-		"var_tmp":   size(&s.VarTmp, minScratch, none),
-		"shm":       size(&s.Shm, minScratch, none),
-		"tmpfs":     size(&s.Tmpfs, minScratch, ""),
-		"empty_dir": size(&s.EmptyDir, minScratch, onDisk),
-	}.table(v)
-}
-
 func readSyscalls(policy *seccomp.Policy, v value) error {
 	var allow, deny []string
 	err := keys{

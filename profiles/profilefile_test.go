@@ -59,7 +59,7 @@ var everyKeyProfile = &Profile{
 	Limits: Limits{
 		Memory: 4 * units.GiB, DefaultMemory: units.GiB, Processes: 512, DefaultProcesses: 64, CPUs: 1.5, OpenFiles: 4096, Timeout: 90 * time.Minute,
 	},
-	Scratch: Scratch{Exec: true, Tmp: units.GiB, Home: 2 * units.GiB, VarTmp: 3 * units.MiB, Shm: 4 * units.MiB, Tmpfs: 5 * units.MiB},
+	Scratch: Scratch{Exec: true, Tmp: Room{Size: units.GiB}, Home: Room{Size: 2 * units.GiB}, VarTmp: Room{Size: 3 * units.MiB}, Shm: Room{Size: 4 * units.MiB}, Tmpfs: Room{Size: 5 * units.MiB}, Layers: AutoLayers},
 	Syscalls: seccomp.Policy{
 		Groups: []seccomp.Group{seccomp.Files, seccomp.Memory, seccomp.Exec}, Allow: []string{"ptrace"}, Deny: []string{"memfd_create"},
 	},

@@ -35,13 +35,7 @@ func (p *Profile) TOML() []byte {
 	set("timeout", tomlDuration(p.Limits.Timeout))
 
 	section("scratch")
-	set("exec", strconv.FormatBool(p.Scratch.Exec))
-	set("tmp", tomlSize(p.Scratch.Tmp, none))
-	set("home", tomlSize(p.Scratch.Home, none))
-	set("var_tmp", tomlSize(p.Scratch.VarTmp, none))
-	set("shm", tomlSize(p.Scratch.Shm, none))
-	set("tmpfs", tomlSize(p.Scratch.Tmpfs, none))
-	set("empty_dir", tomlSize(p.Scratch.EmptyDir, onDisk))
+	p.Scratch.render(set)
 
 	section("syscalls")
 	set("groups", tomlNames(p.Syscalls.Groups))

@@ -126,7 +126,7 @@ var homeOfKey = map[string]string{
 	"memory": underLimits, "default_memory": underLimits, "processes": underLimits, "default_processes": underLimits,
 	"cpus": underLimits, "open_files": underLimits, "timeout": underLimits,
 	"exec": underScratch, "tmp": underScratch, "home": underScratch, "var_tmp": underScratch,
-	"shm": underScratch, "tmpfs": underScratch, "empty_dir": underScratch,
+	"shm": underScratch, "tmpfs": underScratch, "empty_dir": underScratch, "layers": underScratch, "disk": underScratch,
 	"groups": underSyscalls, "deny": underSyscalls, "keep_tokens": "under [mounts] in a profile file",
 	"default_profile": atTopOfConfig, "allowed_profiles": atTopOfConfig, "profile_dir": atTopOfConfig,
 	"kubelet_root": atTopOfConfig, "allowed_hooks": atTopOfConfig, "accept_unenforced_limits": atTopOfConfig,

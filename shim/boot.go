@@ -69,7 +69,7 @@ func (c *container) pinMounts(context.Context) (err error) {
 			return err
 		}
 	}
-	if c.binds, err = mounts.Pin(c.hardened.Binds, c.hardened.Spec.Process.User); err != nil {
+	if c.binds, err = mounts.Pin(c.hardened, c.bundle, c.rootMounts); err != nil {
 		return err
 	}
 	c.undo.armSure(c.binds.Close)
@@ -91,6 +91,7 @@ func (c *container) openStreams(ctx context.Context) error {
 func (c *container) launch(ctx context.Context) error {
 	box := c.sandbox
 	if c.isRoot() {
+		box.runtime.CachesMounts = c.hardened.CachesMounts
 		c.record.Runsc = &recordedRunsc{Path: box.runtime.Path, Platform: box.runtime.Platform}
 	}
 	if c.trail != nil {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/containerd/containerd/api/types"
 	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
@@ -73,19 +72,19 @@ func (c *container) writeFiles(context.Context) error {
 }
 
 // openBundle makes the work folder and mounts the image.
-func (c *container) openBundle(image []*types.Mount) error {
+func (c *container) openBundle() error {
 	bundle := c.bundle
 	if err := os.Mkdir(workDir(bundle), 0o700); err != nil {
 		return err
 	}
 	c.undo.arm(func() error { return clearBundle(bundle) })
-	if len(image) == 0 {
+	if len(c.rootMounts) == 0 {
 		return nil
 	}
 	if err := os.MkdirAll(rootfsDir(bundle), 0o711); err != nil {
 		return err
 	}
-	if err := mount.All(mount.FromProto(image), rootfsDir(bundle)); err != nil {
+	if err := mount.All(c.rootMounts, rootfsDir(bundle)); err != nil {
 		return fmt.Errorf("mount the image: %w", err)
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/containerd/containerd/v2/core/mount"
+
 	task "github.com/containerd/containerd/api/runtime/task/v3"
 	endpoints "github.com/containerd/containerd/v2/pkg/stdio"
 
@@ -23,10 +25,12 @@ type container struct {
 	events     *eventQueue
 	trail      *trail
 	// image is known only in a pod.
-	image    string
-	hardened *spec.Result
-	binds    *mounts.Set
-	init     *process
+	image string
+	// rootMounts is how containerd has the image mounted.
+	rootMounts []mount.Mount
+	hardened   *spec.Result
+	binds      *mounts.Set
+	init       *process
 	// record changes only during the create and when init stops.
 	record *record
 	undo   undo

@@ -6,12 +6,14 @@ import (
 
 	"github.com/containerd/containerd/api/events"
 	task "github.com/containerd/containerd/api/runtime/task/v3"
-	"github.com/containerd/containerd/api/types"
+	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/containerd/containerd/v2/core/runtime"
+	"github.com/containerd/containerd/v2/pkg/namespaces"
 	"github.com/containerd/log"
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/shim/internal/catalog"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -55,8 +57,11 @@ func (s *service) create(ctx context.Context, c *container, r *task.CreateTaskRe
 		return err
 	}
 	request := spec.Request{ID: r.ID, Bundle: r.Bundle, Spec: asked, Host: spec.LocalHost(spec.RootPath(r.Bundle, asked))}
+	namespace, _ := namespaces.Namespace(ctx)
+	request.Catalog = catalog.Catalog{Address: s.containerd, Namespace: namespace, Container: r.ID}
+	c.rootMounts = mount.FromProto(r.Rootfs)
 	if err = s.place(ctx, c, r, &request); err == nil {
-		err = c.judge(ctx, request, r.Rootfs)
+		err = c.judge(ctx, request)
 	}
 	if err != nil {
 		c.trail.recordRefusal(c.init.origin, asked.Process, err)
@@ -73,8 +78,8 @@ func (s *service) create(ctx context.Context, c *container, r *task.CreateTaskRe
 
 // judge hardens the spec and has it approved. All that only the shim knows goes
 // in before the rules run, so that nothing edits what comes out.
-func (c *container) judge(ctx context.Context, request spec.Request, image []*types.Mount) (err error) {
-	if err := c.openBundle(image); err != nil {
+func (c *container) judge(ctx context.Context, request spec.Request) (err error) {
+	if err := c.openBundle(); err != nil {
 		return err
 	}
 	if asked := request.Spec.Process; asked != nil {

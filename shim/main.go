@@ -58,7 +58,7 @@ func Main() {
 			go cgroup.PrepareForMove()
 			settleIn(call.debug, claimed)
 		}
-		registerService(sync.OnceFunc(func() { close(claimed) }))
+		registerService(call.address, sync.OnceFunc(func() { close(claimed) }))
 		containerd.RunShim(context.Background(), manager{}, func(c *containerd.Config) { c.NoReaper, c.NoSetupLogger = true, serving })
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/containerd/ttrpc"
 )
 
-func registerService(claim func()) {
+func registerService(address string, claim func()) {
 	registry.Register(&plugin.Registration{
 		Type:     plugins.TTRPCPlugin,
 		ID:       "task",
@@ -25,7 +25,9 @@ func registerService(claim func()) {
 			if err != nil {
 				return nil, err
 			}
-			return newService(ic.Context, publisher.(shim.Publisher), exit.(shutdown.Service), claim), nil
+			s := newService(ic.Context, publisher.(shim.Publisher), exit.(shutdown.Service), claim)
+			s.containerd = address
+			return s, nil
 		},
 	})
 }

@@ -19,6 +19,8 @@ import (
 type service struct {
 	events *eventQueue
 	exit   shutdown.Service
+	// containerd is the address of its socket.
+	containerd string
 	// claim is called by each create.
 	claim func()
 	// removeSocket is called when the shim exits. By then the bundle, which names it, may be gone.

@@ -42,6 +42,8 @@ type Bind struct {
 	Target   string
 	Writable bool
 	Access   Access
+	// Stack, in the place of Source, holds the layers of an image, as a read-only overlay.
+	Stack *specs.Mount
 }
 
 // sourceKind says who made a bind's source, which decides its rule.
@@ -53,6 +55,8 @@ const (
 	engineFile                // /etc/hosts and the like
 	engineVolume              // a volume that the user asked nerdctl for
 	imageVolume               // VOLUME in the image
+	engineInit                // the program of --init
+	imageMount                // another image, which the engine mounts read-only
 	podShm                    // the /dev/shm that a pod's containers share
 	podEmptyDir               // emptyDir
 	podConfig                 // configMap, secret, downward API, image
@@ -95,6 +99,13 @@ func (h *hardening) judgeBind(m specs.Mount) {
 	}
 }
 
+// mountImageStack mounts an image of several layers, which comes as an overlay.
+func (h *hardening) mountImageStack(asked specs.Mount, destination string) {
+	options := append([]string{"rbind", "rprivate"}, h.mountOptions(destination, false, false)...)
+	source := h.pin(Bind{Source: HostFile{Mode: fs.ModeDir}, Stack: &asked})
+	h.out.Mounts = append(h.out.Mounts, specs.Mount{Destination: destination, Type: "bind", Source: source, Options: options})
+}
+
 // settledWithoutSource handles the kinds whose source never gets inside.
 func (h *hardening) settledWithoutSource(kind sourceKind, m specs.Mount, source HostFile) bool {
 	switch {
@@ -103,8 +114,8 @@ func (h *hardening) settledWithoutSource(kind sourceKind, m specs.Mount, source 
 	case kind == engineFile:
 		h.copyEngineFile(m.Destination, source.Path)
 	case kind == imageVolume:
-		h.replaceImageVolume(m.Destination)
-	case kind == podShm && h.Profile.Scratch.Shm == 0:
+		h.volumes = append(h.volumes, m.Destination)
+	case kind == podShm && h.Profile.Scratch.Shm.Size == 0:
 		h.changed(wire.RuleMounts, "dropped %s, which the profile does not give", m.Destination)
 	case kind == podToken && !h.Profile.Mounts.KeepTokens:
 		h.changed(wire.RuleMounts, "dropped the service-account token")
@@ -131,17 +142,6 @@ func (h *hardening) copyEngineFile(destination, source string) {
 		h.addFile(destination, content)
 		h.changed(wire.RuleMounts, "%s became read-only", destination)
 	}
-}
-
-// replaceImageVolume keeps an image from making a part of itself writable,
-// and on the host's disk, by declaring it a volume.
-func (h *hardening) replaceImageVolume(destination string) {
-	if !h.Host.ImageDirIsEmpty(destination) {
-		h.changed(wire.RuleMounts, "the image's volume %s stays read-only", destination)
-		return
-	}
-	h.changed(wire.RuleMounts, "the image's empty volume %s became scratch", destination)
-	h.scratch = append(h.scratch, scratchMount{destination: destination, size: int64(h.Profile.Scratch.Tmpfs), mode: sharedMode})
 }
 
 // pin adds a bind to the result and returns the path that runsc will be given.

@@ -18,6 +18,8 @@ type engine interface {
 	marksPrivileged() bool
 	// leaveNetwork keeps the engine from attaching a network, and refuses what was asked of one.
 	leaveNetwork()
+	// unmountedVolumes are those that the image declares, and the engine does nothing about.
+	unmountedVolumes() []string
 	// extraHosts are the names that the caller added, as NAME:ADDRESS.
 	extraHosts() []string
 	// favoursAgainstOOM reports whether the administrator, not the caller, chose a negative OOM score.

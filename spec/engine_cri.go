@@ -33,6 +33,7 @@ func newCRI(h *hardening) cri {
 }
 
 func (cri) needsAnnotation(key string) bool { return key == criContainerType || key == criSandboxID }
+func (cri) unmountedVolumes() []string      { return nil }
 func (cri) favoursAgainstOOM() bool         { return true }
 func (cri) hint(_, pod string) string       { return pod }
 

@@ -20,6 +20,7 @@ const (
 	nerdctlNetworks         = nerdctlPrefix + "networks"
 	nerdctlPorts            = nerdctlPrefix + "ports"
 	nerdctlExtraHosts       = nerdctlPrefix + "extraHosts"
+	nerdctlImageMounts      = nerdctlPrefix + "image-mount-snapshots"
 	nerdctlPrivileged       = nerdctlPrefix + "privileged"
 	nerdctlAnonymousVolumes = nerdctlPrefix + "anonymous-volumes"
 )
@@ -43,6 +44,7 @@ func newNerdctl(h *hardening) (nerdctl, bool) {
 
 func (nerdctl) needsAnnotation(key string) bool { return strings.HasPrefix(key, nerdctlPrefix) }
 func (n nerdctl) marksPrivileged() bool         { return n.in.Annotations[nerdctlPrivileged] == "true" }
+func (nerdctl) unmountedVolumes() []string      { return nil }
 func (n nerdctl) extraHosts() []string          { return n.listAnnotation(nerdctlExtraHosts) }
 
 // listAnnotation reads a JSON list of strings. One that is malformed is empty.
@@ -87,8 +89,41 @@ func (n nerdctl) classify(m specs.Mount, source HostFile) sourceKind {
 	case slices.Equal(parts, []string{"etchosts", namespace, id, "hosts"}),
 		path == filepath.Join(n.stateDir, "hostname"), path == filepath.Join(n.stateDir, "resolv.conf"):
 		return engineFile
+	case n.isInit(m, source):
+		return engineInit
+	case n.isImageMount(m, path):
+		return imageMount
 	}
 	return n.plain.classify(m, source)
+}
+
+// initPrograms are what --init and --init-binary may name without an entry in
+// mounts.allow. Any caller can write such a mount, so it is the source that counts.
+var initPrograms = []string{"tini", "tini-static", "docker-init", "catatonit", "dumb-init"}
+
+func (n nerdctl) isInit(m specs.Mount, source HostFile) bool {
+	args := n.in.Process.Args
+	return slices.Contains(initPrograms, filepath.Base(source.Path)) && source.Mode.IsRegular() && source.Mode&0o005 == 0o005 && isReadOnly(m) &&
+		len(args) > 0 && filepath.Base(args[0]) == filepath.Base(m.Destination)
+}
+
+// isImageMount recognises --mount type=image. Any caller can write the
+// annotation, so containerd must confirm that the mount is a view of an image.
+func (n nerdctl) isImageMount(m specs.Mount, path string) bool {
+	keys := n.listAnnotation(nerdctlImageMounts)
+	if n.Catalog == nil || len(keys) > maxMounts {
+		return false
+	}
+	return slices.ContainsFunc(keys, func(key string) bool {
+		view, ok := n.Catalog.View(key)
+		switch {
+		case !ok || !isFileName(key):
+			return false
+		case m.Type == "overlay":
+			return view.Type == m.Type && !slices.ContainsFunc(m.Options, func(option string) bool { return option != "ro" && !hasOption(view, option) })
+		}
+		return view.Type == "bind" && m.Source == view.Source || within(filepath.Join(filepath.Dir(n.store), "image-mounts", key), path)
+	})
 }
 
 // leaveNetwork spares nerdctl's hook the bridge that nothing would use.

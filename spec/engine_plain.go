@@ -23,3 +23,10 @@ func (plain) leaveNetwork()                                       {}
 func (plain) extraHosts() []string                                { return nil }
 func (plain) favoursAgainstOOM() bool                             { return false }
 func (plain) hint(commandLine, _ string) string                   { return commandLine }
+
+func (p plain) unmountedVolumes() []string {
+	if p.Catalog == nil {
+		return nil
+	}
+	return p.Catalog.DeclaredVolumes()
+}

@@ -36,11 +36,12 @@ func TestExecEnvironment(t *testing.T) {
 		env, has string
 		timeout  time.Duration
 	}{
-		"root's home is read-only": {env: "HOME=/root", has: "HOME=/home/sandbox"},
+		"a read-only home":         {env: "HOME=/usr", has: "HOME=/root"},
 		"a writable home stays":    {env: "HOME=/tmp/me", has: "HOME=/tmp/me"},
 		"another user's home":      {uid: 5, has: "HOME=/tmp"},
+		"the home of another":      {uid: 5, env: "HOME=/root", has: "HOME=/tmp"},
 		"the caller's values stay": {env: "EMAIL=me@example.com", has: "EMAIL=me@example.com"},
-		"installed programs last":  {env: "PATH=/bin", has: "PATH=/bin:/home/sandbox/.local/bin"},
+		"installed programs last":  {env: "PATH=/bin", has: "PATH=/bin:/root/.local/bin"},
 		"a timeout":                {env: "BELLGLASS_TIMEOUT=1.5 A=b", has: "A=b", timeout: 1500 * time.Millisecond},
 	} {
 		exec, err := r.HardenExec(&specs.Process{Args: []string{"sh"}, User: specs.User{UID: e.uid}, Env: strings.Fields(e.env)})

@@ -21,6 +21,7 @@ type fakeHost struct {
 	imageLinks  map[string]string
 	pidsCeiling int64
 	rootless    bool
+	oldKernel   bool
 }
 
 func newFakeHost() *fakeHost {
@@ -138,5 +139,6 @@ func (f *fakeHost) LstatInImage(name string) (fs.FileMode, string, error) {
 func (f *fakeHost) ReadFile(name string) ([]byte, error)      { return read(f.contents, name) }
 func (f *fakeHost) ReadImageFile(name string) ([]byte, error) { return read(f.image, name) }
 func (f *fakeHost) PidsCeiling(string) int64                  { return f.pidsCeiling }
+func (f *fakeHost) TmpfsKeepsUserAttributes() bool            { return !f.oldKernel }
 func (f *fakeHost) Rootless() bool                            { return f.rootless }
 func (f *fakeHost) MappedIDs() (uids, gids uint32)            { return 65537, 65537 }

@@ -142,7 +142,7 @@ func (c *container) harden(t assert.T) (*spec.Result, *spec.Refusal) {
 	if err != nil {
 		return nil, asRefusal(t, err)
 	}
-	violations, err := invariants.Check(result.Spec, invariants.Context{Bundle: c.Bundle, Profile: c.Profile, AllowedHooks: c.Config.AllowedHooks})
+	violations, err := invariants.Check(result.Spec, invariants.Context{Bundle: c.Bundle, Profile: c.Profile, AllowedHooks: c.Config.AllowedHooks, LayersInMemory: result.Layers.InMemory()})
 	if len(violations) > 0 || err != nil && os.Getenv("CI") == "true" {
 		t.Errorf("invariants: %v %v", violations, err)
 	}

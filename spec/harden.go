@@ -25,6 +25,8 @@ type Request struct {
 	Profile *profiles.Profile
 	Config  *profiles.Config
 	Host    Host
+	// Catalog is nil for a spec that is judged away from containerd.
+	Catalog Catalog
 	// Sandbox is the running pod that the container joins, if any.
 	Sandbox *Sandbox
 }
@@ -49,10 +51,15 @@ type Result struct {
 	// IdleTimeout is how long it may run on without an exec. Zero: no limit.
 	IdleTimeout time.Duration
 	// NoNotice keeps the reason for its end out of its output.
-	NoNotice  bool
-	Files     []File
-	Binds     []Bind
-	EmptyDirs []EmptyDir
+	NoNotice bool
+	Files    []File
+	Binds    []Bind
+	Layers   Layers
+	// TmpDir, if set, is a folder on disk that must exist.
+	TmpDir string
+	// CachesMounts is set where each bind that others may change has a hint which says so.
+	CachesMounts bool
+	EmptyDirs    []EmptyDir
 	// Egress is nil for a sandbox with no network.
 	Egress *Egress
 
@@ -62,6 +69,8 @@ type Result struct {
 	asked    Limits
 	home     string
 	writable []string
+	// What suitTools found.
+	ownNpmPrefix, lacksBytecode bool
 }
 
 // rules run in this order. A later rule may read what an earlier one wrote.
@@ -82,9 +91,14 @@ var rules = []func(*hardening){
 	applyLimits,
 	filterMounts,
 	boundEmptyDirs,
+	chooseHome,
+	chooseWritable,
 	addScratch,
+	suitTools,
 	addIdentityFiles,
 	grantEgress,
+	prepareMountPoints,
+	hintMounts,
 	orderMounts,
 	copyProcess,
 	limitCommand,
@@ -101,6 +115,12 @@ type hardening struct {
 	allowed []allowedPath
 	// scratch holds the tmpfs mounts until all are known and can be sized.
 	scratch []scratchMount
+	// volumes are the image's, which the engine wanted to mount.
+	volumes []string
+	sealed  *sealed
+	wishes  []wish
+	// movedRoom is the size of the scratch that became layers.
+	movedRoom int64
 	// engineHosts is the content of the engine's own /etc/hosts.
 	engineHosts []byte
 	// foreignOwner is set when a host folder stays owned by another user.
@@ -116,7 +136,7 @@ func Harden(r Request) (*Result, error) {
 	}
 	h.out = &specs.Spec{Version: specs.Version, Process: &specs.Process{}, Linux: &specs.Linux{}}
 	h.result = &Result{Spec: h.out, Role: RoleOf(r.Spec), subject: subjectOf(r), profile: r.Profile, host: r.Host}
-	h.engine = h.chooseEngine()
+	h.engine, h.sealed = h.chooseEngine(), h.findSealed()
 	for _, rule := range rules {
 		rule(h)
 	}

@@ -1,6 +1,10 @@
 package spec
 
-import "io/fs"
+import (
+	"io/fs"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
 
 // Host answers the rules' questions about the machine and the image. It never
 // changes either.
@@ -21,6 +25,8 @@ type Host interface {
 	Rootless() bool
 	// MappedIDs is how many uids and gids, from 0 on, that namespace has.
 	MappedIDs() (uids, gids uint32)
+	// TmpfsKeepsUserAttributes reports whether a rootless overlay can have its upper layer in memory.
+	TmpfsKeepsUserAttributes() bool
 
 	// ResolveInImage follows links as a process inside the image would. The
 	// path need not exist.
@@ -31,6 +37,14 @@ type Host interface {
 	ReadImageFile(path string) ([]byte, error)
 	// ImageDirIsEmpty reports whether a resolved path is missing or an empty folder.
 	ImageDirIsEmpty(path string) bool
+}
+
+// Catalog answers what containerd knows of the container, and its spec does not tell.
+type Catalog interface {
+	// DeclaredVolumes are those of the container's image.
+	DeclaredVolumes() []string
+	// View returns the mount of a read-only snapshot of an image.
+	View(key string) (specs.Mount, bool)
 }
 
 // HostFile is a file or folder of the host, as it was when checked.

@@ -58,7 +58,7 @@ func (h *hardening) generate(rule wire.Rule, path string, edit func(image []byte
 // generateAs is generate for a path that the audit log must know by another name.
 func (h *hardening) generateAs(rule wire.Rule, name, path string, edit func(image []byte) []byte) {
 	destination, ok := h.resolveDestination(path)
-	if !ok || slices.ContainsFunc(h.out.Mounts, func(m specs.Mount) bool { return within(m.Destination, destination) }) {
+	if top := h.covering(destination); !ok || top != nil && !h.isLayer(*top) {
 		return
 	}
 	// A file that is missing, huge or no regular file counts as empty.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/containerd/containerd/v2/pkg/kernelversion"
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
@@ -115,6 +116,11 @@ func (l *localHost) origin(path string) (*mountinfo.Info, string) {
 func (*localHost) PidsCeiling(cgroupsPath string) int64 { return cgroup.PidsCeiling(cgroupsPath) }
 func (*localHost) Rootless() bool                       { return userns.Inside() }
 func (*localHost) MappedIDs() (uids, gids uint32)       { return userns.MappedIDs() }
+
+func (*localHost) TmpfsKeepsUserAttributes() bool {
+	recent, _ := kernelversion.GreaterEqualThan(kernelversion.KernelVersion{Kernel: 6, Major: 6})
+	return recent
+}
 
 func (l *localHost) ResolveInImage(path string) (string, error) {
 	joined, err := securejoin.SecureJoin(l.rootfs, path)

@@ -25,7 +25,7 @@ func onDisk(t *testing.T) (c *container, rootfs string) {
 }
 
 func TestImagesLinksNeverReadTheHost(t *testing.T) {
-	const generated = "sandbox:x:1001:1001:sandbox:/home/sandbox:/bin/sh\n"
+	const generated = "sandbox:x:1001:1001:sandbox:/root:/bin/sh\n"
 	const secret = "secret:x:5:5::/:/bin/sh\n"
 
 	c, rootfs := onDisk(t)

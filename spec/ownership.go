@@ -15,6 +15,9 @@ func (h *hardening) grantAccess(kind sourceKind, m specs.Mount, b *Bind) bool {
 	switch kind {
 	case podShm:
 		return true
+	case engineInit, imageMount:
+		b.Writable = false
+		return true
 	case podTerminationLog:
 		b.Access = Capped
 		h.changed(wire.RuleMounts, "the termination log %s became bounded", m.Destination)

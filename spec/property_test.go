@@ -14,6 +14,9 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"pgregory.net/rapid"
 
+	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
 	"github.com/bellglass/bellglass/spec/invariants"
@@ -36,6 +39,7 @@ func TestHardenRefusesOrMeetsEveryInvariant(t *testing.T) {
 		if result, _ := c.harden(t); result != nil {
 			passed++
 			checkBinds(t, c, result)
+			checkWritable(t, c, result)
 			checkExec(t, c, result)
 		}
 	})
@@ -69,9 +73,32 @@ func checkBinds(t *rapid.T, c *container, r *spec.Result) {
 			t.Errorf("the host's %s changes owner", source)
 		}
 	}
+}
+
+// checkWritable holds the spec to what the changes tell its user.
+func checkWritable(t *rapid.T, c *container, r *spec.Result) {
+	says := func(text string) bool {
+		return slices.ContainsFunc(r.Changes, func(change wire.Change) bool { return strings.HasPrefix(change.Detail, safetext.Line(text)) })
+	}
 	for _, m := range r.Spec.Mounts {
-		if m.Type == "bind" && slices.Contains(m.Options, "rw") && !bindAt(t, r, m.Destination).Writable {
+		switch {
+		case !slices.Contains(m.Options, "rw"):
+		case slices.Contains(layerPaths(r), m.Destination):
+			expect(t, m.Destination+" is listed as writable", says(m.Destination+" is writable"), true)
+			for _, system := range words("/etc /usr/bin /usr/lib /bin /lib") {
+				if system = follow(c.host.imageLinks, system); under(m.Destination, system) || under(system, m.Destination) {
+					t.Errorf("the layer %s makes %s writable", m.Destination, system)
+				}
+			}
+		case m.Type == "tmpfs" || m.Source == r.TmpDir:
+			expect(t, m.Destination+" is listed as scratch", says(m.Destination+" is scratch") || says(m.Destination+" has "), true)
+		case !bindAt(t, r, m.Destination).Writable:
 			t.Errorf("%s is writable in the spec alone", m.Destination)
+		}
+	}
+	for _, layer := range r.Layers.Folders {
+		if (c.Spec.Root.Readonly || !c.Profile.Scratch.Exec) && !layer.Fresh {
+			t.Errorf("the image's %s is writable, where none of it may be", layer.Path)
 		}
 	}
 }
@@ -145,6 +172,23 @@ var edits = map[string]func(*rapid.T, *container){
 	"image link": func(t *rapid.T, c *container) {
 		link := pick(t, "link", words("/mnt /home /home/sandbox /var/tmp /etc /etc/passwd /etc/hosts /dev/shm /tmp")...)
 		c.host.imageLinks[link] = follow(nil, drawPlace(t))
+	},
+	"writable folder": func(t *rapid.T, c *container) {
+		place := pick(t, "folder", words("/ /usr /usr/local /usr/lib/x /usr/bin/../../etc /bin /app /app/x /opt /mnt /var /tmp/a /dev/shm/a /proc/1")...)
+		c.host.image["/app/main"], c.host.image["/tmp/left"] = "", ""
+		c.host.imageLinks[pick(t, "link", "/unused", "/app", "/opt", "/bin", "/lib", "/root", "/run")] = pick(t, "target", "/", "/usr/bin", "/etc", "/mnt/lib")
+		switch way := pick(t, "way", "cwd", "volume", "HOME", "GOPATH", "VIRTUAL_ENV"); way {
+		case "cwd":
+			c.Spec.Process.Cwd = place
+		case "volume":
+			c.annotate(wire.AnnotationVolumes, place)
+		default:
+			c.setenv(way + "=" + place)
+		}
+		c.Spec.Root.Readonly = pick(t, "read-only", false, false, true)
+	},
+	"disk": func(t *rapid.T, c *container) {
+		c.Profile.Scratch.Disk, c.host.oldKernel = 10*units.GiB, rapid.Bool().Draw(t, "old kernel")
 	},
 	"root": func(t *rapid.T, c *container) {
 		c.Spec.Root.Path = pick(t, "root", "", "./rootfs/", "..", drawSource(t, c))

@@ -17,7 +17,9 @@ import (
 func TestScratch(t *testing.T) {
 	r := newContainer(t, ctr, profiles.Default).mustHarden(t)
 	expect(t, "/tmp", optionsAt(r, "/tmp"), "rw,nosuid,nodev,size=536870912,mode=1777")
-	expect(t, "home", optionsAt(r, "/home/sandbox"), "rw,nosuid,nodev,size=536870912,mode=700,uid=1001,gid=1001")
+	c := newContainer(t, ctr, profiles.Default)
+	c.Spec.Root.Readonly = true
+	expect(t, "home", optionsAt(c.mustHarden(t), "/home/sandbox"), "rw,nosuid,nodev,size=536870912,mode=700,uid=1001,gid=1001")
 
 	r = newContainer(t, ctr, profiles.Strict).mustHarden(t)
 	expect(t, "strict /tmp", optionsAt(r, "/tmp"), "rw,nosuid,nodev,noexec,size=67108864,mode=1777")
@@ -84,7 +86,7 @@ func TestIdentityFiles(t *testing.T) {
 	c := newContainer(t, nerdctl, profiles.Default)
 	c.annotate("nerdctl/extraHosts", `["db:10.0.0.5", "bad name:10.0.0.6"]`)
 	r := c.mustHarden(t)
-	expect(t, "passwd", fileAt(t, r, "/etc/passwd"), c.host.image["/etc/passwd"]+"sandbox:x:1001:1001:sandbox:/home/sandbox:/bin/sh\n")
+	expect(t, "passwd", fileAt(t, r, "/etc/passwd"), c.host.image["/etc/passwd"]+"sandbox:x:1001:1001:sandbox:/root:/bin/sh\n")
 	expect(t, "group", fileAt(t, r, "/etc/group"), "root:x:0:\nsandbox:x:1001:\n")
 	expect(t, "resolv.conf", fileAt(t, r, "/etc/resolv.conf"), "# the engine's resolv.conf\n")
 	hosts := fileAt(t, r, "/etc/hosts")
@@ -93,7 +95,7 @@ func TestIdentityFiles(t *testing.T) {
 	}
 
 	c.Spec.Process.User = specs.User{UID: 1000, GID: 1000}
-	expect(t, "the image's own user", fileAt(t, c.mustHarden(t), "/etc/passwd"), "root:x:0:0:root:/root:/bin/sh\nnode:x:1000:1000::/home/sandbox:/bin/sh\n")
+	expect(t, "the image's own user", fileAt(t, c.mustHarden(t), "/etc/passwd"), "root:x:0:0:root:/root:/bin/sh\nnode:x:1000:1000::/home/node:/bin/sh\n")
 }
 
 func TestAccessToBinds(t *testing.T) {
@@ -135,8 +137,12 @@ func TestImageVolumes(t *testing.T) {
 	c.mount("/asked", "none", volume("c"), "rbind", "rprivate")
 	r := c.mustHarden(t)
 	expect(t, "VOLUME /usr", mountAt(r, "/usr").Type, "")
-	expect(t, "an empty VOLUME", mountAt(r, "/cache").Type, "tmpfs")
+	expect(t, "a VOLUME", layerPaths(r), []string{"/cache", "/root", "/run"})
 	expect(t, "-v /asked", bindAt(t, r, "/asked").Writable, true)
+	c.Spec.Root.Readonly = true
+	r = c.mustHarden(t)
+	expect(t, "VOLUME /usr under a read-only root", mountAt(r, "/usr").Type, "")
+	expect(t, "an empty VOLUME under a read-only root", mountAt(r, "/cache").Type, "tmpfs")
 }
 
 func TestRootlessSwapsTheUserWithZero(t *testing.T) {

@@ -21,6 +21,11 @@ func (h *hardening) grantRootless(b Bind) bool {
 		h.foreignOwner = true
 		return !b.Writable
 	}
+	return h.swapWithRoot()
+}
+
+// swapWithRoot shows all of uid 0's files, the image's too, as the user's.
+func (h *hardening) swapWithRoot() bool {
 	linux, user := h.out.Linux, h.out.Process.User
 	if len(linux.UIDMappings) > 0 {
 		return true

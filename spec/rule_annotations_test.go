@@ -30,7 +30,9 @@ func FuzzAnnotation(f *testing.F) {
 			return
 		}
 		for kept := range result.Spec.Annotations {
-			if strings.HasPrefix(kept, "dev.gvisor.") || strings.HasPrefix(kept, "io.kubernetes.cri-o.") {
+			// The hints are the rules' own, and an invariant judges them.
+			isHint := strings.HasPrefix(kept, "dev.gvisor.spec.mount.") && kept != key
+			if strings.HasPrefix(kept, "dev.gvisor.") && !isHint || strings.HasPrefix(kept, "io.kubernetes.cri-o.") {
 				t.Errorf("%q reached runsc", kept)
 			}
 		}

@@ -2,18 +2,12 @@ package spec
 
 import (
 	"fmt"
-	"io/fs"
 	"path"
-	"slices"
-	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/wire"
 )
-
-// maxLinks is the kernel's own limit on the links in one path.
-const maxLinks = 40
 
 func limitCommand(h *hardening) {
 	if h.result.Role == Pause || h.Profile.Commands.Allow == nil {
@@ -21,9 +15,10 @@ func limitCommand(h *hardening) {
 	}
 	// runsc follows the links in a volume, so a mount inside one can be led
 	// over a listed program. A check for links would race with the workload.
+	// A layer holds only the image's links until the container runs.
 	for _, outer := range h.out.Mounts {
 		for _, inner := range h.out.Mounts {
-			if outer.Type == "bind" && inner.Destination != outer.Destination && within(outer.Destination, inner.Destination) {
+			if outer.Type == "bind" && !h.isLayer(outer) && inner.Destination != outer.Destination && within(outer.Destination, inner.Destination) {
 				h.refuse(wire.RuleCommands, inner.Destination+" is mounted inside the volume at "+outer.Destination+", which commands.allow rules out",
 					"move one of the two, so that they stand side by side")
 			}
@@ -68,64 +63,4 @@ func (v *verdict) checkCommand(p *specs.Process, container *Result) {
 		return
 	}
 	v.refuse(wire.RuleCommands, fmt.Sprintf("the profile does not allow the program %s (%s)", name, file), fmt.Sprintf("add %q to commands.allow in the profile", path.Base(name)))
-}
-
-// imageView is the part of the image that no mount hides. Only that is
-// read-only for certain.
-type imageView struct {
-	host   Host
-	mounts []specs.Mount
-}
-
-// lookPath finds a program as runsc would. It returns the path by which it was
-// found, and the file to which that leads.
-func (i imageView) lookPath(name, cwd, search string) (found, file string, ok bool) {
-	var candidates []string
-	switch {
-	case path.IsAbs(name):
-		candidates = []string{name}
-	case strings.Contains(name, "/"):
-		candidates = []string{path.Join(cwd, name)}
-	default:
-		for dir := range strings.SplitSeq(search, ":") {
-			if path.IsAbs(dir) {
-				candidates = append(candidates, path.Join(dir, name))
-			}
-		}
-	}
-	for _, candidate := range candidates {
-		if file, ok := i.program(candidate); ok {
-			return candidate, file, true
-		}
-	}
-	return "", "", false
-}
-
-// program follows a path to an executable file, without entering any mount.
-func (i imageView) program(name string) (file string, ok bool) {
-	file = "/"
-	mode := fs.ModeDir
-	for todo, links := strings.Split(name, "/"), 0; len(todo) > 0; {
-		next := path.Join(file, todo[0])
-		todo = todo[1:]
-		if !mode.IsDir() || slices.ContainsFunc(i.mounts, func(m specs.Mount) bool { return m.Destination == next }) {
-			return "", false
-		}
-		nextMode, target, err := i.host.LstatInImage(next)
-		switch {
-		case err != nil || links == maxLinks:
-			return "", false
-		case nextMode&fs.ModeSymlink == 0:
-			file, mode = next, nextMode
-			continue
-		case path.IsAbs(target):
-			file = "/"
-		}
-		todo = append(strings.Split(target, "/"), todo...)
-		links++
-	}
-	if !mode.IsRegular() || mode&0o111 == 0 {
-		return "", false
-	}
-	return file, true
 }

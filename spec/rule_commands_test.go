@@ -83,8 +83,8 @@ func TestCommandsListRefusesAMountInsideAVolume(t *testing.T) {
 			c.Profile.Commands.Allow = []profiles.Command{{Path: "sh"}}
 		}
 		c.allow(c.host.dir("/srv", 1000), true)
-		c.mount("/home", "bind", "/srv") // the home's scratch lands inside
+		c.mount("/var", "bind", "/srv") // the scratch /var/tmp lands inside
 		_, refusal := c.harden(t)
-		expect(t, "refused", refusal != nil && strings.Contains(refusal.Error(), "inside the volume at /home"), listed)
+		expect(t, "refused", refusal != nil && strings.Contains(refusal.Error(), "inside the volume at /var"), listed)
 	}
 }

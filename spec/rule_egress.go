@@ -135,7 +135,7 @@ func (h *hardening) keepSecretsOutside() {
 	for _, file := range h.Config.SecretFiles(h.Profile) {
 		secret, _ := h.followLinks(file) // it may be written later
 		for _, bind := range h.result.Binds {
-			if h.holds(bind.Source, secret) {
+			if bind.Stack == nil && h.holds(bind.Source, secret) {
 				h.refuse(wire.RuleEgress, "the mount of "+bind.Source.Path+" would show the secret "+file, "keep secrets outside the folders that sandboxes mount")
 			}
 		}

@@ -79,7 +79,7 @@ func (h *hardening) sandboxesCanWrite(source HostFile, kind sourceKind) (writabl
 		_, writable = h.allowance(source.Path, within)
 	case podHostSubPath:
 		_, writable = h.allowance(source.Path, h.Host.BoundFrom)
-	case podConfig, podToken, podProjected:
+	case podConfig, podToken, podProjected, engineInit, imageMount:
 		return false
 	default:
 		return true

@@ -45,6 +45,10 @@ func filterMounts(h *hardening) {
 		case !bind && m.Type == "tmpfs" && m.Destination == "/dev":
 		case bind && h.engine.classify(m, HostFile{}) == hostSys:
 			h.changed(wire.RuleMounts, "gVisor's own %s replaces the host's", m.Destination)
+		case m.Type == "overlay" && !bind && h.engine.classify(m, HostFile{}) == imageMount:
+			if destination, ok := h.resolveDestination(m.Destination); ok {
+				h.mountImageStack(m, destination)
+			}
 		case !bind && m.Type != "tmpfs":
 			h.refuse(wire.RuleMounts, "the mount at "+m.Destination+" has the type "+cmp.Or(m.Type, "(none)"), "use a volume, a tmpfs or an allowed host folder")
 		default:
@@ -150,4 +154,8 @@ func isShared(option string) bool   { return option == "shared" || option == "rs
 
 func isPropagation(option string) bool {
 	return slices.Contains([]string{"shared", "slave", "private", "unbindable"}, strings.TrimPrefix(option, "r"))
+}
+
+func (r *Result) isWritable(place string) bool {
+	return slices.ContainsFunc(r.writable, func(dir string) bool { return within(dir, path.Clean(place)) })
 }

@@ -87,10 +87,11 @@ func (v *verdict) parseTimeout(name, text string) time.Duration {
 // not plan for. The caller's own values stay, unless HOME would be read-only.
 func (v *verdict) makeHabitable(env *environment, user specs.User, container *Result) {
 	home := env.get("HOME")
-	if !slices.ContainsFunc(container.writable, func(dir string) bool { return within(dir, path.Clean(home)) }) {
-		home = container.home
-		if user.UID != container.Spec.Process.User.UID {
-			home = "/tmp" // the home folder is private to the container's user
+	// The home folder is private to the container's user.
+	stranger := user.UID != container.Spec.Process.User.UID
+	if !container.isWritable(home) || stranger && path.Clean(home) == container.home {
+		if home = container.home; stranger {
+			home = "/tmp"
 		}
 		env.set("HOME", home)
 		v.changed(wire.RuleUser, "set HOME to %s", home)
@@ -98,7 +99,12 @@ func (v *verdict) makeHabitable(env *environment, user specs.User, container *Re
 	local := path.Join(home, ".local")
 	// git commit needs an address; npm -g needs a prefix that it can write.
 	env.setDefault("EMAIL", sandboxName+"@localhost")
-	env.setDefault("NPM_CONFIG_PREFIX", local)
+	if !container.ownNpmPrefix {
+		env.setDefault("NPM_CONFIG_PREFIX", local)
+	}
+	if container.lacksBytecode && !stranger {
+		env.setDefault("PYTHONPYCACHEPREFIX", pycache)
+	}
 	env.setDefault("PATH", defaultPath)
 	// Last, so that nothing the workload installs hides a program of the image.
 	if search := env.get("PATH"); !slices.Contains(strings.Split(search, ":"), local+"/bin") {

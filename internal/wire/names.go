@@ -16,6 +16,8 @@ const (
 	AnnotationProfile = "io.bellglass.profile"
 	// AnnotationEgress picks among the hosts that the profile lets it request.
 	AnnotationEgress = "io.bellglass.egress"
+	// AnnotationVolumes lists, with commas, the volumes that the image declares.
+	AnnotationVolumes = "io.bellglass.volumes"
 	// AnnotationTrace ties a container's audit records to a trace.
 	AnnotationTrace = "io.bellglass.trace"
 )

@@ -16,6 +16,7 @@ const (
 	RuleNetwork        Rule = "network"
 	RuleEgress         Rule = "egress"
 	RuleRootFilesystem Rule = "root-filesystem"
+	RuleWritable       Rule = "writable"
 	RuleUser           Rule = "user"
 	RuleCapabilities   Rule = "capabilities"
 	RuleSeccomp        Rule = "seccomp"

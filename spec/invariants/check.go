@@ -21,6 +21,7 @@ var invariants = []struct {
 	{"devices", checkDevices},
 	{"mounts", checkMounts},
 	{"scratch", checkScratch},
+	{"layers", checkLayers},
 	{"limits", checkLimits},
 	{"hooks", checkHooks},
 	{"annotations", checkAnnotations},

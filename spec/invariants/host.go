@@ -57,6 +57,16 @@ func checkHooks(r *reading) {
 func checkAnnotations(r *reading) {
 	for _, key := range slices.Sorted(maps.Keys(r.spec.Annotations)) {
 		known := key == containerType || key == sandboxID || strings.HasPrefix(key, "io.bellglass.") || !r.inPod() && strings.HasPrefix(key, "nerdctl/")
-		r.require(known, "runsc would see %s", key)
+		r.require(known || r.isHarmlessHint(key), "runsc would see %s", key)
 	}
+}
+
+// isHarmlessHint accepts a hint that says how to cache a mount of the shim's
+// own. Any other could put gVisor's unbounded overlay over a volume.
+func (r *reading) isHarmlessHint(key string) bool {
+	name, found := strings.CutPrefix(key, "dev.gvisor.spec.mount.")
+	name, _, _ = strings.Cut(name, ".")
+	field := func(field string) string { return r.spec.Annotations["dev.gvisor.spec.mount."+name+"."+field] }
+	sized := field("type") == "tmpfs" && field("source") == r.Bundle+"/work/tmp" && strings.Contains(field("options"), ",size=")
+	return found && !r.inPod() && under(r.Bundle, field("source")) && (field("share") == "shared" || r.isLayer(field("source")) || sized)
 }

@@ -15,6 +15,8 @@ type Context struct {
 	Bundle       string
 	Profile      *profiles.Profile
 	AllowedHooks []string
+	// LayersInMemory is the bound on the layers, which the spec does not show.
+	LayersInMemory int64
 }
 
 // Violation is one broken invariant.

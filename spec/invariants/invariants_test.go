@@ -107,6 +107,11 @@ func TestEachCheckCanFail(t *testing.T) {
 		{"absent, not empty", func(s *specs.Spec) { s.Process.Capabilities = nil }},
 		{"CAP_KILL", func(s *specs.Spec) { s.Process.Capabilities.Ambient = []string{"CAP_KILL"} }},
 
+		{"layers: the system folder /usr/local", add(specs.Mount{Destination: "/usr/local", Type: "bind", Source: "/bundle/bellglass/layers/0", Options: []string{"rbind", "nosuid", "nodev"}})},
+		{"runsc would see dev.gvisor.spec.mount.a.share", func(s *specs.Spec) {
+			s.Annotations["dev.gvisor.spec.mount.a.source"], s.Annotations["dev.gvisor.spec.mount.a.share"] = "/bundle/bellglass/binds/0", "container"
+		}},
+
 		{"there is no filter", func(s *specs.Spec) { s.Linux.Seccomp = nil }},
 		{"ENOSYS", func(s *specs.Spec) { s.Linux.Seccomp.DefaultAction = specs.ActAllow }},
 		{"ENOSYS", func(s *specs.Spec) { s.Linux.Seccomp.DefaultErrnoRet = nil }},

@@ -8,6 +8,9 @@ import (
 
 	"github.com/opencontainers/runc/libcontainer/configs"
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/units"
+	"github.com/bellglass/bellglass/profiles"
 )
 
 // kernelFilesystems gives the one place for each of gVisor's own filesystems.
@@ -50,8 +53,13 @@ func checkMounts(r *reading) {
 
 func checkScratch(r *reading) {
 	s := r.Profile.Scratch
-	largest := int64(max(s.Tmp, s.Home, s.VarTmp, s.Shm, s.Tmpfs))
-	var total int64
+	var largest, total int64
+	for _, room := range []profiles.Room{s.Tmp, s.Home, s.VarTmp, s.Shm, s.Tmpfs} {
+		largest = max(largest, int64(room.For(units.Size(r.runc.Cgroups.Memory))))
+	}
+	if s.Tmpfs.Grows { // no ceiling but the memory
+		largest = r.runc.Cgroups.Memory
+	}
 	hasTmp := false
 	for _, m := range r.runc.Mounts {
 		hasTmp = hasTmp || m.Destination == "/tmp"
@@ -68,7 +76,22 @@ func checkScratch(r *reading) {
 		}
 	}
 	r.require(hasTmp, "nothing is mounted at /tmp, so runsc would add a tmpfs without a size")
+	total += r.LayersInMemory
 	r.require(total < r.runc.Cgroups.Memory, "scratch of %d bytes can exhaust the memory limit", total)
+}
+
+// systemFolders must stay read-only, with all that is in them or above them.
+var systemFolders = []string{"/etc", "/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/local/bin", "/usr/local/sbin", "/usr/local/lib"}
+
+func (r *reading) isLayer(source string) bool { return under(r.Bundle+"/bellglass/layers", source) }
+
+func checkLayers(r *reading) {
+	for _, m := range r.runc.Mounts {
+		if m.Device == "bind" && r.isLayer(m.Source) {
+			overlaps := func(dir string) bool { return under(dir, m.Destination) || under(m.Destination, dir) }
+			r.require(!slices.ContainsFunc(systemFolders, overlaps), "the system folder %s is writable", m.Destination)
+		}
+	}
 }
 
 // tmpfsOption reads the last setting of a number. It is 0 if absent or not plain.

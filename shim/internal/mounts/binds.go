@@ -1,7 +1,3 @@
-// Package mounts hands runsc the very files that the rules checked. Each source
-// is pinned by descriptor, and appears under the bundle only in a mount
-// namespace made for one runsc call. containerd removes a bundle recursively,
-// so a bind that a crash left in its namespace would cost the user their files.
 package mounts
 
 import (
@@ -9,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
@@ -18,36 +13,34 @@ import (
 	"github.com/bellglass/bellglass/spec"
 )
 
-// Set is the pinned binds of one container.
-type Set struct {
-	pins   []pin
-	capped []*cappedFile
-}
-
 // pin is a mount that is attached nowhere yet.
 type pin struct {
 	mount  *os.File
 	target string
 }
 
-// Pin takes hold of each source, and makes it usable by user.
-func Pin(binds []spec.Bind, user specs.User) (*Set, error) {
-	s := &Set{}
-	for _, b := range binds {
-		if err := s.add(b, user); err != nil {
-			s.Close()
-			return nil, fmt.Errorf("mount %q: %w", b.Source.Path, err)
+// pinBinds opens every source before it changes the owner of any: one volume
+// may be mounted twice.
+func (s *Set) pinBinds(binds []spec.Bind, user specs.User) (err error) {
+	sources := make([]*os.File, len(binds))
+	for i, b := range binds {
+		if b.Stack != nil {
+			continue
+		}
+		if sources[i], err = open(b.Source); err != nil {
+			return fmt.Errorf("mount %q: %w", b.Source.Path, err)
+		}
+		defer func() { _ = sources[i].Close() }()
+	}
+	for i, b := range binds {
+		if err := s.add(b, sources[i], user); err != nil {
+			return fmt.Errorf("mount %q: %w", b.Source.Path, err)
 		}
 	}
-	return s, nil
+	return nil
 }
 
-func (s *Set) add(b spec.Bind, user specs.User) error {
-	source, err := open(b.Source)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = source.Close() }()
+func (s *Set) add(b spec.Bind, source *os.File, user specs.User) (err error) {
 	if err := os.MkdirAll(filepath.Dir(b.Target), 0o700); err != nil {
 		return err
 	}
@@ -58,6 +51,10 @@ func (s *Set) add(b spec.Bind, user specs.User) error {
 	}
 	if err != nil {
 		return err
+	}
+	if b.Stack != nil {
+		s.stacks = append(s.stacks, b)
+		return nil
 	}
 	switch b.Access {
 	case spec.Capped:
@@ -118,60 +115,6 @@ func setAttr(mount *os.File, attr *unix.MountAttr) error {
 // procPath names an open file for calls that take only paths.
 func procPath(f *os.File) string { return hostpath.OfDescriptor(f.Fd()) }
 
-// While calls do where each bind stands at its target. Only programs that do
-// starts on its own goroutine see them. It can be called once.
-func (s *Set) While(do func() error) error {
-	defer s.unpin()
-	if len(s.pins)+len(s.capped) == 0 {
-		return do()
-	}
-	result := make(chan error, 1)
-	go func() {
-		// Never unlocked: the thread ends with the goroutine, and the namespace with it.
-		runtime.LockOSThread()
-		if err := s.attach(); err != nil {
-			result <- fmt.Errorf("attach the mounts: %w", err)
-			return
-		}
-		result <- do()
-	}()
-	return <-result
-}
-
-func (s *Set) attach() error {
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return err
-	}
-	if err := unix.Mount("", "/", "", unix.MS_SLAVE|unix.MS_REC, ""); err != nil {
-		return err
-	}
-	for _, p := range s.pins {
-		if err := p.attach(); err != nil {
-			return err
-		}
-	}
-	for _, c := range s.capped {
-		if err := c.attach(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (p pin) attach() error {
 	return unix.MoveMount(int(p.mount.Fd()), "", unix.AT_FDCWD, p.target, unix.MOVE_MOUNT_F_EMPTY_PATH)
-}
-
-func (s *Set) unpin() {
-	for _, p := range s.pins {
-		_ = p.mount.Close()
-	}
-}
-
-// Close lets go of everything.
-func (s *Set) Close() {
-	s.unpin()
-	for _, c := range s.capped {
-		c.close()
-	}
 }

@@ -52,4 +52,8 @@ func shrinkTmpfs(dir *os.File, size int64) error {
 
 // tmpfsBounds limits the number of files too: empty ones take kernel memory
 // that the size does not count.
-func tmpfsBounds(size int64) string { return fmt.Sprintf("size=%d,nr_inodes=%d", size, size/4096+64) }
+func tmpfsBounds(size int64) string {
+	return fmt.Sprintf("size=%d,nr_inodes=%d", size, inodesFor(size))
+}
+
+func inodesFor(size int64) int64 { return size/4096 + 64 }

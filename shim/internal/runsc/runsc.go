@@ -39,6 +39,8 @@ type Runtime struct {
 	NoCgroup bool
 	// Networked is set where the spec names a network namespace made for the sandbox.
 	Networked bool
+	// CachesMounts trusts each bind not to change from outside, unless a hint in the spec says that it may.
+	CachesMounts bool
 	// Entrance, if set, is a cgroup that runsc cannot join, and is started in.
 	Entrance *os.File
 }
@@ -48,6 +50,10 @@ func (r *Runtime) flags() []string {
 	if r.Networked {
 		network = "sandbox"
 	}
+	access := "shared"
+	if r.CachesMounts {
+		access = "exclusive"
+	}
 	return []string{
 		// The control socket lies in the state folder, and under the bundle's
 		// long path runsc would silently move it to a shared place.
@@ -56,6 +62,7 @@ func (r *Runtime) flags() []string {
 		"--network=" + network,
 		"--oci-seccomp",
 		"--overlay2=none",
+		"--file-access-mounts=" + access,
 		"--host-uds=none",
 		"--host-fifo=none",
 		// The default leaves a mount in the state folder.

@@ -59,7 +59,7 @@ func explain(c *cli.Context) error {
 	if err != nil {
 		return printRefusal(c, err)
 	}
-	context := invariants.Context{Bundle: request.Bundle, Profile: request.Profile, AllowedHooks: request.Config.AllowedHooks}
+	context := invariants.Context{Bundle: request.Bundle, Profile: request.Profile, AllowedHooks: request.Config.AllowedHooks, LayersInMemory: result.Layers.InMemory()}
 	violations, unchecked := invariants.Check(result.Spec, context)
 	if len(violations) > 0 {
 		return fault.Failf("this is a fault in bellglass; please report it, with the spec", "the hardened spec breaks invariants: %v", violations)
