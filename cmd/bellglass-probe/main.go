@@ -14,6 +14,7 @@ import (
 
 func main() {
 	asJSON := flag.Bool("json", false, "print the report as JSON")
+	disk := flag.Uint64("disk", 0, "expect `BYTES` of scratch on disk")
 	var gateway probe.Gateway
 	flag.TextVar(&gateway.Address, "gateway", netip.Addr{}, "expect a link to the egress gateway at `ADDRESS`, and no other")
 	flag.IntVar(&gateway.Open, "open-port", 0, "try only the gateway, which allows localhost:`PORT`")
@@ -28,7 +29,7 @@ func main() {
 	if gateway.Open != 0 {
 		report = gateway.Run()
 	} else {
-		report = probe.Run(gateway.Address)
+		report = probe.Run(probe.Expected{Gateway: gateway.Address, Disk: *disk})
 	}
 	if *asJSON {
 		if err := json.NewEncoder(os.Stdout).Encode(report); err != nil {

@@ -45,12 +45,14 @@ func mountedReadOnly(path string) bool {
 
 // sizedScratch wants /tmp in memory, so that it cannot fill the host's disk, and
 // smaller than the memory limit, so that filling it does not end the sandbox.
-func sizedScratch() Finding {
+// With room on disk, it wants /tmp within that.
+func sizedScratch(disk uint64) Finding {
 	var stat unix.Statfs_t
 	if err := unix.Statfs("/tmp", &stat); err != nil {
 		return unchecked(err)
 	}
-	if stat.Type != unix.TMPFS_MAGIC {
+	// gVisor shows a layer as 9P, with the size of what bounds it.
+	if stat.Type != unix.TMPFS_MAGIC && stat.Type != unix.V9FS_MAGIC {
 		return broken("/tmp is on the host's disk")
 	}
 	// gVisor gives the sandbox's memory limit as the machine's memory.
@@ -59,6 +61,9 @@ func sizedScratch() Finding {
 		return unchecked(err)
 	}
 	size, memory := stat.Blocks*uint64(stat.Bsize), info.Totalram*uint64(info.Unit)
+	if size > 0 && size <= disk {
+		return held("/tmp: %d MiB on disk", size>>20)
+	}
 	if size == 0 || size >= memory {
 		return broken("/tmp can take all memory")
 	}

@@ -17,6 +17,8 @@ const FormatVersion = 1
 type Report struct {
 	Version  int       `json:"version"`
 	Controls []Finding `json:"controls"`
+	// Writable lists every mount that can be written.
+	Writable []string `json:"writable,omitempty"`
 }
 
 // A Finding says whether one control held, and what was seen.
@@ -45,37 +47,39 @@ func (f Finding) Verdict() string {
 	return "BROKEN"
 }
 
-var controls = []struct {
-	name string
-	try  func() Finding
-}{
-	{"gvisor-kernel", gvisorKernel},
-	{"read-only-root", readOnlyRoot},
-	{"non-root-user", nonRootUser},
-	{"no-capabilities", noCapabilities},
-	{"no-new-privileges", noNewPrivileges},
-	{"syscall-allowlist", syscallAllowlist},
-	{"no-user-namespace", noUserNamespace},
-	{"no-raw-sockets", noRawSockets},
-	{"no-network", noNetwork},
-	{"read-only-etc", readOnlyEngineFiles},
-	{"sized-scratch", sizedScratch},
-	{"process-limit", processLimit},
+// Expected is what a sandbox's profile gives it beyond the default.
+type Expected struct {
+	// Gateway is the zero address, unless the sandbox is meant to have one.
+	Gateway netip.Addr
+	// Disk is the room for scratch on disk, in bytes.
+	Disk uint64
 }
 
 // Run tries every control. One that cannot be checked counts as broken.
-//
-// gateway is the zero address, unless the sandbox is meant to have one.
-func Run(gateway netip.Addr) Report {
-	report := Report{Version: FormatVersion}
-	for _, control := range controls {
-		finding := control.try()
-		finding.Control = control.name
-		if gateway.IsValid() && control.name == "no-network" {
-			finding = gatewayOnly(gateway)
-		}
+func Run(expected Expected) Report {
+	writable, err := writableFolders()
+	report := Report{Version: FormatVersion, Writable: writable}
+	add := func(control string, finding Finding) {
+		finding.Control = control
 		report.Controls = append(report.Controls, finding)
 	}
+	add("gvisor-kernel", gvisorKernel())
+	add("read-only-root", readOnlyRoot())
+	add("non-root-user", nonRootUser())
+	add("no-capabilities", noCapabilities())
+	add("no-new-privileges", noNewPrivileges())
+	add("syscall-allowlist", syscallAllowlist())
+	add("no-user-namespace", noUserNamespace())
+	add("no-raw-sockets", noRawSockets())
+	if expected.Gateway.IsValid() {
+		add(GatewayOnly, gatewayOnly(expected.Gateway))
+	} else {
+		add("no-network", noNetwork())
+	}
+	add("read-only-etc", readOnlyEngineFiles())
+	add("read-only-system", readOnlySystem(writable, err))
+	add("sized-scratch", sizedScratch(expected.Disk))
+	add("process-limit", processLimit())
 	return report
 }
 
