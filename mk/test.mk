@@ -85,6 +85,7 @@ test: root kube-tools vm-parts ## Run every test (root)
 	$(MAKE) test-versions
 
 test-e2e: root build tools ## Test the shim under ctr and nerdctl (root)
+	@$(NEED) tini:tini-static
 	@$(PROVIDE) opa
 	$(SUITE) test/harness
 	$(SUITE) test/e2e -test.parallel 3 -test.run '$(RUN)'

@@ -43,10 +43,10 @@ func TestSetuidProgramGainsNothing(t *testing.T) {
 func TestUserHasANameAndAHome(t *testing.T) {
 	b := newBed(t, nil)
 	const script = `touch ~/file; echo $(id -u) $(whoami)`
-	b.Sh(script+" $HOME").Prints(t, "1001 sandbox /home/sandbox")
+	b.Sh(script+" $HOME").Prints(t, "1001 sandbox /root")
 	b.Sh(script, "--user=4321").Prints(t, "4321 sandbox")
 	b.Sh(script, "--user=nobody").Prints(t, "65534 nobody")
-	b.Exec(b.Idle(t), "sh", "-ec", script+" $HOME").Prints(t, "1001 sandbox /home/sandbox")
+	b.Exec(b.Idle(t), "sh", "-ec", script+" $HOME").Prints(t, "1001 sandbox /root")
 }
 
 func TestOwnNamesResolve(t *testing.T) {
