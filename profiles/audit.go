@@ -3,10 +3,9 @@ package profiles
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/units"
 )
@@ -53,19 +52,12 @@ type AuditLog struct {
 	MaxSize, MaxTotal units.Size
 }
 
-// Folder returns where the logs are.
+// Folder returns where a shim keeps its logs.
 func (a AuditLog) Folder(rootless bool) (string, error) {
-	switch state := os.Getenv("XDG_STATE_HOME"); {
-	case a.Dir != "":
+	if a.Dir != "" {
 		return a.Dir, nil
-	case !rootless:
-		return "/var/log/bellglass", nil
-	case filepath.IsAbs(state):
-		return filepath.Join(state, "bellglass"), nil
-	case filepath.IsAbs(os.Getenv("HOME")):
-		return filepath.Join(os.Getenv("HOME"), ".local", "state", "bellglass"), nil
 	}
-	return "", &fault.Error{Cause: "cannot tell where the audit log belongs", Hint: "set HOME, or audit_dir in the config"}
+	return (&daemon.Daemon{Rootless: rootless}).LogDir()
 }
 
 func (a *AuditLog) readDir(v value) error {

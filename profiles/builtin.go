@@ -18,7 +18,4 @@ var builtinFiles embed.FS
 // BuiltinNames lists the built-in profiles, from the loosest to the tightest.
 func BuiltinNames() []string { return []string{Default, Strict, SingleProgram} }
 
-// Builtin returns a new copy of a built-in profile.
-func Builtin(name string) (*Profile, error) { return DefaultConfig().Profile(name) }
-
 func isBuiltin(name string) bool { return slices.Contains(BuiltinNames(), name) }

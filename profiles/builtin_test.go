@@ -13,7 +13,7 @@ import (
 
 func mustBuiltin(t testing.TB, name string) *Profile {
 	t.Helper()
-	profile, err := Builtin(name)
+	profile, err := DefaultConfig().Profile(name)
 	if err != nil {
 		t.Fatal(err)
 	}

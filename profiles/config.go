@@ -11,9 +11,6 @@ import (
 	"github.com/bellglass/bellglass/internal/units"
 )
 
-// ConfigEnv is the environment variable that names the config file.
-const ConfigEnv = daemon.ConfigEnv
-
 // Config is the administrator's config.toml.
 type Config struct {
 	// Path is the file that was read; empty for DefaultConfig.

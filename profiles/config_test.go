@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/test/assert"
 )
@@ -176,7 +177,7 @@ func TestFindConfig(t *testing.T) {
 			t.Errorf("found %q, want %q", config.Path, want)
 		}
 	}
-	t.Setenv(ConfigEnv, "")
+	t.Setenv(daemon.ConfigEnv, "")
 	t.Setenv("XDG_CONFIG_HOME", home)
 	expect("", "")
 
@@ -188,7 +189,7 @@ func TestFindConfig(t *testing.T) {
 	assert.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(own), "real.toml"), []byte(header), 0o644))
 	expect("", own)
 
-	t.Setenv(ConfigEnv, fromEnv)
+	t.Setenv(daemon.ConfigEnv, fromEnv)
 	expect("", fromEnv)
 	expect(fromOptions, fromOptions)
 

@@ -17,6 +17,9 @@ type Probe struct {
 	// Runtime, if not empty, is a containerd runtime to try in place of bellglass,
 	// for comparison. Another runtime applies no profile.
 	Runtime string
+	// Shim, if not empty, is the path of a bellglass shim to use in place of the
+	// installed one. The probe is then the one beside it.
+	Shim string
 	// Inspect, if not nil, is called before anything runs, with the container's
 	// folder and the spec that the runtime was given, or with why they cannot be read.
 	Inspect func(bundle string, given *specs.Spec, err error)
@@ -29,7 +32,8 @@ func (c *Client) RunProbe(ctx context.Context, options Options, probe Probe) (Re
 	if err != nil {
 		return newResult("", nil, task.End{}, err)
 	}
-	request.Runtime, request.Args = probe.Runtime, append([]string{wire.Probe.Inside()}, probe.Args...)
+	request.Runtime, request.Shim = probe.Runtime, probe.Shim
+	request.Args = append([]string{wire.Probe.Inside()}, probe.Args...)
 	box, err := c.create(ctx, request, options.Volumes)
 	if err != nil {
 		return newResult("", nil, task.End{}, err)

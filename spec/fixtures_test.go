@@ -63,7 +63,7 @@ func readSpec(t assert.T, from engine) *specs.Spec {
 // newContainer is an engine's default spec, with the files that the engine made.
 func newContainer(t assert.T, from engine, profileName string) *container {
 	t.Helper()
-	profile, err := profiles.Builtin(profileName)
+	profile, err := profiles.DefaultConfig().Profile(profileName)
 	assert.NoError(t, err)
 	host := newFakeHost()
 	c := &container{spec.Request{ID: "web", Bundle: bundle, Spec: readSpec(t, from), Profile: profile, Config: profiles.DefaultConfig(), Host: host}, host}
@@ -142,9 +142,9 @@ func (c *container) harden(t assert.T) (*spec.Result, *spec.Refusal) {
 	if err != nil {
 		return nil, asRefusal(t, err)
 	}
-	violations, err := invariants.Check(result.Spec, invariants.Context{Bundle: c.Bundle, Profile: c.Profile, AllowedHooks: c.Config.AllowedHooks, LayersInMemory: result.Layers.InMemory()})
-	if len(violations) > 0 || err != nil && os.Getenv("CI") == "true" {
-		t.Errorf("invariants: %v %v", violations, err)
+	violations := invariants.Check(result.Spec, invariants.Context{Bundle: c.Bundle, Profile: c.Profile, AllowedHooks: c.Config.AllowedHooks, LayersInMemory: result.Layers.InMemory()})
+	if len(violations) > 0 {
+		t.Errorf("invariants: %v", violations)
 	}
 	return result, nil
 }

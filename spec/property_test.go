@@ -117,8 +117,7 @@ func checkExec(t *rapid.T, c *container, r *spec.Result) {
 	expect(t, "an exec's own rlimits", exec.Process.Rlimits, nil)
 	s := *r.Spec
 	s.Process, exec.Process.Rlimits = exec.Process, r.Spec.Process.Rlimits
-	violations, err := invariants.Check(&s, invariants.Context{Bundle: c.Bundle, Profile: c.Profile, AllowedHooks: c.Config.AllowedHooks})
-	assert.NoError(t, err)
+	violations := invariants.Check(&s, invariants.Context{Bundle: c.Bundle, Profile: c.Profile, AllowedHooks: c.Config.AllowedHooks})
 	expect(t, "exec", violations, nil)
 }
 

@@ -21,6 +21,9 @@ const (
 	Refused Kind = "refused"
 )
 
+// AskDoctor is the hint for a failure whose cause is not known.
+const AskDoctor = "run 'bellglass doctor'"
+
 // ErrRefused is matched, through errors.Is, by every Error of the kind Refused.
 var ErrRefused = errors.New("refused")
 

@@ -40,9 +40,9 @@ type reading struct {
 
 // Check returns every invariant that a hardened spec breaks. A spec that runc
 // cannot read breaks the invariant "readable".
-func Check(hardened *specs.Spec, context Context) ([]Violation, error) {
+func Check(hardened *specs.Spec, context Context) []Violation {
 	if hardened == nil || hardened.Process == nil || hardened.Linux == nil || hardened.Root == nil {
-		return []Violation{{"readable", "the process, root or linux section is missing"}}, nil
+		return []Violation{{"readable", "the process, root or linux section is missing"}}
 	}
 	// runc would resolve a relative root against its working folder, the bundle.
 	anchored, root := *hardened, *hardened.Root
@@ -52,14 +52,14 @@ func Check(hardened *specs.Spec, context Context) ([]Violation, error) {
 	anchored.Root = &root
 	config, err := specconv.CreateLibcontainerConfig(&specconv.CreateOpts{CgroupName: "sandbox", Spec: &anchored})
 	if err != nil {
-		return []Violation{{"readable", err.Error()}}, nil
+		return []Violation{{"readable", err.Error()}}
 	}
 	r := &reading{Context: context, runc: config, spec: hardened}
 	for _, invariant := range invariants {
 		r.invariant = invariant.name
 		invariant.check(r)
 	}
-	return r.violations, nil
+	return r.violations
 }
 
 // require records a violation, described by the rest, unless holds is true.

@@ -19,7 +19,7 @@ func mount(destination, kind, source, options string) specs.Mount {
 // sound is a spec that meets every invariant under the strict profile.
 func sound(t *testing.T) (*specs.Spec, Context) {
 	t.Helper()
-	profile, err := profiles.Builtin(profiles.Strict)
+	profile, err := profiles.DefaultConfig().Profile(profiles.Strict)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,11 +58,7 @@ func sound(t *testing.T) (*specs.Spec, Context) {
 
 func violationsOf(t *testing.T, s *specs.Spec, context Context) []Violation {
 	t.Helper()
-	violations, err := Check(s, context)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return violations
+	return Check(s, context)
 }
 
 func TestSoundSpecPasses(t *testing.T) {

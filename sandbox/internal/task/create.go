@@ -36,6 +36,8 @@ type Request struct {
 	// Runtime is ours if empty. Another gets no Settings.
 	Runtime  string
 	Settings []byte
+	// Shim, if any, is the file to run as our runtime. Program lies beside it.
+	Shim string
 	// Kept marks a sandbox that outlives the call.
 	Kept bool
 	// Trace, if any, marks its audit records.
@@ -60,7 +62,7 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 		return nil, err
 	}
 	c.sweep(ctx)
-	snapshotter, err := c.snapshotter(ctx)
+	snapshotter, err := c.snapshotter(ctx, r)
 	if err != nil {
 		return nil, c.explain(ctx, err)
 	}
@@ -94,7 +96,10 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 	return box, nil
 }
 
-func (c *Client) snapshotter(ctx context.Context) (string, error) {
+func (c *Client) snapshotter(ctx context.Context, r Request) (string, error) {
+	if r.Shim != "" {
+		return "native", nil // it works on any filesystem, and we cannot tell which one kubelet uses
+	}
 	if name := os.Getenv("CONTAINERD_SNAPSHOTTER"); name != "" {
 		return name, nil
 	}
@@ -115,7 +120,7 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 		return c.explain(ctx, err)
 	}
 	if r.Program != "" {
-		if err := c.addProgram(ctx, r.Program, snapshot); err != nil {
+		if err := c.addProgram(ctx, r, snapshot); err != nil {
 			return err
 		}
 	}
@@ -124,13 +129,15 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 		return err
 	}
 	box.User = spec.Process.User
-	runtime := containerd.WithRuntime(r.Runtime, nil)
-	if r.isOurs() {
-		options := &runtimeoptions.Options{ConfigBody: r.Settings}
-		if options.ConfigPath, err = daemon.OwnConfig(); err != nil {
-			return err
-		}
-		runtime = containerd.WithRuntime(wire.Runtime, options)
+	options := &runtimeoptions.Options{ConfigBody: r.Settings}
+	if options.ConfigPath, err = daemon.OwnConfig(); err != nil {
+		return err
+	}
+	name := cmp.Or(r.Shim, r.Runtime, wire.Runtime)
+	runtime := containerd.WithRuntime(name, options)
+	// A shim on trial is called as kubelet will call it, with no options.
+	if !r.isOurs() || r.Shim != "" && options.ConfigPath == "" {
+		runtime = containerd.WithRuntime(name, nil)
 	}
 	box.api, err = c.api.NewContainer(ctx, box.ID, runtime, containerd.WithSpec(spec), containerd.WithContainerLabels(box.labels),
 		containerd.WithImageName(record.Image), containerd.WithSnapshotter(record.Snapshotter), containerd.WithSnapshot(record.SnapshotKey))

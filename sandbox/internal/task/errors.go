@@ -12,8 +12,6 @@ import (
 	"github.com/bellglass/bellglass/internal/wire"
 )
 
-const doctorHint = "run 'bellglass doctor'"
-
 // explain gives an error of containerd's own its way out.
 func (c *Client) explain(ctx context.Context, err error) error {
 	switch text := strings.TrimSuffix(err.Error(), ": unknown"); {
@@ -26,7 +24,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	case errdefs.IsUnavailable(err):
 		return fault.Failf("check that it is running", "lost the connection to containerd at %s", c.Address)
 	default:
-		return fault.Failf(doctorHint, "%s", text)
+		return fault.Failf(fault.AskDoctor, "%s", text)
 	}
 }
 
@@ -35,7 +33,7 @@ func errorOf(o *wire.Outcome) error {
 	if len(o.Denials) == 0 {
 		flaw := cmp.Or(o.Fault, &fault.Error{Cause: o.Detail})
 		if flaw.Kind != fault.Refused {
-			flaw.Hint = cmp.Or(flaw.Hint, doctorHint)
+			flaw.Hint = cmp.Or(flaw.Hint, fault.AskDoctor)
 		}
 		return flaw
 	}

@@ -7,19 +7,21 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-
-	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // addProgram has containerd copy a program into a container's snapshot. Unlike
 // a mount, that needs no entry in mounts.allow, and shows nothing of the host.
-func (c *Client) addProgram(ctx context.Context, p wire.Program, snapshot []mount.Mount) error {
-	source, err := c.FindProgram(p)
+func (c *Client) addProgram(ctx context.Context, r Request, snapshot []mount.Mount) (err error) {
+	p, source := r.Program, filepath.Join(filepath.Dir(r.Shim), string(r.Program))
+	if r.Shim == "" {
+		source, err = c.FindProgram(p)
+	}
 	if err != nil {
 		return err
 	}

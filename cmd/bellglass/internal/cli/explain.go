@@ -60,17 +60,13 @@ func explain(c *cli.Context) error {
 		return printRefusal(c, err)
 	}
 	context := invariants.Context{Bundle: request.Bundle, Profile: request.Profile, AllowedHooks: request.Config.AllowedHooks, LayersInMemory: result.Layers.InMemory()}
-	violations, unchecked := invariants.Check(result.Spec, context)
-	if len(violations) > 0 {
+	if violations := invariants.Check(result.Spec, context); len(violations) > 0 {
 		return fault.Failf("this is a fault in bellglass; please report it, with the spec", "the hardened spec breaks invariants: %v", violations)
-	}
-	if unchecked != nil {
-		_, _ = fmt.Fprintln(c.App.ErrWriter, "bellglass:", unchecked)
 	}
 	if c.Bool("json") {
 		return writeJSON(c.App.Writer, result.Spec)
 	}
-	return printChanges(c.App.Writer, request.Profile, result.Changes, unchecked == nil)
+	return printChanges(c.App.Writer, request.Profile, result.Changes)
 }
 
 // printRefusal prints a refusal as the shim words it, and passes other errors on.
@@ -89,15 +85,13 @@ func printRefusal(c *cli.Context, err error) error {
 	return errVerdict
 }
 
-func printChanges(out io.Writer, profile *profiles.Profile, changes []wire.Change, checked bool) error {
+func printChanges(out io.Writer, profile *profiles.Profile, changes []wire.Change) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	// Flush reports write errors.
 	_, _ = fmt.Fprintf(table, "bellglass would run this under the profile %q, with these changes:\n", profile.Name)
 	for _, change := range changes {
 		_, _ = fmt.Fprintf(table, "  %s\t%s\n", change.Rule, safetext.Line(change.Detail))
 	}
-	if checked {
-		_, _ = fmt.Fprintln(table, "The result, read as runc would read it, meets every invariant.")
-	}
+	_, _ = fmt.Fprintln(table, "The result, read as runc would read it, meets every invariant.")
 	return table.Flush()
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/verify"
+	"github.com/bellglass/bellglass/internal/daemon"
 )
 
 func installCommand() *cli.Command {
@@ -39,15 +41,18 @@ func installCommand() *cli.Command {
 				}
 				from = filepath.Dir(self)
 			}
-			return install.Install(c.Context, install.Options{
+			options := install.Options{
 				Target:         target,
 				From:           from,
 				Settings:       c.String("settings"),
 				AllowMounts:    c.StringSlice("allow-mount"),
 				NerdctlDefault: c.Bool("default"),
-				Check:          c.Bool("check"),
 				RequireHandler: c.Bool("require-handler"),
-			})
+			}
+			if c.Bool("check") {
+				options.Check = verify.Shim
+			}
+			return install.Install(c.Context, options)
 		}),
 	}
 }
@@ -63,8 +68,8 @@ func targetFlags() []cli.Flag {
 		path("prefix", "keep the programs under `DIR`", "/usr/local, or ~/.local when rootless"),
 		path("host-root", "work on the machine whose root is mounted at `DIR`", ""),
 		&cli.StringFlag{
-			Name: "address", Usage: "containerd's `SOCKET`", DefaultText: "k3s's, else the usual one",
-			EnvVars: []string{"CONTAINERD_ADDRESS"}, TakesFile: true, Category: targetCategory,
+			Name: "address", Usage: "containerd's `SOCKET`", DefaultText: "$" + daemon.AddressEnv + ", else your rootless one, else kubelet's",
+			TakesFile: true, Category: targetCategory,
 		},
 		path("containerd", "the containerd `PROGRAM` that checks the config", "the running one"),
 		path("containerd-config", "containerd's config `FILE`", "the running one's"),

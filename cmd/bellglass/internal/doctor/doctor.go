@@ -3,11 +3,12 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/sandbox"
 )
@@ -91,10 +92,12 @@ func needs(part string) Check { return Check{Status: Skipped, Detail: "needs " +
 
 // failedWith takes the fix from an error's hint, if it has one that helps here.
 func failedWith(err error, fix string) Check {
-	first, _, _ := strings.Cut(err.Error(), "\n")
-	cause, hint, found := strings.Cut(first, " (hint: ")
-	if found && !strings.Contains(hint, "bellglass doctor") {
-		fix = strings.TrimSuffix(hint, ")")
+	flaw, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		return failed(fix, "%v", err)
 	}
-	return failed(fix, "%s", cause)
+	if flaw.Hint != "" && flaw.Hint != fault.AskDoctor {
+		fix = flaw.Hint
+	}
+	return failed(fix, "%v", &fault.Error{File: flaw.File, Line: flaw.Line, Cause: flaw.Cause})
 }

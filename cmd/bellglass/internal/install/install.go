@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
+	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const handlerName = "bellglass"
@@ -37,8 +39,8 @@ type Options struct {
 	From, Settings string
 	AllowMounts    []string
 	NerdctlDefault bool
-	// Check runs the probe in a sandbox before anything is switched over.
-	Check bool
+	// Check, if not nil, tries the new shim before anything is switched over.
+	Check func(ctx context.Context, d *daemon.Daemon, shim string) error
 	// RequireHandler fails unless kubelet can use the handler in the end.
 	RequireHandler bool
 }
@@ -73,10 +75,15 @@ func (p *plan) install(ctx context.Context, o Options, programs release, setting
 	if err != nil {
 		return err
 	}
-	if o.Check {
+	if o.Check != nil {
 		p.steps = append(p.steps, step{
 			summary: "start a sandbox and check its controls from inside",
-			do:      func(ctx context.Context) error { return p.checkSandbox(ctx, shim.file, programs) },
+			do: func(ctx context.Context) error {
+				if !p.daemon.Running {
+					return fault.Failf("start it, or name its socket with --address", "--check needs a running containerd")
+				}
+				return o.Check(ctx, &p.daemon.Daemon, shim.file)
+			},
 		})
 	}
 	if err := p.planLinks(programs, shim); err != nil {

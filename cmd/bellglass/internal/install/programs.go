@@ -30,7 +30,8 @@ func (p *plan) planRelease(r release, config *profiles.Config) (placement, error
 	}
 	for _, dir := range append([]string{p.binDir}, systemBinDirs...) {
 		if path := filepath.Join(dir, wire.ShimProgram); r.is(wire.ShimProgram, path) && !p.ownsLink(path) {
-			return placement{stable: path, file: path}, nil
+			file, err := filepath.EvalSymlinks(path)
+			return placement{stable: path, file: file}, err
 		}
 	}
 	id, err := r.id()

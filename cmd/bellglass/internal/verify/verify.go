@@ -31,6 +31,8 @@ type Options struct {
 	Runtime, Profile string
 	// Egress tries the gateway even if the profile allows no host.
 	Egress bool
+
+	shim string
 }
 
 // Report is what was found.
@@ -61,7 +63,7 @@ func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Option
 		options.ProfileText = profile.TOML() // a pipe can be read only once
 	}
 	var reading probe.Finding
-	run := sandbox.Probe{Runtime: o.Runtime, Inspect: func(bundle string, given *specs.Spec, err error) {
+	run := sandbox.Probe{Runtime: o.Runtime, Shim: o.shim, Inspect: func(bundle string, given *specs.Spec, err error) {
 		reading = checkSpec(given, err, invariants.Context{Bundle: bundle, Profile: profile, AllowedHooks: config.AllowedHooks})
 	}}
 	if ours && len(profile.Egress.Allow) > 0 {
@@ -73,7 +75,7 @@ func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Option
 	}
 	report.Controls = append(report.Controls, reading)
 
-	if !o.Egress && (!ours || len(profile.Egress.Allow)+len(profile.Egress.MayRequest) == 0) {
+	if !o.Egress && (!ours || o.shim != "" || len(profile.Egress.Allow)+len(profile.Egress.MayRequest) == 0) {
 		return report, nil
 	}
 	if obstacle := gatewayObstacle(d, config); obstacle != nil && o.Egress {
@@ -95,7 +97,7 @@ func runProbe(ctx context.Context, client *sandbox.Client, options sandbox.Optio
 	}
 	if json.Unmarshal([]byte(result.Stdout), &report) != nil || report.Version != probe.FormatVersion || len(report.Controls) == 0 {
 		complaint, _, _ := strings.Cut(cmp.Or(result.Error, result.Stderr), "\n")
-		return report, fault.Failf("the profile must let a Go program run; see 'bellglass doctor' too",
+		return report, fault.Failf("the profile must let a Go program run",
 			"the probe ended with status %d and no report: %s", result.ExitCode, safetext.Line(complaint))
 	}
 	return report, nil
@@ -104,17 +106,16 @@ func runProbe(ctx context.Context, client *sandbox.Client, options sandbox.Optio
 // checkSpec covers what cannot be seen from inside, such as the memory limit.
 func checkSpec(given *specs.Spec, err error, context invariants.Context) probe.Finding {
 	finding := probe.Finding{Control: "spec-invariants"}
-	var violations []invariants.Violation
-	if err == nil {
-		violations, err = invariants.Check(given, context)
+	if err != nil {
+		finding.Detail = fmt.Sprintf("could not be checked: %v", err)
+		return finding
 	}
+	violations := invariants.Check(given, context)
 	var broken []string
 	for _, violation := range violations {
 		broken = append(broken, violation.Invariant)
 	}
 	switch {
-	case err != nil:
-		finding.Detail = fmt.Sprintf("could not be checked: %v", err)
 	case len(broken) == 1:
 		finding.Detail = violations[0].String()
 	case len(broken) > 1:
