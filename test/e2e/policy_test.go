@@ -65,7 +65,7 @@ reasons contains concat(" ", [input.action, input.name, input.profile, input.tra
 	}
 
 	// It is also asked about the command that our own program would start.
-	b.Exec(guarded, "/.bellglass/bellglass-init", "spawn", "whoami").Fails(t, "bellglass refused an exec", "validator: exec agent default")
+	b.Nerdctl("exec", "--env=TRACEPARENT=call-2", guarded, "/.bellglass/bellglass-init", "spawn", "whoami").Fails(t, "validator: exec agent default call-2")
 
 	opa.Kill()
 	b.Exec(guarded, "true").Fails(t, "validator: the policy server gave no decision", "/run/opa.sock")
