@@ -58,22 +58,30 @@ func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Option
 	if err != nil {
 		return report, err
 	}
-	options := sandbox.Options{Profile: o.Profile}
+	// As an image would that wants its system folders writable.
+	options := sandbox.Options{Profile: o.Profile, Env: []string{"GOPATH=/:/etc:/usr:/usr/lib", "HOME=/bin"}}
 	if profiles.IsFile(o.Profile) {
 		options.ProfileText = profile.TOML() // a pipe can be read only once
 	}
 	var reading probe.Finding
+	var mounts []specs.Mount
 	run := sandbox.Probe{Runtime: o.Runtime, Shim: o.shim, Inspect: func(bundle string, given *specs.Spec, err error) {
 		reading = checkSpec(given, err, invariants.Context{Bundle: bundle, Profile: profile, AllowedHooks: config.AllowedHooks})
+		if err == nil {
+			mounts = given.Mounts
+		}
 	}}
 	if ours && len(profile.Egress.Allow) > 0 {
 		run.Args = []string{"--gateway", spec.GatewayAddress}
+	}
+	if disk := profile.Scratch.Disk; ours && disk > 0 {
+		run.Args = append(run.Args, fmt.Sprintf("--disk=%d", disk))
 	}
 	report.Report, err = runProbe(ctx, client, options, run)
 	if err != nil {
 		return report, err
 	}
-	report.Controls = append(report.Controls, reading)
+	report.Controls = append(report.Controls, checkWritable(report.Writable, mounts), reading)
 
 	if !o.Egress && (!ours || o.shim != "" || len(profile.Egress.Allow)+len(profile.Egress.MayRequest) == 0) {
 		return report, nil
@@ -101,6 +109,20 @@ func runProbe(ctx context.Context, client *sandbox.Client, options sandbox.Optio
 			"the probe ended with status %d and no report: %s", result.ExitCode, safetext.Line(complaint))
 	}
 	return report, nil
+}
+
+// checkWritable holds what the probe could write to the mounts that the rules listed.
+func checkWritable(found []string, mounts []specs.Mount) probe.Finding {
+	finding := probe.Finding{Control: "listed-writable"}
+	for _, dir := range found {
+		if !slices.ContainsFunc(mounts, func(m specs.Mount) bool { return m.Destination == dir && slices.Contains(m.Options, "rw") }) {
+			finding.Detail = dir + " is writable, and no rule made it so"
+			return finding
+		}
+	}
+	// Every sandbox can write to /tmp, so an empty list is no proof.
+	finding.Held, finding.Detail = len(found) > 0, "only "+strings.Join(found, ", ")
+	return finding
 }
 
 // checkSpec covers what cannot be seen from inside, such as the memory limit.
