@@ -22,7 +22,10 @@ type Overrides struct {
 	Memory  units.Size
 	CPUs    float64
 	Record  Recording
-	// Mounts and Hosts add to the profile's lists, and Commands replaces its own.
+	// Disk and Tmpfs are those of Scratch.
+	Disk, Tmpfs units.Size
+	// Writable, Mounts and Hosts add to the profile's lists, and Commands replaces its own.
+	Writable []string
 	Mounts   []HostPath
 	Hosts    []string
 	Commands Commands
@@ -41,6 +44,9 @@ func (o Overrides) Extend(name string) []byte {
 	set(o.Timeout != 0, "limits.timeout", tomlDuration(o.Timeout))
 	set(o.Memory != 0, "limits.memory", tomlSize(o.Memory, none))
 	set(o.CPUs != 0, "limits.cpus", tomlNumber(o.CPUs))
+	set(o.Disk != 0, "scratch.disk", tomlSize(o.Disk, none))
+	set(o.Tmpfs != 0, "scratch.tmpfs", tomlSize(o.Tmpfs, none))
+	set(o.Writable != nil, "scratch.writable", tomlNames(o.Writable))
 	set(o.Record != "", "audit.syscalls", tomltext.Quote(string(o.Record)))
 	set(o.Mounts != nil, "mounts.allow", tomlPaths(o.Mounts))
 	set(o.Hosts != nil, "egress.allow", tomlNames(o.Hosts))

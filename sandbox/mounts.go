@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +14,37 @@ import (
 	"github.com/bellglass/bellglass/internal/hostpath"
 	"github.com/bellglass/bellglass/profiles"
 )
+
+// Tmpfs is an empty scratch folder, whose files count as the sandbox's memory.
+type Tmpfs struct {
+	// Target is an absolute path inside.
+	Target string
+	// Size is in bytes. It may pass the profile's scratch.tmpfs, which zero stands
+	// for, but shrinks if the memory limit has no room for it.
+	Size int64
+	// Mode holds permissions and [fs.ModeSticky]. Zero is the mode of /tmp.
+	Mode   fs.FileMode
+	NoExec bool
+}
+
+func (t Tmpfs) mount() (specs.Mount, error) {
+	m := specs.Mount{Type: "tmpfs", Source: "tmpfs", Destination: t.Target}
+	if t.Size < 0 || t.Mode&^(fs.ModePerm|fs.ModeSticky) != 0 {
+		return m, fault.Refusef("give a size above zero, and a mode of permissions and the sticky bit", "the tmpfs at %s is not valid", t.Target)
+	}
+	if t.Size != 0 {
+		m.Options = append(m.Options, fmt.Sprintf("size=%d", t.Size))
+	}
+	if t.Mode&fs.ModeSticky != 0 {
+		m.Options = append(m.Options, fmt.Sprintf("mode=1%03o", t.Mode.Perm()))
+	} else if t.Mode != 0 {
+		m.Options = append(m.Options, fmt.Sprintf("mode=%o", t.Mode))
+	}
+	if t.NoExec {
+		m.Options = append(m.Options, "noexec")
+	}
+	return m, checkInside("the tmpfs", t.Target)
+}
 
 // binds returns the spec's mounts, and the entries of mounts.allow for them.
 func binds(mounts []Mount) (binds []specs.Mount, allowed []profiles.HostPath, err error) {

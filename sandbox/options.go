@@ -48,6 +48,14 @@ type Options struct {
 	Mounts []Mount
 	// Volumes are folders that outlive the sandbox.
 	Volumes []Volume
+	// Writable names more folders of the image that take writes, until the sandbox
+	// ends. A system folder, such as /etc or /usr/bin, is refused.
+	Writable []string
+	// Disk, if not zero, puts scratch on the host's disk, with that many bytes in
+	// all. It then does not count as Memory.
+	Disk int64
+	// Tmpfs are more scratch folders in memory, which start empty.
+	Tmpfs []Tmpfs
 	// Allow adds to the hosts that the profile lets the sandbox reach. Each is
 	// "host", "host:port", "*.domain" or the config's "@group"; the port is 443
 	// unless given.
@@ -72,7 +80,7 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 	switch {
 	case o.Image == "" && g.program != wire.Probe:
 		return r, fault.Refusef("name one, such as python:3", "there is no image to run")
-	case o.Timeout < 0 || o.IdleTimeout < 0 || o.Memory < 0 || o.CPUs < 0 || math.IsNaN(o.CPUs):
+	case o.Timeout < 0 || o.IdleTimeout < 0 || o.Memory < 0 || o.Disk < 0 || o.CPUs < 0 || math.IsNaN(o.CPUs):
 		return r, fault.Refusef("leave it out to get the profile's", "a limit is below zero")
 	case o.Memory != 0 && o.Memory < wire.MinMemory:
 		return r, fault.Refusef("allow at least 32MiB, and give a unit, as in 512m", "%d bytes of memory are too few for gVisor", o.Memory)
@@ -84,10 +92,17 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 	if o.Workspace != "" {
 		r.Dir, mounts = workspaceDir, append([]Mount{{Source: o.Workspace, Target: workspaceDir, Writable: true}}, mounts...)
 	}
-	changes := profiles.Overrides{Timeout: o.Timeout, Memory: units.Size(o.Memory), CPUs: o.CPUs, Hosts: o.Allow}
+	changes := profiles.Overrides{Timeout: o.Timeout, Memory: units.Size(o.Memory), CPUs: o.CPUs, Hosts: o.Allow, Writable: o.Writable, Disk: units.Size(o.Disk)}
 	var err error
 	if r.Mounts, changes.Mounts, err = binds(mounts); err != nil {
 		return r, err
+	}
+	for _, t := range o.Tmpfs {
+		mount, err := t.mount()
+		if err != nil {
+			return r, err
+		}
+		r.Mounts, changes.Tmpfs = append(r.Mounts, mount), max(changes.Tmpfs, units.Size(t.Size))
 	}
 	if err := c.addVolumes(&r, &changes, o.Volumes); err != nil {
 		return r, err

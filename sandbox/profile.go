@@ -67,6 +67,9 @@ func (c *Client) settings(o Options, changes profiles.Overrides, g guest) ([]byt
 	case profile.Audit.Syscalls != profiles.RecordNone:
 		changes.Record = ""
 	}
+	if ceiling := profile.Scratch.Tmpfs; ceiling.Grows || changes.Tmpfs <= ceiling.Size {
+		changes.Tmpfs = 0
+	}
 	if err := g.check(profile.Syscalls); err != nil {
 		return nil, err
 	}

@@ -82,7 +82,7 @@ func (c *Client) create(ctx context.Context, r task.Request, all []Volume) (*tas
 // of its own does the copying, so nothing on the host follows the image's links.
 func (c *Client) seed(ctx context.Context, r task.Request, v Volume, dir string) error {
 	box, err := c.tasks.Create(ctx, task.Request{
-		Image: r.Image, Progress: r.Progress, User: r.User, Trace: r.Trace, Dir: "/",
+		Image: r.Image, Progress: r.Progress, User: r.User, Trace: r.Trace, Dir: "/", Readable: []string{v.Target},
 		Program: wire.Init, Args: []string{wire.Init.Inside(), "seed", v.Target, seedDir},
 		Mounts:   []specs.Mount{bind(dir, seedDir, true)},
 		Settings: profiles.Overrides{Timeout: copyTimeout, Mounts: []profiles.HostPath{{Path: dir, Writable: true}}}.Extend(profiles.Default),

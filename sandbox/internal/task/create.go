@@ -3,8 +3,11 @@ package task
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	runtimeoptions "github.com/containerd/containerd/api/types/runtimeoptions/v1"
@@ -47,6 +50,8 @@ type Request struct {
 	Dir, User string
 	Terminal  bool
 	Mounts    []specs.Mount
+	// Readable folders count as the image's volumes, whose files become the user's.
+	Readable []string
 	// Entrypoint keeps the image's before Args.
 	Entrypoint bool
 	// Volumes names those among Mounts, for UsersOf.
@@ -170,8 +175,9 @@ func (box *Container) newSpec(ctx context.Context, r Request, snapshot []mount.M
 	switch {
 	case r.isOurs():
 		process.Rlimits = nil // the profile's
+		spec.Annotations = map[string]string{wire.AnnotationVolumes: joinVolumes(slices.AppendSeq(r.Readable, maps.Keys(image.Volumes)))}
 		if r.Trace != "" {
-			spec.Annotations = map[string]string{wire.AnnotationTrace: r.Trace}
+			spec.Annotations[wire.AnnotationTrace] = r.Trace
 		}
 		if daemon.UsesSystemd() {
 			spec.Linux.CgroupsPath = c.slice() + ":bellglass:" + c.Namespace + "-" + id
@@ -180,6 +186,18 @@ func (box *Container) newSpec(ctx context.Context, r Request, snapshot []mount.M
 		spec.Linux.CgroupsPath, spec.Linux.Resources = "", nil
 	}
 	return spec, nil
+}
+
+// joinVolumes leaves out a path with a comma, which would be read as two others.
+func joinVolumes(paths []string) string {
+	var listed []string
+	for _, dir := range paths {
+		if !strings.Contains(dir, ",") {
+			listed = append(listed, path.Join("/", dir))
+		}
+	}
+	slices.Sort(listed)
+	return strings.Join(slices.Compact(listed), ",")
 }
 
 // Command completes args from the image of a container that Create returned.

@@ -37,6 +37,9 @@ func optionFlags() []cli.Flag {
 		&cli.StringFlag{Name: "workspace", Usage: "mount `DIR`, writable, as the working folder /workspace", TakesFile: true},
 		&cli.StringSliceFlag{Name: "mount", Usage: "mount `SOURCE[:TARGET][:rw]`, read-only unless rw", TakesFile: true, KeepSpace: true},
 		&cli.StringSliceFlag{Name: "volume", Usage: "mount `NAME:TARGET[:ro]`, a folder that outlives the sandbox", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "writable", Usage: "let the image's `DIR` take writes, until the sandbox ends", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "tmpfs", Usage: "mount empty scratch in memory at `PATH[:size=SIZE,mode=MODE,noexec]`", KeepSpace: true},
+		&cli.StringFlag{Name: "disk", Usage: "put scratch on disk, with `SIZE` in all, outside the memory limit", DefaultText: profiles},
 		&cli.StringSliceFlag{Name: "allow", Usage: "let the sandbox reach `HOST[:PORT]`, *.DOMAIN or @GROUP; the port is 443 unless given"},
 		&cli.StringFlag{Name: "user", Aliases: []string{"u"}, Usage: "run as `USER[:GROUP]`; root becomes 1001", DefaultText: "the image's"},
 		&cli.StringFlag{Name: "name", Usage: "use `NAME` as the sandbox's ID"},
@@ -120,12 +123,14 @@ func (f *flagReader) options() sandbox.Options {
 		Image: f.Args().First(), Name: f.text("name"), Profile: f.text("profile"), User: f.text("user"),
 		Timeout: f.duration("timeout"), Env: f.environment(), Workspace: f.text("workspace"),
 		Memory: int64(positive(f, "memory", "512m", units.ParseSize)),
-		CPUs:   positive(f, "cpus", "0.5", units.ParseCPUs),
+		Disk:   int64(positive(f, "disk", "10g", units.ParseSize)), Writable: f.StringSlice("writable"),
+		CPUs: positive(f, "cpus", "0.5", units.ParseCPUs),
 	}
 	for _, list := range f.StringSlice("allow") {
 		options.Allow = append(options.Allow, strings.Split(list, ",")...)
 	}
 	options.Mounts = each(f, "mount", "SOURCE[:TARGET][:rw]", parseMount)
+	options.Tmpfs = each(f, "tmpfs", "PATH[:size=64m,mode=1777,noexec]", parseTmpfs)
 	options.Volumes = each(f, "volume", "NAME:TARGET[:ro][,nocopy] (a host folder needs --mount)", parseVolume)
 	return options
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,10 @@ func TestOptionFlags(t *testing.T) {
 		"--mount /a --mount /b:RW --mount c,d:/e:ro": {
 			Mounts: []sandbox.Mount{{Source: "/a", Target: "/a"}, {Source: "/b", Target: "/b", Writable: true}, {Source: "c,d", Target: "/e"}},
 		},
+		"--writable /a,b --writable /c --disk 10g": {Writable: []string{"/a,b", "/c"}, Disk: 10 << 30},
+		"--tmpfs /a --tmpfs /b:rw,nosuid,noexec,size=64M,mode=1770": {
+			Tmpfs: []sandbox.Tmpfs{{Target: "/a"}, {Target: "/b", Size: 64 << 20, Mode: fs.ModeSticky | 0o770, NoExec: true}},
+		},
 		"--volume a:/a --volume b:/b:ro,nocopy": {
 			Volumes: []sandbox.Volume{{Name: "a", Target: "/a"}, {Name: "b", Target: "/b", ReadOnly: true, NoCopy: true}},
 		},
@@ -68,6 +73,9 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"run --volume ./here:/in image":      "a host folder needs --mount",
 		"run --volume cache image":           "--volume takes NAME:TARGET",
 		"run --volume cache:/in:z image":     "--volume takes NAME:TARGET",
+		"run --tmpfs /a:size=50% image":      "--tmpfs takes PATH",
+		"run --tmpfs /a:mode=4755 image":     "--tmpfs takes PATH",
+		"run --tmpfs /a:uid=0 image":         "--tmpfs takes PATH",
 		"run --max-output 1k image":          "--max-output needs --json",
 		"run image --rm":                     "flags come first",
 		"start --image-command image sh":     "contradict each other",

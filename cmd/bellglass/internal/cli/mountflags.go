@@ -2,9 +2,13 @@ package cli
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/sandbox"
 )
 
@@ -55,6 +59,33 @@ func parseVolume(text string) (v sandbox.Volume, err error) {
 		}
 	}
 	return v, nil
+}
+
+// parseTmpfs reads PATH[:OPTION,...].
+func parseTmpfs(text string) (sandbox.Tmpfs, error) {
+	target, options, _ := strings.Cut(text, ":")
+	t := sandbox.Tmpfs{Target: target}
+	for _, option := range mountOptions(options) {
+		switch name, value, _ := strings.Cut(option, "="); {
+		case name == "size":
+			size, err := units.ParseSize(value)
+			if t.Size = int64(size); err != nil || size == 0 {
+				return t, errors.ErrUnsupported
+			}
+		case name == "mode":
+			mode, err := strconv.ParseUint(value, 8, 10) // no setuid or setgid bit
+			if t.Mode = fs.FileMode(mode).Perm(); err != nil || mode == 0 {
+				return t, errors.ErrUnsupported
+			} else if mode&syscall.S_ISVTX != 0 {
+				t.Mode |= fs.ModeSticky
+			}
+		case option == "noexec" || option == "exec":
+			t.NoExec = option == "noexec"
+		case option != "rw" && option != "nosuid" && option != "nodev": // these always hold
+			return t, errors.ErrUnsupported
+		}
+	}
+	return t, nil
 }
 
 func mountOptions(list string) []string {
