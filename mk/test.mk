@@ -14,7 +14,7 @@ KUBE_PROGRAMS := etcd helm kubectl kubelet kube-apiserver kube-controller-manage
 helper = CGO_ENABLED=0 $(GO) build -o .tools/bin/ ./$(1)
 
 .PHONY: check lint lint-scripts check-api fuzz root stack node-stack kube-tools vm-parts $(RACE_SHIM) \
-	testbed tools demo test $(TESTS) test-versions test-vm test-critest soak bench bench-egress
+	testbed tools demo test $(TESTS) test-images test-versions test-vm test-critest soak bench bench-egress
 
 # Checks that need no root.
 
@@ -102,6 +102,11 @@ test-dist: root stack dist ## Install the packages, and a clone, in private name
 test-egress: root $(SHIM) tools kube-tools ## Test egress against mock servers in private namespaces (root)
 	@$(NEED) git:git
 	$(SUITE) test/egress -test.parallel 3 -test.run '$(RUN)'
+
+test-images: root build tools ## Do everyday work in the layouts of much-used images (root)
+	@$(NEED) tini:tini
+	@$(PROVIDE) toolchains layouts
+	$(SUITE) test/images -test.parallel 3 -test.run '$(RUN)'
 
 # Older releases of containerd judge the installer's edits too.
 test-install: root stack $(SHIM) $(STATIC_CLI) ## Test the installer in private namespaces (root)

@@ -47,7 +47,7 @@ var (
 
 func startShared() (err error) {
 	witness := harness.Busybox().With("docker.io/library/witness:1", harness.File{Path: "/usr/bin/witness", From: harness.Tool("bin/witness")})
-	if sharedCluster, err = cluster.Start(cluster.Options{Images: []harness.Image{witness}}); err != nil {
+	if sharedCluster, err = cluster.Start(cluster.Options{Images: []harness.Image{witness, harness.Layered()}}); err != nil {
 		return err
 	}
 	c := sharedCluster
