@@ -2,7 +2,7 @@
 
 # What `make test` runs, in order, beside the virtual machine's tests.
 # test-critest is left out for its time: four of its tests wait a minute to fail.
-TESTS := test-unit test-e2e test-cli test-dist test-egress test-install test-kube test-rootless test-soak
+TESTS := test-unit test-e2e test-cli test-dist test-egress test-images test-install test-kube test-rootless test-soak
 
 FUZZTIME ?= 30s
 SEED     ?= 1
@@ -14,7 +14,7 @@ KUBE_PROGRAMS := etcd helm kubectl kubelet kube-apiserver kube-controller-manage
 helper = CGO_ENABLED=0 $(GO) build -o .tools/bin/ ./$(1)
 
 .PHONY: check lint lint-scripts check-api fuzz root stack node-stack kube-tools vm-parts $(RACE_SHIM) \
-	testbed tools demo test $(TESTS) test-images test-versions test-vm test-critest soak bench bench-egress
+	testbed tools demo test $(TESTS) test-versions test-vm test-critest soak bench bench-egress
 
 # Checks that need no root.
 
