@@ -1,9 +1,10 @@
 package mounts
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -29,13 +30,36 @@ func (c census) commonest() (owner uint32) {
 	return owner
 }
 
+// copies bounds what a change of owners may write. An overlay without metacopy
+// copies a file once for each of its hard links, which cost an image nothing.
+type copies struct {
+	seen            map[uint64]bool
+	first, repeated int64
+}
+
+func (c *copies) add(stat *unix.Stat_t) error {
+	const spare, timesOver = 1 << 30, 8
+	if !c.seen[stat.Ino] {
+		if c.first += stat.Size; stat.Nlink > 1 {
+			c.seen[stat.Ino] = true
+		}
+	} else if c.repeated += stat.Size; c.repeated > spare+timesOver*c.first {
+		return fmt.Errorf("the image's hard links would multiply its files' size more than %d times", timesOver)
+	}
+	return nil
+}
+
 // visitor gets one entry of the folder dir.
 type visitor func(dir int, name string, stat *unix.Stat_t) error
 
 // walkFolders visits all that lies in some folders of an image, but for devices.
 func walkFolders(root string, folders []string, visit visitor) error {
 	for _, folder := range folders {
-		if err := walk(unix.AT_FDCWD, filepath.Join(root, folder), visit); err != nil {
+		dir, err := openBeneath(root, folder)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(walk(int(dir.Fd()), ".", visit), dir.Close()); err != nil {
 			return err
 		}
 	}

@@ -144,9 +144,13 @@ func swap(a, b uint32) string {
 }
 
 func (l *layers) chownStrays(root string, folders []string) error {
+	copied := copies{seen: map[uint64]bool{}}
 	return walkFolders(root, folders, func(dir int, name string, stat *unix.Stat_t) error {
 		if stat.Uid == l.UID {
 			return nil
+		}
+		if err := copied.add(stat); err != nil {
+			return err
 		}
 		return unix.Fchownat(dir, name, int(l.UID), int(l.GID), unix.AT_SYMLINK_NOFOLLOW)
 	})

@@ -51,10 +51,10 @@ func (l *layers) attach() error {
 		}
 	}
 	for i, folder := range l.Folders {
-		source := filepath.Join(l.merged(), folder.Path)
+		source := filepath.Join(filepath.Base(l.merged()), folder.Path)
 		if folder.Fresh {
-			source = filepath.Join(l.store(), "fresh-"+strconv.Itoa(i))
-			if err := os.Mkdir(source, 0o700); err != nil {
+			source = "fresh-" + strconv.Itoa(i)
+			if err := os.Mkdir(filepath.Join(l.store(), source), 0o700); err != nil {
 				return err
 			}
 		}
@@ -86,9 +86,9 @@ func (l *layers) boundInodes() error {
 	return os.NewSyscallError("bound the inodes", unix.Mount("", l.store(), "", unix.MS_REMOUNT|unix.MS_NOSUID|unix.MS_NODEV, options))
 }
 
-// expose gives a folder to the user, and binds it at its target.
+// expose gives a folder of the store to the user, and binds it at its target.
 func (l *layers) expose(source string, folder spec.Layer) error {
-	dir, err := openDir(unix.AT_FDCWD, source)
+	dir, err := openBeneath(l.store(), source)
 	if err != nil {
 		return err
 	}
@@ -126,8 +126,22 @@ func (l *layers) makeDirs(parent *os.File, names []string) error {
 	return cmp.Or(err, l.makeDirs(dir, names[1:]))
 }
 
-// openDir follows no link in the path's last name. The rules have resolved the
-// rest, in an image that nothing can change meanwhile.
+// openBeneath follows no link below root. The rules have resolved the path, but
+// in another mount of the image.
+func openBeneath(root, path string) (*os.File, error) {
+	dir, err := openDir(unix.AT_FDCWD, root)
+	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		if err != nil {
+			break
+		}
+		parent := dir
+		dir, err = openDir(int(parent.Fd()), name)
+		_ = parent.Close()
+	}
+	return dir, err
+}
+
+// openDir follows no link in the path's last name.
 func openDir(parent int, name string) (*os.File, error) {
 	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
