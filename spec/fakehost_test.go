@@ -142,3 +142,8 @@ func (f *fakeHost) PidsCeiling(string) int64                  { return f.pidsCei
 func (f *fakeHost) TmpfsKeepsUserAttributes() bool            { return !f.oldKernel }
 func (f *fakeHost) Rootless() bool                            { return f.rootless }
 func (f *fakeHost) MappedIDs() (uids, gids uint32)            { return 65537, 65537 }
+
+func (f *fakeHost) ReadImageStart(name string, size int64) ([]byte, error) {
+	content, err := read(f.image, name)
+	return content[:min(int64(len(content)), size)], err
+}

@@ -22,8 +22,10 @@ func chooseHome(h *hardening) {
 	}
 	homes, room := h.imageHomes(), h.Profile.Scratch.Home
 	spare, ok := h.resolveDestination(spareHome)
-	if !ok {
+	if !ok || h.sealed.isSystem(spare) && len(homes) == 0 {
 		return
+	} else if h.sealed.isSystem(spare) {
+		spare = homes[0]
 	}
 	own := cmp.Or(append(homes, spare)...)
 	if !h.holdsVolume(own) && h.holdsVolume(spare) {
@@ -45,7 +47,7 @@ func chooseHome(h *hardening) {
 		if h.covering(own) == nil && (closed || h.Host.ImageDirIsEmpty(own)) {
 			h.addEmptyHome(own, room)
 		}
-	case room.Size > 0 && h.Host.ImageDirIsEmpty(spare) && !h.sealed.isSystem(spare):
+	case room.Size > 0 && h.Host.ImageDirIsEmpty(spare):
 		if h.result.home = spare; !h.mounted(spare) {
 			h.addEmptyHome(spare, room)
 		}

@@ -35,6 +35,8 @@ type Host interface {
 	LstatInImage(path string) (mode fs.FileMode, target string, err error)
 	// ReadImageFile reads a small regular file at a resolved path.
 	ReadImageFile(path string) ([]byte, error)
+	// ReadImageStart reads the first bytes of one of any size.
+	ReadImageStart(path string, size int64) ([]byte, error)
 	// ImageDirIsEmpty reports whether a resolved path is missing or an empty folder.
 	ImageDirIsEmpty(path string) bool
 }

@@ -161,7 +161,7 @@ func prepareMountPoints(h *hardening) {
 			h.layerOver(parent).need(parent)
 		}
 	}
-	cwd, err := h.Host.ResolveInImage(path.Join("/", h.in.Process.Cwd))
+	cwd, err := h.Host.ResolveInImage(h.askedDir())
 	if err != nil || cwd == "/" || h.covering(cwd) != nil || slices.ContainsFunc(h.out.Mounts, func(m specs.Mount) bool { return within(cwd, m.Destination) }) {
 		return
 	}

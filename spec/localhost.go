@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -60,24 +61,31 @@ func (*localHost) Readlink(path string) (string, bool) {
 }
 
 func (*localHost) ReadFile(path string) ([]byte, error) {
-	return readSmall(path, os.Lstat, os.OpenFile)
+	return whole(readStart(path, maxFileSize+1, os.Lstat, os.OpenFile))
 }
 
-// readSmall looks before it opens: to open a device can already act on it.
-func readSmall(path string, lstat func(string) (fs.FileInfo, error), open func(string, int, fs.FileMode) (*os.File, error)) ([]byte, error) {
+// readStart looks before it opens: to open a device can already act on it.
+func readStart(path string, size int64, lstat func(string) (fs.FileInfo, error), open func(string, int, fs.FileMode) (*os.File, error)) ([]byte, error) {
 	info, err := lstat(path)
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d bytes", path, maxFileSize)
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
 	f, err := open(path, readFlags, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, maxFileSize))
+	return io.ReadAll(io.LimitReader(f, size))
+}
+
+func whole(start []byte, err error) ([]byte, error) {
+	if len(start) > maxFileSize {
+		return nil, fmt.Errorf("the file has more than %d bytes", maxFileSize)
+	}
+	return start, err
 }
 
 func (*localHost) ReadDir(path string) ([]string, error) {
@@ -122,8 +130,22 @@ func (*localHost) TmpfsKeepsUserAttributes() bool {
 	return recent
 }
 
+// boundedLinks is the filesystem, for as long as names are left.
+type boundedLinks struct{ namesLeft }
+
+func (*boundedLinks) Lstat(name string) (fs.FileInfo, error) { return os.Lstat(name) }
+
+func (b *boundedLinks) Readlink(name string) (string, error) {
+	target, err := os.Readlink(name)
+	return target, cmp.Or(err, b.spend(target))
+}
+
 func (l *localHost) ResolveInImage(path string) (string, error) {
-	joined, err := securejoin.SecureJoin(l.rootfs, path)
+	links := &boundedLinks{maxNames}
+	if err := links.spend(path); err != nil {
+		return "", err
+	}
+	joined, err := securejoin.SecureJoinVFS(l.rootfs, path, links)
 	if err != nil {
 		return "", err
 	}
@@ -147,12 +169,16 @@ func (l *localHost) LstatInImage(path string) (mode fs.FileMode, target string, 
 }
 
 func (l *localHost) ReadImageFile(path string) ([]byte, error) {
+	return whole(l.ReadImageStart(path, maxFileSize+1))
+}
+
+func (l *localHost) ReadImageStart(path string, size int64) ([]byte, error) {
 	root, err := os.OpenRoot(l.rootfs)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	return readSmall("."+path, root.Lstat, root.OpenFile)
+	return readStart("."+path, size, root.Lstat, root.OpenFile)
 }
 
 func (l *localHost) ImageDirIsEmpty(path string) bool {

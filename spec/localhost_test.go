@@ -3,6 +3,7 @@ package spec_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -69,4 +70,18 @@ func TestLinkOutOfAnAllowedFolder(t *testing.T) {
 	if _, refusal := c.harden(t); refusal == nil || refusal.Reasons[0].Rule != wire.RuleHostMount {
 		t.Errorf("got %v", refusal)
 	}
+}
+
+func TestWorkOnAnImageIsBounded(t *testing.T) {
+	root := t.TempDir()
+	assert.NoError(t, os.Symlink("."+strings.Repeat("/", 4000)+"x", filepath.Join(root, "tangled")))
+	assert.NoError(t, os.WriteFile(filepath.Join(root, "large"), append([]byte("#!/x"), make([]byte, 2<<20)...), 0o600))
+	host := spec.LocalHost(root)
+	_, err := host.ResolveInImage("/tangled")
+	assert.Contains(t, err.Error(), "more than 128 names")
+	_, err = host.ReadImageFile("/large")
+	assert.Contains(t, err.Error(), "more than 1048576 bytes")
+	start, err := host.ReadImageStart("/large", 4)
+	assert.NoError(t, err)
+	assert.Equal(t, "the start", string(start), "#!/x")
 }

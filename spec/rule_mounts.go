@@ -51,9 +51,10 @@ func filterMounts(h *hardening) {
 			}
 		case !bind && m.Type != "tmpfs":
 			h.refuse(wire.RuleMounts, "the mount at "+m.Destination+" has the type "+cmp.Or(m.Type, "(none)"), "use a volume, a tmpfs or an allowed host folder")
+		case !bind && h.dropDefaultTmpfs(m):
 		default:
 			destination, ok := h.resolveDestination(m.Destination)
-			if !ok {
+			if !ok || h.refuseLedToSystem(m, destination) {
 				continue
 			}
 			if m.Destination = destination; bind {
@@ -94,6 +95,18 @@ func (h *hardening) resolveDestination(asked string) (string, bool) {
 		}
 	}
 	return resolved, true
+}
+
+// refuseLedToSystem keeps the image's links from turning a writable mount into
+// a system folder. A caller may still name one, under any of its usual names.
+func (h *hardening) refuseLedToSystem(m specs.Mount, destination string) bool {
+	named := isSystemByName(m.Destination) && !within("/dev", m.Destination)
+	if destination == m.Destination || isReadOnly(m) || named || !h.sealed.isSystem(destination) {
+		return false
+	}
+	h.refuse(wire.RuleMounts, "the image's links lead the writable mount at "+m.Destination+" to the system folder "+destination,
+		"mount it read-only or elsewhere, or repair the image")
+	return true
 }
 
 func (h *hardening) refuseSharedPropagation(destination string) {

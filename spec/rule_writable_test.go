@@ -79,6 +79,20 @@ func TestWhichFoldersBecomeLayers(t *testing.T) {
 			c.files("/app/main.sh")
 			c.listCommand(profiles.Command{Path: "sh", Args: []string{`main\.sh`}})
 		}, "/root /run"},
+		"a place searched before that interpreter": {func(c *container) {
+			c.host.image["/usr/bin/tool"] = "#!/usr/bin/env sh\n"
+			c.setenv("PATH=/go/bin:/usr/bin:/bin:/later/bin", "GOPATH=/go:/later")
+			c.listCommand(profiles.Command{Path: "tool"})
+		}, "/app /later /root /run"},
+		"scripts that a pattern names": {func(c *container) {
+			c.files("/app/sub/build.sh")
+			c.setenv("GOPATH=/app/sub:/go")
+			c.listCommand(profiles.Command{Path: "sh", Args: []string{`/app/(sub/build|test)\.sh`}})
+		}, "/go /root /run"},
+		"a pattern that names no file": {func(c *container) {
+			c.files("/app/x")
+			c.listCommand(profiles.Command{Path: "git", Args: []string{"clone|fetch", "https://.*"}})
+		}, "/app /root /run"},
 		"turned off": {func(c *container) { c.Profile.Scratch.Layers = profiles.Room{} }, ""},
 		"only those named": {func(c *container) {
 			c.Profile.Scratch.Layers, c.Profile.Scratch.Writable = profiles.Room{}, []string{"/x"}
@@ -91,6 +105,32 @@ func TestWhichFoldersBecomeLayers(t *testing.T) {
 		e.edit(c)
 		expect(t, name, strings.Join(layerPaths(c.mustHarden(t)), " "), e.want)
 	}
+}
+
+func TestImagesLinksLeadNoWritableMountToASystemFolder(t *testing.T) {
+	for _, link := range []string{"/run", "/dev/shm", "/var/tmp", "/home/sandbox"} {
+		c := newContainer(t, ctr, profiles.Default)
+		c.host.imageLinks[link] = "/etc"
+		c.volume("/etc/agent")
+		expect(t, "the mount to which "+link+" leads", mountAt(c.mustHarden(t), "/etc").Type, "")
+	}
+	for _, e := range []struct {
+		link, access string
+		refused      bool
+	}{{"/data", "rw", true}, {"/dev/shm", "rw", true}, {"/data", "ro", false}, {"/lib", "rw", false}} {
+		c := newContainer(t, ctr, profiles.Default)
+		c.host.imageLinks[e.link] = "/usr/lib"
+		c.mount(e.link, "tmpfs", "tmpfs", e.access)
+		_, refusal := c.harden(t)
+		expect(t, e.link+" "+e.access, refusal != nil && strings.Contains(refusal.Error(), "to the system folder /usr/lib"), e.refused)
+	}
+}
+
+func TestTangledSystemFolderIsRefused(t *testing.T) {
+	c := newContainer(t, ctr, profiles.Default)
+	c.host.imageLinks["/boot"] = strings.Repeat("/", 4000) + "app"
+	_, refusal := c.harden(t)
+	expect(t, "refused", refusal != nil && strings.Contains(refusal.Error(), "cannot resolve /boot in the image"), true)
 }
 
 func TestHomeIsWhereAVolumeUnderItGetsWritten(t *testing.T) {

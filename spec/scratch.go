@@ -52,15 +52,16 @@ func (h *hardening) judgeTmpfs(m specs.Mount) {
 			}
 		}
 	}
-	// containerd gives every container these two unasked.
-	switch {
-	case m.Destination == "/dev/shm" && (h.Profile.Scratch.Shm.Size == 0 || hasOption(m, "size=65536k")):
-		return
-	case m.Destination == "/run" && hasOption(m, "mode=755") && hasOption(m, "size=65536k"):
-		h.changed(wire.RuleMounts, "dropped the tmpfs at /run, which only root could write")
-		return
-	}
 	h.scratch = append(h.scratch, s)
+}
+
+// dropDefaultTmpfs knows the two that containerd gives every container unasked.
+func (h *hardening) dropDefaultTmpfs(m specs.Mount) bool {
+	if m.Destination == "/run" && hasOption(m, "mode=755") && hasOption(m, "size=65536k") {
+		h.changed(wire.RuleMounts, "dropped the tmpfs at /run, which only root could write")
+		return true
+	}
+	return m.Destination == "/dev/shm" && (h.Profile.Scratch.Shm.Size == 0 || hasOption(m, "size=65536k"))
 }
 
 // addScratch adds the profile's writable folders where the caller put nothing.

@@ -14,18 +14,16 @@ var toolVariables = strings.Fields(`GOPATH GOBIN GOCACHE GOMODCACHE CARGO_HOME C
 	GEM_HOME BUNDLE_PATH GRADLE_USER_HOME MAVEN_CONFIG SDKMAN_DIR COMPOSER_HOME DOTNET_CLI_HOME NUGET_PACKAGES
 	XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_RUNTIME_DIR TMPDIR`)
 
-// maxSearched bounds the entries of one list that are looked at.
-const maxSearched = 64
-
 func (h *hardening) wantToolHomes() {
+	left := maxSearched
 	for _, name := range toolVariables {
 		dirs := folderList(h.askedEnv(name))
-		for _, dir := range dirs[:min(len(dirs), maxSearched)] {
+		for _, dir := range dirs[:min(len(dirs), left)] {
 			h.want(dir, "named by "+name)
+			left--
 		}
 	}
-	dirs := folderList(h.askedPath())
-	for _, dir := range dirs[:min(len(dirs), maxSearched)] {
+	for _, dir := range folderList(h.askedPath()) {
 		switch prefix := path.Dir(path.Clean(dir)); {
 		case h.image().has(prefix + "/pyvenv.cfg"):
 			h.want(prefix, "a virtual environment on PATH")
