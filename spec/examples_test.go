@@ -56,7 +56,7 @@ var examples = map[wire.Rule][]example{
 	wire.RuleWritable: {
 		{leftAlone, "is writable", ctr, func(c *container) { c.Spec.Root.Readonly = true }},
 		{rewritten, "/app is writable (the working folder)", member, func(c *container) { c.Spec.Process.Cwd = "/app" }},
-		{rewritten, "/usr/lib/go (named by GOPATH) stays read-only: it is a system folder", ctr, func(c *container) { c.setenv("GOPATH=/usr/lib/go") }},
+		{rewritten, "$GOPATH (named by GOPATH) stays read-only: it is a system folder", ctr, func(c *container) { c.setenv("GOPATH=/usr/lib/go") }},
 		{refused, "/etc/app cannot be writable", ctr, func(c *container) { c.Profile.Scratch.Writable = []string{"/etc/app"} }},
 		{refused, "declares 65 volumes", ctr, func(c *container) { c.annotate(wire.AnnotationVolumes, strings.Repeat("/v,", 65)) }},
 	},

@@ -69,6 +69,8 @@ type Result struct {
 	asked    Limits
 	home     string
 	writable []string
+	// concealed holds the names under which changes tell of some folders.
+	concealed map[string]string
 	// What suitTools found.
 	ownNpmPrefix, lacksBytecode bool
 }
@@ -135,7 +137,7 @@ func Harden(r Request) (*Result, error) {
 		return nil, h.refusal(subjectOf(r), r.Profile)
 	}
 	h.out = &specs.Spec{Version: specs.Version, Process: &specs.Process{}, Linux: &specs.Linux{}}
-	h.result = &Result{Spec: h.out, Role: RoleOf(r.Spec), subject: subjectOf(r), profile: r.Profile, host: r.Host}
+	h.result = &Result{Spec: h.out, Role: RoleOf(r.Spec), subject: subjectOf(r), profile: r.Profile, host: r.Host, concealed: map[string]string{}}
 	h.engine, h.sealed = h.chooseEngine(), h.findSealed()
 	for _, rule := range rules {
 		rule(h)

@@ -57,6 +57,7 @@ func chooseHome(h *hardening) {
 // imageHomes are HOME and the asked user's entry in /etc/passwd, where they can serve.
 func (h *hardening) imageHomes() (homes []string) {
 	asked := []string{h.askedEnv("HOME")}
+	h.conceal(asked[0], "HOME")
 	passwd, _ := h.Host.ResolveInImage("/etc/passwd")
 	content, _ := h.Host.ReadImageFile(passwd)
 	if users := parseEntries(content, 7); users.find(h.in.Process.User.UID) >= 0 {

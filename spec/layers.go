@@ -139,7 +139,7 @@ func (h *hardening) mountLayers(size int64) {
 			options = append(options, "overlayfs_stale_read")
 		}
 		h.out.Mounts = append(h.out.Mounts, specs.Mount{Destination: layer.Path, Type: "bind", Source: layer.Target, Options: options})
-		h.changed(wire.RuleWritable, "%s is writable (%s)", layer.Path, layer.why)
+		h.changed(wire.RuleWritable, "%s is writable (%s)", h.result.shown(layer.Path), layer.why)
 	}
 	medium := "in memory"
 	if layers.OnDisk {

@@ -75,23 +75,35 @@ func checkBinds(t *rapid.T, c *container, r *spec.Result) {
 	}
 }
 
+func namesFolder(c *container, variable, dir string) bool {
+	return slices.ContainsFunc(c.Spec.Process.Env, func(entry string) bool {
+		list, ok := strings.CutPrefix(entry, variable+"=")
+		return ok && slices.ContainsFunc(strings.Split(list, ":"), func(value string) bool { return follow(c.host.imageLinks, value) == dir })
+	})
+}
+
 // checkWritable holds the spec to what the changes tell its user.
 func checkWritable(t *rapid.T, c *container, r *spec.Result) {
-	says := func(text string) bool {
-		return slices.ContainsFunc(r.Changes, func(change wire.Change) bool { return strings.HasPrefix(change.Detail, safetext.Line(text)) })
+	says := func(dir, text string) bool {
+		return slices.ContainsFunc(r.Changes, func(change wire.Change) bool {
+			if name, rest, _ := strings.Cut(change.Detail, " "); name[0] == '$' {
+				return strings.HasPrefix(" "+rest, text) && namesFolder(c, name[1:], dir)
+			}
+			return strings.HasPrefix(change.Detail, safetext.Line(dir+text))
+		})
 	}
 	for _, m := range r.Spec.Mounts {
 		switch {
 		case !slices.Contains(m.Options, "rw"):
 		case slices.Contains(layerPaths(r), m.Destination):
-			expect(t, m.Destination+" is listed as writable", says(m.Destination+" is writable"), true)
+			expect(t, m.Destination+" is listed as writable", says(m.Destination, " is writable"), true)
 			for _, system := range words("/etc /usr/bin /usr/lib /bin /lib") {
 				if system = follow(c.host.imageLinks, system); under(m.Destination, system) || under(system, m.Destination) {
 					t.Errorf("the layer %s makes %s writable", m.Destination, system)
 				}
 			}
 		case m.Type == "tmpfs" || m.Source == r.TmpDir:
-			expect(t, m.Destination+" is listed as scratch", says(m.Destination+" is scratch") || says(m.Destination+" has "), true)
+			expect(t, m.Destination+" is listed as scratch", says(m.Destination, " is scratch") || says(m.Destination, " has "), true)
 		case !bindAt(t, r, m.Destination).Writable:
 			t.Errorf("%s is writable in the spec alone", m.Destination)
 		}

@@ -94,7 +94,7 @@ func (v *verdict) makeHabitable(env *environment, user specs.User, container *Re
 			home = "/tmp"
 		}
 		env.set("HOME", home)
-		v.changed(wire.RuleUser, "set HOME to %s", home)
+		v.changed(wire.RuleUser, "set HOME to %s", container.shown(home))
 	}
 	local := path.Join(home, ".local")
 	// git commit needs an address; npm -g needs a prefix that it can write.

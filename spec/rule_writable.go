@@ -107,7 +107,7 @@ func (h *hardening) want(asked, why string) (obstacle string) {
 	if obstacle = h.obstacle(dir); obstacle == "" {
 		h.wishes = append(h.wishes, wish{dir, why})
 	} else if dir != "/" {
-		h.changed(wire.RuleWritable, "%s (%s) stays read-only: %s", dir, why, obstacle)
+		h.changed(wire.RuleWritable, "%s (%s) stays read-only: %s", h.result.shown(dir), why, obstacle)
 	}
 	return obstacle
 }

@@ -1,6 +1,7 @@
 package spec_test
 
 import (
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func layerPaths(r *spec.Result) (paths []string) {
@@ -244,5 +246,19 @@ func TestNerdctlsOwnHostFilesCannotBeForged(t *testing.T) {
 		e.edit(c)
 		_, refusal := c.harden(t)
 		expect(t, name, refusal == nil, e.runs)
+	}
+}
+
+func TestChangesQuoteNoValueOfTheEnvironment(t *testing.T) {
+	c := newContainer(t, ctr, profiles.Default)
+	c.files("/go/bin/tool")
+	c.setenv("HOME=/s3cret", "GOPATH=/go:/opt/s3cret", "CARGO_HOME=/usr/bin/s3cret")
+	r := c.mustHarden(t)
+	exec, err := r.HardenExec(&specs.Process{Args: []string{"sh"}, User: r.Spec.Process.User})
+	assert.NoError(t, err)
+	told := fmt.Sprint(r.Changes, exec.Changes)
+	assert.Contains(t, told, "/go is writable", "$GOPATH is writable", "$HOME is writable", "$CARGO_HOME (named by CARGO_HOME) stays read-only")
+	if strings.Contains(told, "s3cret") {
+		t.Errorf("the changes hold a value of the environment: %s", told)
 	}
 }

@@ -112,7 +112,7 @@ func (h *hardening) mountScratch() {
 	shareOut(h.result.Limits, claims)
 	for _, s := range h.scratch {
 		h.mountTmpfs(s)
-		h.changed(wire.RuleRootFilesystem, "%s is scratch of %s", s.destination, units.Size(s.size))
+		h.changed(wire.RuleRootFilesystem, "%s is scratch of %s", h.result.shown(s.destination), units.Size(s.size))
 	}
 	if h.scratch = nil; len(layers.Folders) > 0 {
 		h.mountLayers(layersClaim.size)

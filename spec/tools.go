@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ func (h *hardening) wantToolHomes() {
 	for _, name := range toolVariables {
 		dirs := folderList(h.askedEnv(name))
 		for _, dir := range dirs[:min(len(dirs), left)] {
+			h.conceal(dir, name)
 			h.want(dir, "named by "+name)
 			left--
 		}
@@ -32,6 +34,16 @@ func (h *hardening) wantToolHomes() {
 		}
 	}
 }
+
+// conceal has changes call a folder by its variable, unless the image has it.
+// They are logged, and no value of the environment may be.
+func (h *hardening) conceal(asked, variable string) {
+	if dir, err := h.Host.ResolveInImage(asked); err == nil && !h.image().has(dir) {
+		h.result.concealed[dir] = "$" + variable
+	}
+}
+
+func (r *Result) shown(dir string) string { return cmp.Or(r.concealed[dir], dir) }
 
 // pycache is where Python keeps the bytecode that its image lacks.
 const pycache = "/tmp/.pycache"

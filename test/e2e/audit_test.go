@@ -119,7 +119,7 @@ func TestAuditRecordsTheShimsDeath(t *testing.T) {
 func TestNoEnvironmentValueIsKept(t *testing.T) {
 	b := newBed(t, recordingDenials())
 	const secret = "s3cret-value"
-	id := b.Idle(t, "--env=KEY="+secret, "--env=PATH=/bin:/"+secret, "--env=HOME=/tmp/"+secret)
+	id := b.Idle(t, "--env=KEY="+secret, "--env=PATH=/bin:/"+secret, "--env=HOME=/tmp/"+secret, "--env=GOPATH=/"+secret+":/usr/bin/"+secret)
 	assert.Contains(t, b.Exec(id, "sh", "-c", "/bin/env; true").OK(t), secret)
 	b.Exec(id, "no-such-program").Fails(t, "no-such-program") // runsc's own text quotes PATH
 	b.Nerdctl("exec", "--env=BELLGLASS_TIMEOUT="+secret, id, "true").Fails(t, "refused")
