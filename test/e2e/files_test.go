@@ -91,5 +91,8 @@ func TestImageVolumes(t *testing.T) {
 	b.NerdctlRun(declaring.Name, "touch", "/usr/open/file").Fails(t, "Read-only file system")
 	b.NerdctlRun(declaring.Name, "guest", "work").Prints(t, "worked")
 	// An empty one is scratch, and not the host's disk.
-	b.NerdctlRun(declaring.Name, "sh", "-ec", "touch /data/file; stat -fc %T /data").Prints(t, "tmpfs")
+	const fill = "touch /data/file; dd if=/dev/zero of=/data/file bs=1M count=100"
+	b.Runc().NerdctlRun("--memory=128m", declaring.Name, "sh", "-ec", fill).OK(t)
+	b.NerdctlRun("--memory=128m", declaring.Name, "sh", "-ec", fill).Fails(t, "No space left")
+	b.NerdctlRun("--read-only", declaring.Name, "sh", "-ec", "touch /data/file; stat -fc %T /data").Prints(t, "tmpfs")
 }
