@@ -80,12 +80,14 @@ func TestSystemFoldersStayReadOnly(t *testing.T) {
 
 func TestWhereThereAreNoLayers(t *testing.T) {
 	b := newBed(t, files{
-		configPath:                             "version = 1\nallowed_profiles = ['strict', 'off', 'listed', 'more']\n",
+		configPath:                            "version = 1\nallowed_profiles = ['strict', 'off', 'listed', 'more']\n",
 		"/etc/bellglass/profiles/off.toml":    "version = 1\n[scratch]\nlayers = 'none'\n",
 		"/etc/bellglass/profiles/listed.toml": "version = 1\n[commands]\nallow = ['sh', '/app/tool']\n",
 		"/etc/bellglass/profiles/more.toml":   "version = 1\n[scratch]\nwritable = ['/srv']\n",
 	}, harness.Layered().With(layered, harness.File{Path: "/app", Mode: fs.ModeDir | 0o777}, harness.File{Path: "/app/tool"}))
-	write := func(flag, dir string) harness.Result { return b.NerdctlRun(flag, layered, "sh", "-c", "touch "+dir+"/new") }
+	write := func(flag, dir string) harness.Result {
+		return b.NerdctlRun(flag, layered, "sh", "-c", "touch "+dir+"/new")
+	}
 	write("--tty=false", "/app").OK(t)
 	for _, flag := range []string{"--read-only", harness.Profile("strict"), harness.Profile("off"), harness.Profile("listed")} {
 		write(flag, "/app").Fails(t, "Read-only file system")
@@ -148,7 +150,9 @@ func TestShimKilledAtAnyStepLeavesNoMountOrLoopDevice(t *testing.T) {
 			return
 		}
 		command := start(t, run(2+step))
-		harness.Eventually(t, func() error { return b.Script("test -d /run/containerd/io.containerd.runtime.v2.task/default/$0/bellglass", id).Failure() })
+		harness.Eventually(t, func() error {
+			return b.Script("test -d /run/containerd/io.containerd.runtime.v2.task/default/$0/bellglass", id).Failure()
+		})
 		time.Sleep(whole.Took * time.Duration(step) / (4 * steps))
 		// A child that has not yet become runsc looks like a second shim, and may be gone by now.
 		shims := pidsOf(t, b, func(p harness.Process) bool { return strings.HasPrefix(p.Name, "containerd-shim") })

@@ -17,5 +17,7 @@ func TestOrdinaryImageWorks(t *testing.T) {
 	u.Runc().NerdctlRun(append([]string{"--network=none"}, work...)...).Prints(t, "ok")
 	u.NerdctlRun(work...).Prints(t, "ok")
 	u.Run("bellglass", append([]string{"run"}, work...)...).Prints(t, "ok")
-	u.NerdctlRun("--read-only", harness.LayeredImage, "touch", "main").Fails(t, "Read-only file system")
+	u.NerdctlRun(harness.LayeredImage, "touch", "main").OK(t)
+	// gVisor checks the owner before the mount.
+	u.NerdctlRun("--read-only", harness.LayeredImage, "touch", "main").Fails(t, "Permission denied")
 }
