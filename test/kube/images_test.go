@@ -24,6 +24,6 @@ containers:
 		// Each container starts from the image, whatever its neighbour wrote.
 		n.Shell(pod.Name+"/a", harness.LayeredWork).Prints(t, "ok")
 		n.Shell(pod.Name+"/b", harness.LayeredWork).Prints(t, "ok")
-		n.Shell(pod.Name+"/frozen", "cat main; touch main").Fails(t, "image", "Read-only file system")
+		n.Shell(pod.Name+"/frozen", "cat main; touch main").Fails(t, "image", "Permission denied")
 	}
 }
