@@ -132,6 +132,7 @@ func (c *Child) Kill() {
 type monitor struct{}
 
 func (monitor) Start(cmd *exec.Cmd) (chan runc.Exit, error) {
+	cmd.WaitDelay = time.Second // a hook's child may still hold the output pipe
 	exited, err := Start(cmd)
 	if err != nil {
 		return nil, err
@@ -145,7 +146,6 @@ func (m monitor) StartLocked(cmd *exec.Cmd) (chan runc.Exit, error) { return m.S
 
 func (monitor) Wait(cmd *exec.Cmd, result chan runc.Exit) (int, error) {
 	exit := <-result
-	cmd.WaitDelay = time.Second // a hook's child may still hold the output pipe
 	Release(cmd)
 	return exit.Status, nil
 }
