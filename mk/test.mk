@@ -125,7 +125,7 @@ test-rootless: root stack $(SHIM) $(INIT) $(STATIC_CLI) ## Test under a rootless
 	$(SUITE) test/rootless -test.parallel 2 -test.run '$(RUN)'
 
 test-soak: root stack $(RACE_SHIM) ## Run a short soak, with the shim under the race detector (root)
-	$(SUITE) test/soak -test.parallel 2 -test.run '$(RUN)' -seed $(SEED) -calls 60 -strikes 3 -shim-dir $(CURDIR)/$(dir $(RACE_SHIM))
+	$(SUITE) test/soak -test.parallel 2 -test.run '$(RUN)' -seed $(SEED) -calls 60 -strikes 3 -disk 1024 -shim-dir $(CURDIR)/$(dir $(RACE_SHIM))
 
 test-versions: root node-stack kube-tools $(STATIC_CLI) ## Run a container and a pod under each supported containerd (root)
 	@$(PROVIDE) older-containerd

@@ -28,6 +28,7 @@ var (
 	seed    = flag.Uint64("seed", 1, "decides the work, and when each fault strikes")
 	calls   = flag.Int("calls", 2000, "how many runs, and how many execs")
 	strikes = flag.Int("strikes", 40, "how often each fault strikes")
+	diskMiB = flag.Int("disk", 10<<10, "how many MiB a sandbox writes to scratch on disk")
 	shimDir = flag.String("shim-dir", "", "a folder with another build of the shim")
 )
 

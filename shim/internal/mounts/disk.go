@@ -65,6 +65,14 @@ func mountDisk(dir, target string, size int64) error {
 	return os.NewSyscallError("mount the scratch disk", unix.Mount(loop.Name(), target, "ext4", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, "noinit_itable,nobarrier"))
 }
 
+// discardDisk takes the last hold on a scratch disk. Left to the sandbox's last
+// process, the unmount would keep its cgroup busy while it wrote back gigabytes.
+func discardDisk(root *os.File) {
+	const shutDown, withoutFlush = 0x8004587d, 2                        // EXT4_IOC_SHUTDOWN
+	_ = unix.IoctlSetPointerInt(int(root.Fd()), shutDown, withoutFlush) // without it the close is only slower
+	_ = root.Close()
+}
+
 func format(backing *os.File) error {
 	var complaint strings.Builder
 	cmd := exec.Command("mkfs.ext4", "-qF", "-m0", "-b4096", "-i8192", "-O^has_journal,^resize_inode", "-Enodiscard,lazy_itable_init=1", hostpath.OfDescriptor(3))

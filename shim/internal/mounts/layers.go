@@ -23,6 +23,8 @@ type layers struct {
 	spec.Layers
 	bundle string
 	image  []mount.Mount
+	// disk is the root of the store, if that is on disk.
+	disk *os.File
 }
 
 // The store's place in the bundle, and the place in it of the image's overlay.
@@ -65,12 +67,15 @@ func (l *layers) attach() error {
 	return l.boundInodes()
 }
 
-func (l *layers) mountStore() error {
+func (l *layers) mountStore() (err error) {
 	if err := os.Mkdir(l.store(), 0o700); err != nil {
 		return err
 	}
 	if l.OnDisk {
-		return mountDisk(filepath.Join(l.bundle, spec.DiskDir), l.store(), l.Size)
+		if err = mountDisk(filepath.Join(l.bundle, spec.DiskDir), l.store(), l.Size); err == nil {
+			l.disk, err = os.Open(l.store())
+		}
+		return err
 	}
 	options := fmt.Sprintf("size=%d,nr_inodes=%d,mode=700", l.Size, maxStraysInMemory+inodesFor(l.Size))
 	return os.NewSyscallError("mount a tmpfs", unix.Mount("tmpfs", l.store(), "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options))

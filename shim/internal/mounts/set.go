@@ -99,4 +99,7 @@ func (s *Set) Close() {
 	for _, c := range s.capped {
 		c.close()
 	}
+	if s.layers.disk != nil {
+		discardDisk(s.layers.disk)
+	}
 }
