@@ -24,8 +24,10 @@ lint: has-cgo ## Run gofmt and golangci-lint, which includes go vet and the orde
 	@$(PROVIDE) golangci-lint
 	tools/lint
 
+# Root runs them without the right to mount, so that none comes to need it. The
+# race detector would otherwise sleep for a second at the end of each program.
 test-unit: has-cgo
-	CGO_ENABLED=1 $(GO) test -race ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(if $(filter 0,$(shell id -u)),setpriv --bounding-set=-sys_admin) $(GO) test -race ./...
 
 lint-scripts: ## Run shellcheck on every script, and actionlint on the workflows
 	@$(NEED) shellcheck:shellcheck

@@ -104,13 +104,14 @@ func inPod(role string) change {
 	}
 }
 
-// create makes a container that sleeps, with its output in ID.out and ID.err.
+// create makes a container that sleeps, with its output in ID.out and ID.err. Its
+// root is read-only, since only root could mount layers.
 func (r *rig) create(id string, changes ...change) error {
 	options, err := anypb.New(&runtimeoptions.Options{ConfigPath: r.file("config.toml"), ConfigBody: []byte(r.settings)})
 	assert.NoError(r.t, err)
 	request := &task.CreateTaskRequest{ID: id, Bundle: r.file(id), Options: options, Stdout: r.file(id + ".out"), Stderr: r.file(id + ".err")}
 	s := &specs.Spec{
-		Version: specs.Version, Root: &specs.Root{Path: "rootfs"}, Process: &specs.Process{Args: []string{"sleep", "60"}, Cwd: "/"},
+		Version: specs.Version, Root: &specs.Root{Path: "rootfs", Readonly: true}, Process: &specs.Process{Args: []string{"sleep", "60"}, Cwd: "/"},
 		Linux: &specs.Linux{CgroupsPath: "/asked", Namespaces: []specs.LinuxNamespace{{Type: "pid"}, {Type: "ipc"}, {Type: "network"}}},
 	}
 	for _, change := range changes {
