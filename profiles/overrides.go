@@ -29,6 +29,7 @@ type Overrides struct {
 	Mounts   []HostPath
 	Hosts    []string
 	Commands Commands
+	Egress   EgressOverrides
 }
 
 // Extend renders the overrides for the shim to lay over the named profile, or
@@ -51,7 +52,7 @@ func (o Overrides) Extend(name string) []byte {
 	set(o.Mounts != nil, "mounts.allow", tomlPaths(o.Mounts))
 	set(o.Hosts != nil, "egress.allow", tomlNames(o.Hosts))
 	set(o.Commands.Allow != nil, "commands.allow", o.Commands.toml())
-	return text
+	return append(text, o.Egress.toml()...)
 }
 
 // Amend lays overrides over the profile of a file that the shim cannot read,

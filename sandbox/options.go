@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"math"
 	"path"
 	"strings"
@@ -60,6 +61,10 @@ type Options struct {
 	// "host", "host:port", "*.domain" or the config's "@group"; the port is 443
 	// unless given.
 	Allow []string
+	// Secrets are keys that the gateway adds to requests. They never get inside.
+	Secrets []Secret
+	// Ports are published on the host.
+	Ports []Port
 	// Progress, if not nil, is called during a pull with counts of bytes, and
 	// with two zeros when the pull is over.
 	Progress func(done, total int64)
@@ -103,6 +108,9 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 			return r, err
 		}
 		r.Mounts, changes.Tmpfs = append(r.Mounts, mount), max(changes.Tmpfs, units.Size(t.Size))
+	}
+	if err := cmp.Or(addSecrets(&changes, o.Secrets), addPorts(&r, &changes, o.Ports)); err != nil {
+		return r, err
 	}
 	if err := c.addVolumes(&r, &changes, o.Volumes); err != nil {
 		return r, err

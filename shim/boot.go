@@ -9,7 +9,6 @@ import (
 	runc "github.com/containerd/go-runc"
 	"github.com/containerd/log"
 
-	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/mounts"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
@@ -24,7 +23,7 @@ func (c *container) boot(ctx context.Context) error {
 	steps := []func(context.Context) error{c.admitUser, c.pinMounts, c.writeFiles, c.openStreams, c.launch}
 	if c.isRoot() {
 		// The gateway starts while runsc does.
-		steps = slices.Concat([]func(context.Context) error{c.observe, c.confine, c.startGateway}, steps)
+		steps = slices.Concat([]func(context.Context) error{c.observe, c.confine, c.startGateway, c.publishPorts}, steps)
 		steps = append(steps, c.awaitGateway)
 	}
 	// First, so that no step can change what was approved.
@@ -36,23 +35,6 @@ func (c *container) boot(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
-}
-
-// observe gets ready to learn what happens inside.
-func (c *container) observe(context.Context) (err error) {
-	box := c.sandbox
-	if box.crashLog, err = runsc.NewMemoryFile(); err != nil {
-		return err
-	}
-	box.undo.arm(box.crashLog.Close)
-	if c.trail == nil {
-		return nil
-	}
-	if box.watcher, err = trace.Watch(box.runtime.Dir, box.origin, box.profile.Audit.Syscalls != profiles.RecordNone, c.trail.write); err != nil {
-		return err
-	}
-	box.undo.armSure(box.watcher.Close)
 	return nil
 }
 
@@ -125,9 +107,7 @@ func (c *container) createInRunsc(ctx context.Context, console *runc.Socket) err
 		_, err := box.runtime.Create(ctx, c.id, options)
 		return err
 	}
-	if box.watcher != nil {
-		options.TraceSession, options.DebugLog = trace.Session, box.watcher.DebugLog()
-	}
+	options.TraceSession, options.DebugLog = trace.Session, box.watcher.DebugLog()
 	if err := c.withGofer(func() (err error) {
 		box.process, err = reaper.Adopt(func() (int, error) { return box.runtime.Create(ctx, c.id, options) })
 		return err

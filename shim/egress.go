@@ -5,8 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/containerd/log"
+	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/wire"
@@ -80,4 +82,12 @@ func (c *container) awaitGateway(context.Context) error {
 		return because("cannot set up egress", err)
 	}
 	return nil
+}
+
+// blockedSince lists the hosts that the gateway has refused since then.
+func (s *sandbox) blockedSince(time.Time) []string { return nil }
+
+// changeEgress takes an update that is about hosts, and not about limits.
+func (c *container) changeEgress(context.Context, *anypb.Any) (taken bool, err error) {
+	return false, nil
 }

@@ -56,7 +56,7 @@ func (p *process) stop(status int) {
 	end := p.kind.conclude(status, at)
 	c.reportOOM()
 	p.recordEnd(state.running(), status, end)
-	if end.Reason != wire.Exited || len(end.Denied) > 0 {
+	if !end.Plain() {
 		c.events.publish(wire.Topic, &end)
 	}
 	notice := ""

@@ -125,10 +125,13 @@ func (s *sandbox) currentLimits() spec.Limits {
 }
 
 // Update changes a sandbox's limits, within its profile's ceilings.
-func (s *service) Update(_ context.Context, r *task.UpdateTaskRequest) (*emptypb.Empty, error) {
+func (s *service) Update(ctx context.Context, r *task.UpdateTaskRequest) (*emptypb.Empty, error) {
 	c, err := s.container(r.ID)
 	if err != nil {
 		return nil, err
+	}
+	if taken, err := c.changeEgress(ctx, r.Resources); taken {
+		return empty, err
 	}
 	var asked specs.LinuxResources
 	if err := json.Unmarshal(r.Resources.GetValue(), &asked); err != nil {

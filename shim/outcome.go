@@ -17,6 +17,9 @@ func (p *process) outcome(status int) wire.Outcome {
 	denied := p.container.sandbox.watcher.Settle(state.call)
 	end := p.explain(state, status)
 	end.ContainerID, end.ID, end.Denied = p.container.id, p.id, denied
+	if state.running() {
+		end.Blocked = p.container.sandbox.blockedSince(state.startedAt)
+	}
 	return end
 }
 

@@ -60,6 +60,7 @@ type processState struct {
 	// pid is on the host.
 	pid        int
 	exitStatus int
+	startedAt  time.Time
 	exitedAt   time.Time
 
 	streams *stdio.Streams

@@ -37,8 +37,7 @@ type sandbox struct {
 	profileLimits profiles.Limits
 	hostname      string
 	// origin names the sandbox in records that belong to no one call.
-	origin audit.Origin
-	// watcher is nil where there is no audit log.
+	origin  audit.Origin
 	watcher *trace.Watcher
 	runtime *runsc.Runtime
 	// checkRunsc fails if runsc is too old.

@@ -38,6 +38,7 @@ func (p *process) start(ctx context.Context) error {
 		return wrongState("", "%q has been started or stopped already", p.id)
 	}
 	p.container.noteUse()
+	p.update(func(s *processState) { s.startedAt = time.Now() })
 	oomKills := p.container.sandbox.oomKills()
 	// A start that is cut short would leave it unknown whether the program runs.
 	if err := p.kind.launch(context.WithoutCancel(ctx)); err != nil {

@@ -28,12 +28,22 @@ const (
 	EnvTrace = "TRACEPARENT"
 	// EnvTimeout shortens the time that a process may run. It never gets inside.
 	EnvTimeout = "BELLGLASS_TIMEOUT"
-	// EnvIdleTimeout ends a container once no exec has run for that long. It never gets inside.
+	// EnvKeepBackground, if not empty, spares the children of an exec that ends
+	// before its EnvTimeout. It never gets inside.
+	EnvKeepBackground = "BELLGLASS_KEEP_BACKGROUND"
+	// EnvIdleTimeout ends a container that has run no exec, and has not been
+	// busy, for that long. It never gets inside.
 	EnvIdleTimeout = "BELLGLASS_IDLE_TIMEOUT"
 	// EnvNoNotice, if not empty, says that the client reads the Outcome, so its
 	// Notice stays out of the process's output. It never gets inside.
 	EnvNoNotice = "BELLGLASS_NO_NOTICE"
 )
+
+// Lifeline names a fifo that a client may put beside that of a process's output,
+// and hold open for reading. If it lets go before a detach, the process is
+// Cancelled. Otherwise the shim writes the Outcome there as one line of JSON,
+// before it tells of the exit; unlike the event, that outlasts a restart of containerd.
+const Lifeline = "lifeline"
 
 // DetachWidth, as the width of an exec's terminal, says that its client leaves for
 // good. containerd has no call for that, and passes a resize on unread.

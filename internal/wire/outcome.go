@@ -10,8 +10,8 @@ import (
 )
 
 // Topic is the containerd topic of an Outcome. One is published just before
-// the /tasks/exit event of the same process, unless it simply exited and was
-// denied nothing, and before a create, an exec or a start returns an error.
+// the /tasks/exit event of the same process, unless there is nothing to
+// tell, and before a create, an exec or a start returns an error.
 const Topic = "/tasks/bellglass/outcome"
 
 // Reason says why a process ended. An exit status cannot: the workload can exit with any.
@@ -23,6 +23,12 @@ const (
 	Timeout       Reason = "timeout"
 	OutOfMemory   Reason = "out-of-memory"
 	SandboxFailed Reason = "sandbox-failed"
+	// Killed is a process that a client killed, or that ended with its container.
+	Killed Reason = "killed"
+	// Cancelled is a process whose client let go of its Lifeline.
+	Cancelled Reason = "cancelled"
+	// Idle is a container that ended at its EnvIdleTimeout.
+	Idle Reason = "idle"
 	// Refused is a process that a rule did not let start.
 	Refused Reason = "refused"
 	// NotStarted is a process that was approved, but whose program never ran.
@@ -70,8 +76,14 @@ type Outcome struct {
 	// Denied counts, by name, the syscalls denied to the process and all that
 	// it started, where the profile records them.
 	Denied map[string]uint64 `json:"denied,omitempty"`
+	// Blocked lists the hosts that the gateway refused while the process ran.
+	Blocked []string `json:"blocked,omitempty"`
+	// MemoryKills counts how often it, or something that it started, was killed for want of memory.
+	MemoryKills uint64 `json:"memory_kills,omitempty"`
+	// ContainerEnd comes with an exec whose container has ended, before or with it.
+	ContainerEnd *Ending `json:"container_end,omitempty"`
 
-	// Limit comes with Timeout and OutOfMemory.
+	// Limit comes with Timeout, Idle and OutOfMemory.
 	Limit *Limit `json:"limit,omitempty"`
 	// Profile and Denials come with a rule's refusal.
 	Profile string   `json:"profile,omitempty"`
@@ -81,6 +93,18 @@ type Outcome struct {
 	// Status is StatusCannotRun or StatusNotFound where the program or its
 	// working folder is why it was NotStarted.
 	Status int `json:"status,omitempty"`
+}
+
+// Ending is why a container ended.
+type Ending struct {
+	Reason Reason `json:"reason"`
+	// Detail is one sentence, safe to print.
+	Detail string `json:"detail"`
+}
+
+// Plain reports whether the exit status tells all.
+func (o Outcome) Plain() bool {
+	return o.Reason == Exited && len(o.Denied) == 0 && len(o.Blocked) == 0 && o.MemoryKills == 0 && o.ContainerEnd == nil
 }
 
 // Notice is the line that the shim adds to the process's standard error.

@@ -20,6 +20,7 @@ import (
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/gateway"
+	"github.com/bellglass/bellglass/shim/internal/netns"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -117,7 +118,7 @@ func (g *Gateway) launch() error {
 		Path: "/proc/self/exe", Args: []string{gateway.ProcessName}, Dir: g.options.Root,
 		Env: []string{"GOMAXPROCS=2"}, ExtraFiles: append([]*os.File{theirs}, g.network.sockets...),
 	}
-	err = onOwnThread(func() error {
+	err = netns.OnOwnThread(func() error {
 		if err := enterPodNetwork(g.options.Egress.PodNetwork); err != nil {
 			return fmt.Errorf("enter the pod's network: %w", err)
 		}

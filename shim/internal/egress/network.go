@@ -6,11 +6,11 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"runtime"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/bellglass/bellglass/shim/internal/netns"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -36,11 +36,11 @@ type network struct {
 func newNetwork(ports []uint16, backlog int) (*network, error) {
 	n := &network{}
 	// Each namespace's end of the pair is made in place: to move one is slow.
-	err := onOwnThread(func() (err error) {
-		if n.gateway, err = enterNewNamespace(); err != nil {
+	err := netns.OnOwnThread(func() (err error) {
+		if n.gateway, err = netns.EnterNew(); err != nil {
 			return err
 		}
-		if n.sandbox, err = enterNewNamespace(); err != nil {
+		if n.sandbox, err = netns.EnterNew(); err != nil {
 			return err
 		}
 		if err := n.wireSandbox(); err != nil {
@@ -59,33 +59,6 @@ func newNetwork(ports []uint16, backlog int) (*network, error) {
 		return nil, err
 	}
 	return n, nil
-}
-
-// onOwnThread runs do on a thread that ends with it, and takes whatever
-// namespace it entered along.
-func onOwnThread(do func() error) error {
-	done := make(chan error, 1)
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() == unix.Getpid() { // the main thread never ends
-			defer runtime.UnlockOSThread()
-			done <- onOwnThread(do)
-			return
-		}
-		done <- do()
-	}()
-	return <-done
-}
-
-func enterNewNamespace() (*os.File, error) {
-	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-		return nil, fmt.Errorf("make a network namespace: %w", err)
-	}
-	// Neither guards anything, so neither has to succeed: the link needs no IPv6,
-	// and a ping would seem to reach every address.
-	_ = os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0)
-	_ = os.WriteFile("/proc/sys/net/ipv4/icmp_echo_ignore_all", []byte("1"), 0)
-	return os.Open("/proc/thread-self/ns/net")
 }
 
 func (n *network) wireSandbox() error {

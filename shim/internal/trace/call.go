@@ -33,6 +33,8 @@ type Call struct {
 	// held is what a call did before the shim learned which call it is.
 	claimed bool
 	held    []audit.Record
+	// stray is set until the shim names the call, and so for good if a birth was lost.
+	stray bool
 
 	allowance float64
 	refilled  time.Time

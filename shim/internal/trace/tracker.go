@@ -54,7 +54,7 @@ func newTracker(sandbox audit.Origin, write func(audit.Record)) *tracker {
 		write: write, sandbox: newCall(sandbox, time.Now()),
 		processes: map[int32]process{}, starting: map[string]start{}, waiting: map[*Call]bool{},
 	}
-	t.sandbox.claimed = true
+	t.sandbox.claimed, t.sandbox.stray = true, true
 	return t
 }
 
@@ -68,7 +68,7 @@ func (t *tracker) process(pid int32, now time.Time) process {
 	p = process{call: t.sandbox, program: pid}
 	if t.unclaimed < maxUnclaimed {
 		p.call = newCall(t.sandbox.origin, now)
-		p.call.due = now.Add(claimPatience)
+		p.call.due, p.call.stray = now.Add(claimPatience), true
 		t.waiting[p.call] = true
 		t.unclaimed++
 	}
@@ -90,7 +90,7 @@ func (t *tracker) claim(pid int32, origin audit.Origin, args []string, now time.
 		call.claimed = true
 		t.set(pid, process{call: call, program: pid})
 	}
-	call.origin = origin
+	call.origin, call.stray = origin, false
 	first := audit.Record{Event: audit.Program, Origin: origin, PID: int(pid), Args: args}
 	if len(call.held) > 0 {
 		first.Time = call.held[0].Time

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -27,15 +28,16 @@ var errVerdict = cli.Exit("", statusVerdict)
 
 // commands lists every command, in the order of the help.
 func commands() []*cli.Command {
-	return []*cli.Command{
+	return slices.Concat([]*cli.Command{
 		installCommand(), uninstallCommand(), nodeAgentCommand(),
 		usesContainerd(doctorCommand()), usesContainerd(verifyCommand()),
 		usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
 		usesContainerd(logsCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
+	}, egressCommands(), []*cli.Command{
 		volumeCommand(), usesContainerd(learnCommand()),
 		readsAuditLog(auditCommand()), readsAuditLog(whyCommand()),
 		explainCommand(), profileCommand(),
-	}
+	})
 }
 
 // App describes the command, for Run and for the man pages and completions.

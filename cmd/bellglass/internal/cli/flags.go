@@ -3,6 +3,7 @@ package cli
 import (
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,7 @@ func entrypointFlag() cli.Flag {
 // optionFlags describe a sandbox.
 func optionFlags() []cli.Flag {
 	const profiles = "the profile's"
-	return []cli.Flag{
+	return slices.Concat([]cli.Flag{
 		&cli.StringFlag{Name: "profile", Usage: "use `PROFILE`, a name or a file", DefaultText: "the config's", TakesFile: true},
 		&cli.StringFlag{Name: "timeout", Usage: "end the sandbox after `TIME`, such as 30s or 5m", DefaultText: profiles},
 		&cli.StringFlag{Name: "memory", Aliases: []string{"m"}, Usage: "limit memory to `SIZE`, such as 512m", DefaultText: profiles},
@@ -40,11 +41,10 @@ func optionFlags() []cli.Flag {
 		&cli.StringSliceFlag{Name: "writable", Usage: "let the image's `DIR` take writes, until the sandbox ends", KeepSpace: true},
 		&cli.StringSliceFlag{Name: "tmpfs", Usage: "mount empty scratch in memory at `PATH[:size=SIZE,mode=MODE,noexec]`", KeepSpace: true},
 		&cli.StringFlag{Name: "disk", Usage: "put scratch on disk, with `SIZE` in all, outside the memory limit", DefaultText: profiles},
-		&cli.StringSliceFlag{Name: "allow", Usage: "let the sandbox reach `HOST[:PORT]`, *.DOMAIN or @GROUP; the port is 443 unless given"},
 		&cli.StringFlag{Name: "user", Aliases: []string{"u"}, Usage: "run as `USER[:GROUP]`; root becomes 1001", DefaultText: "the image's"},
 		&cli.StringFlag{Name: "name", Usage: "use `NAME` as the sandbox's ID"},
 		envFlag(),
-	}
+	}, egressFlags(), portFlags())
 }
 
 // commandFlags describe one command.
@@ -126,9 +126,8 @@ func (f *flagReader) options() sandbox.Options {
 		Disk:   int64(positive(f, "disk", "10g", units.ParseSize)), Writable: f.StringSlice("writable"),
 		CPUs: positive(f, "cpus", "0.5", units.ParseCPUs),
 	}
-	for _, list := range f.StringSlice("allow") {
-		options.Allow = append(options.Allow, strings.Split(list, ",")...)
-	}
+	f.readEgress(&options)
+	f.readPorts(&options)
 	options.Mounts = each(f, "mount", "SOURCE[:TARGET][:rw]", parseMount)
 	options.Tmpfs = each(f, "tmpfs", "PATH[:size=64m,mode=1777,noexec]", parseTmpfs)
 	options.Volumes = each(f, "volume", "NAME:TARGET[:ro][,nocopy] (a host folder needs --mount)", parseVolume)

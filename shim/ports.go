@@ -1,0 +1,6 @@
+package shim
+
+import "context"
+
+// publishPorts makes the network by which the host reaches a sandbox's ports.
+func (c *container) publishPorts(context.Context) error { return nil }
