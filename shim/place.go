@@ -21,7 +21,7 @@ func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskReq
 		request.Config, c.init.origin.Sandbox = box.config, box.id
 		c.init.origin.Trace = cmp.Or(c.init.origin.Trace, box.origin.Trace)
 	} else {
-		if request.Config, err = profiles.FindConfig(options.GetConfigPath(), userns.Inside()); err != nil {
+		if request.Config, err = profiles.FindConfig(options.GetConfigPath(), userns.Rootless()); err != nil {
 			return cmp.Or(unknownOptions, err)
 		}
 		s.trail.close() // that of a refused create

@@ -31,7 +31,8 @@ const (
 
 // Daemon is a containerd.
 type Daemon struct {
-	Address  string
+	Address string
+	// Rootless means that it runs in RootlessKit, for an ordinary user.
 	Rootless bool
 	// PID is 0 if the process is not running, or is in a PID namespace that we
 	// cannot see. Our own environment then stands in for its.
@@ -71,13 +72,23 @@ func firstOf(addresses ...string) (*Daemon, error) {
 	for _, address := range addresses {
 		peer, err := listener(address)
 		if err == nil {
-			return &Daemon{Address: address, Rootless: peer.Uid != 0 || userns.Inside(), PID: int(peer.Pid)}, nil
+			d := &Daemon{Address: address, PID: int(peer.Pid)}
+			d.Rootless = d.runsInRootlessKit(peer.Uid)
+			return d, nil
 		}
 		if errors.Is(err, fs.ErrPermission) {
 			return nil, &fault.Error{Cause: "no permission to use containerd at " + address, Hint: "use sudo, or start a rootless containerd", Err: err}
 		}
 	}
 	return nil, fault.Failf("start it, or name its socket with --address or $"+AddressEnv, "no containerd answers at %s", addresses[0])
+}
+
+// runsInRootlessKit gives the answer that its shims get from userns.Rootless.
+func (d *Daemon) runsInRootlessKit(uid uint32) bool {
+	if _, hidden := os.ReadFile(d.Proc("environ")); hidden != nil {
+		return uid != 0 || userns.Rootless()
+	}
+	return (uid != 0 || userns.Inside()) && d.Getenv(userns.RootlessKitEnv) != ""
 }
 
 // listener tells who listens on a socket. Unlike gRPC, it fails at once.

@@ -122,6 +122,15 @@ func TestPlacesFollowContainerdsEnvironment(t *testing.T) {
 	}
 }
 
+func TestRootlessMeansRootlessKit(t *testing.T) {
+	if running(t, "container=lxc").runsInRootlessKit(100000) {
+		t.Error("the root of a system container counts as rootless")
+	}
+	if !running(t, "ROOTLESSKIT_STATE_DIR=/run/user/1000/kit").runsInRootlessKit(1000) {
+		t.Error("RootlessKit does not count as rootless")
+	}
+}
+
 func TestFindShim(t *testing.T) {
 	bin, shim := t.TempDir(), write(t, filepath.Join(t.TempDir(), "release", wire.ShimProgram))
 	must(t, os.Symlink(shim, filepath.Join(bin, wire.ShimProgram)))

@@ -1,9 +1,10 @@
-// Package userns describes the user namespace that this process runs in,
-// which under rootless containerd is not the host's.
+// Package userns describes the user namespace that this process runs in, which
+// is not the host's under rootless containerd, or in a system container.
 package userns
 
 import (
 	"math"
+	"os"
 	"sync"
 
 	"github.com/moby/sys/user"
@@ -18,11 +19,20 @@ func readOnce(path string) func() []user.IDMap {
 	})
 }
 
-// Inside reports whether this is a user namespace other than the host's.
+// Inside reports whether this is a user namespace other than the host's. The
+// kernel then withholds loop devices, idmapped mounts and the like.
 func Inside() bool {
 	spans := uidMap()
 	return len(spans) > 0 && spans[0] != user.IDMap{Count: math.MaxUint32}
 }
+
+// RootlessKitEnv is set for all that RootlessKit runs.
+const RootlessKitEnv = "ROOTLESSKIT_STATE_DIR"
+
+// Rootless reports whether root here stands for an ordinary user, with a home
+// and a systemd of their own. In a system container, such as LXD's or Sysbox's,
+// it is the administrator.
+func Rootless() bool { return Inside() && os.Getenv(RootlessKitEnv) != "" }
 
 // Owner is the host uid that appears here as root.
 func Owner() uint32 {

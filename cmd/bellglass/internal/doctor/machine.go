@@ -60,7 +60,7 @@ func (e *exam) checkCgroups(context.Context) Check {
 		unified: cgroups.Mode() == cgroups.Unified, systemd: daemon.UsesSystemd(), rootless: e.daemon.Rootless,
 		uid: os.Geteuid(), acceptUnenforced: e.config.AcceptUnenforcedLimits,
 	}
-	if userns.Inside() {
+	if userns.Rootless() {
 		setup.uid = int(userns.Owner())
 	}
 	return judgeCgroups(os.DirFS("/sys/fs/cgroup"), setup)
