@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -71,6 +72,12 @@ func findConfig(d *daemon.Daemon, inOptions string) (*Config, error) {
 		return DefaultConfig(), nil
 	}
 	return LoadConfig(path)
+}
+
+// Place is, for a hint, the file in which this shim's settings belong.
+func (c *Config) Place(rootless bool) string {
+	installed, _ := (&daemon.Daemon{Rootless: rootless}).InstalledConfig()
+	return cmp.Or(c.Path, installed, "the config")
 }
 
 // AuditFolder is where the shim of d keeps its logs under this config.
