@@ -20,11 +20,11 @@ import (
 // boot makes all that the approved spec refers to, and has runsc create the
 // container. Each step arms its own undo.
 func (c *container) boot(ctx context.Context) error {
-	steps := []func(context.Context) error{c.admitUser, c.pinMounts, c.writeFiles, c.openStreams, c.launch}
+	steps := []func(context.Context) error{c.admitUser, c.pinMounts, c.writeFiles, c.openStreams, c.enrol, c.launch}
 	if c.isRoot() {
 		// The gateway starts while runsc does.
 		steps = slices.Concat([]func(context.Context) error{c.observe, c.confine, c.startGateway, c.publishPorts}, steps)
-		steps = append(steps, c.awaitGateway)
+		steps = append(steps, c.awaitGateway, c.guardMemory)
 	}
 	// First, so that no step can change what was approved.
 	if err := writeSpec(c.bundle, c.hardened.Spec); err != nil {
@@ -107,6 +107,8 @@ func (c *container) createInRunsc(ctx context.Context, console *runc.Socket) err
 		_, err := box.runtime.Create(ctx, c.id, options)
 		return err
 	}
+	// Only a kept sandbox's: a program that handles no signal could not be stopped but by SIGKILL.
+	options.ShieldsFirst = c.hardened.IdleTimeout > 0
 	options.TraceSession, options.DebugLog = trace.Session, box.watcher.DebugLog()
 	if err := c.withGofer(func() (err error) {
 		box.process, err = reaper.Adopt(func() (int, error) { return box.runtime.Create(ctx, c.id, options) })

@@ -37,6 +37,11 @@ type container struct {
 
 	gofer atomic.Pointer[gofer]
 
+	// ended is closed once init's exit status is known, before its execs have
+	// stopped. end is set when it stops.
+	ended chan struct{}
+	end   atomic.Pointer[wire.Ending]
+
 	// lastUse is when a process last started or stopped.
 	lastUse atomic.Pointer[time.Time]
 
@@ -51,7 +56,7 @@ type container struct {
 func newContainer(r *task.CreateTaskRequest, events *eventQueue) *container {
 	c := &container{
 		id: r.ID, bundle: r.Bundle, events: events,
-		record: &record{bundle: r.Bundle}, asking: make(chan struct{}, 1), execs: map[string]*process{},
+		record: &record{bundle: r.Bundle}, asking: make(chan struct{}, 1), ended: make(chan struct{}), execs: map[string]*process{},
 	}
 	c.init = newProcess(c, r.ID, endpoints.Stdio{Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Terminal: r.Terminal})
 	c.init.kind = &initProcess{process: c.init}

@@ -27,11 +27,11 @@ func (s *service) delete(ctx context.Context, r *task.DeleteRequest) (*task.Dele
 	}
 	state := p.state()
 	if state.created() {
-		if err := p.kill(context.WithoutCancel(ctx)); err != nil {
+		if err := p.kill(context.WithoutCancel(ctx), killed); err != nil {
 			return nil, err
 		}
 	}
-	if state.running() && !state.killed || !awaitAll(stopTimeout, p) {
+	if state.running() && state.doom == nil || !awaitAll(stopTimeout, p) {
 		return nil, wrongState("kill it first", "%q is still running", p.id)
 	}
 	state = p.state()

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -30,6 +31,12 @@ func alreadyExists(format string, args ...any) error {
 func wrongState(hint, format string, args ...any) error {
 	return &codedError{codes.FailedPrecondition, fault.Failf(hint, format, args...)}
 }
+
+// endedError refuses an exec in a container that has ended.
+type endedError struct{ *wire.Ending }
+
+// Error begins with runc's words, which clients know.
+func (e *endedError) Error() string { return "cannot exec in a stopped state: " + e.Detail }
 
 // because puts what failed before err's cause, and keeps its hint apart.
 func because(what string, err error) error {

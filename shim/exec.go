@@ -10,6 +10,7 @@ import (
 	"github.com/containerd/containerd/v2/core/runtime"
 	endpoints "github.com/containerd/containerd/v2/pkg/stdio"
 	"github.com/opencontainers/runtime-spec/specs-go"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/bellglass/bellglass/internal/audit"
@@ -84,8 +85,8 @@ func (c *container) judgeExec(ctx context.Context, asked *specs.Process, origin 
 
 func (c *container) checkRunning() error {
 	switch {
-	case c.init.state().stopped():
-		return wrongState("", "cannot exec in a stopped state")
+	case c.isEnding():
+		return &codedError{codes.FailedPrecondition, &endedError{c.ending()}}
 	case !c.init.state().running():
 		return wrongState("start it first", "container %q has not been started", c.id)
 	case c.sandbox.paused.Load():

@@ -2,11 +2,13 @@ package shim
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/containerd/containerd/api/events"
 	task "github.com/containerd/containerd/api/runtime/task/v3"
 	"github.com/containerd/containerd/v2/core/runtime"
+	"github.com/containerd/log"
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/wire"
@@ -38,9 +40,11 @@ func (p *execProcess) launch(ctx context.Context) error {
 		return err
 	}
 	running, err := box.runtime.Exec(ctx, c.id, runsc.ExecOptions{
-		Process: p.hardened.Process, Stdio: streams.Child(), OwnPIDNamespace: p.hardened.Timeout > 0, Lifetime: box.alive,
+		Process: p.hardened.Process, Stdio: streams.Child(), Lifetime: box.alive,
 	})
-	if err != nil {
+	if _, unloadable := errors.AsType[*runsc.LoadError](err); err != nil && !unloadable && c.endsSoon() {
+		return c.checkRunning()
+	} else if err != nil {
 		return err
 	}
 	p.guestPid = running.GuestPid
@@ -76,9 +80,8 @@ func (p *execProcess) statusOf(exit reaper.Exit) int {
 	box := p.container.sandbox
 	switch {
 	case exit.Signaled() && box.isAlive():
-		// Only runsc was killed. The process must not run on with no owner.
+		// Only runsc was killed.
 		p.update(func(s *processState) { s.lostRunsc = true })
-		_ = p.deliver(box.alive, unix.SIGKILL, true) // it may have ended
 		return wire.StatusKilled
 	case exit.Code() == wire.StatusNotStarted && box.endsSoon():
 		return wire.StatusKilled // 128 is runsc's own: it lost the sandbox
@@ -94,7 +97,24 @@ func (p *execProcess) deliver(ctx context.Context, signal unix.Signal, _ bool) e
 	return p.container.sandbox.runtime.SignalProcess(ctx, p.container.id, p.guestPid, signal)
 }
 
-func (p *execProcess) conclude(status int, _ time.Time) wire.Outcome { return p.outcome(status) }
+func (p *execProcess) conclude(status int, _ time.Time) wire.Outcome {
+	c, box, state := p.container, p.container.sandbox, p.state()
+	bounded := p.timeout.Time > 0 && !p.hardened.KeepsBackground
+	if state.running() && (bounded || state.doom != nil || state.lostRunsc) {
+		if err := p.endTree(); err != nil && !c.endsSoon() {
+			log.L.WithError(err).Error("cannot end all that a command started; ending the whole sandbox")
+			box.killBecause(unresponsive)
+		}
+	}
+	end := p.outcome(status)
+	if c.isEnding() || status == wire.StatusKilled && end.Reason == wire.Exited && c.endsSoon() {
+		end.ContainerEnd = c.ending()
+		if status == wire.StatusKilled && end.Reason == wire.Exited {
+			end.Reason, end.Detail = wire.Killed, "killed with its sandbox: "+end.ContainerEnd.Detail
+		}
+	}
+	return end
+}
 
 func (p *execProcess) remove(*task.DeleteResponse) error {
 	p.closeStreams()

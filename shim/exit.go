@@ -54,14 +54,21 @@ func (p *process) stop(status int) {
 	c.noteUse()
 	at := time.Now()
 	end := p.kind.conclude(status, at)
-	c.reportOOM()
+	end.ExitStatus = status
+	c.sandbox.memory.reportKernelKills()
 	p.recordEnd(state.running(), status, end)
 	if !end.Plain() {
 		c.events.publish(wire.Topic, &end)
 	}
+	line := p.lifeline.Swap(nil)
+	if line.isCut() && state.streams != nil {
+		state.streams.Detach() // or the delete would wait for a reader that has gone
+	}
+	line.tell(end)
+	line.release()
 	notice := ""
-	// Of one that never ran, the start's error tells.
-	if end.Reason != wire.Exited && state.running() && !p.noNotice {
+	// Of one that never ran, the start's error tells. A kill is no news to whoever sent it.
+	if end.Reason != wire.Exited && end.Reason != wire.Killed && state.running() && !p.noNotice {
 		notice = end.Notice()
 	}
 	if state.streams != nil {

@@ -44,8 +44,10 @@ type fakeRunsc struct {
 
 func (f fakeRunsc) main() int {
 	verb := f.args[slices.IndexFunc(f.args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })]
-	calls, _ := os.OpenFile(f.file("calls"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	_, _ = fmt.Fprintln(calls, verb)
+	if verb != "features" { // which may outlast a failed create, and its test's folder
+		calls, _ := os.OpenFile(f.file("calls"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		_, _ = fmt.Fprintln(calls, verb)
+	}
 	status, err := f.run(verb)
 	if err == nil {
 		return status

@@ -63,12 +63,15 @@ func (p *initProcess) deliver(ctx context.Context, signal unix.Signal, all bool)
 
 func (p *initProcess) conclude(status int, at time.Time) wire.Outcome {
 	c := p.container
+	p.update(func(s *processState) { s.exitStatus = status })
+	close(c.ended)
 	awaitAll(execGrace, c.runningExecs()...)
 	c.record.Exit = &recordedResult{Status: status, At: at}
 	if err := errors.Join(c.binds.Flush(), c.record.save()); err != nil {
 		log.L.WithError(err).Warn("cannot record the container's exit")
 	}
 	end := p.outcome(status)
+	c.end.Store(endingOf(end, status))
 	if c.sandbox.isPod && end.Reason == wire.OutOfMemory {
 		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
 	}
@@ -126,7 +129,7 @@ func (c *container) watchMember() {
 		}
 		if attempt == waitAttempts {
 			log.L.WithError(err).Error("lost track of a container; ending the whole sandbox")
-			box.kill()
+			box.killBecause(unresponsive)
 		}
 	}
 }

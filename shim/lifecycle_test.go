@@ -59,7 +59,9 @@ func TestExecsEndBeforeTheirContainer(t *testing.T) {
 	assert.Equal(t, "the container's status", r.wait("c", ""), wire.StatusKilled)
 	assert.Equal(t, "the exec's status", r.wait("c", "long"), wire.StatusKilled)
 	r.remove("c", "")
-	r.wantEvents("create start exec-added exec-started exit:short exec-added exec-started exit:long exit:c delete")
+	assert.Equal(t, "the reason", r.lastRecord().Reason, wire.Killed)
+	assert.Equal(t, "the notices", r.read("c.err")+r.read("long.err"), "")
+	r.wantEvents("create start exec-added exec-started exit:short exec-added exec-started outcome exit:long outcome exit:c delete")
 	r.nothingLeft("c")
 }
 
@@ -148,6 +150,7 @@ func TestTimeoutSaysWhoSetIt(t *testing.T) {
 func TestExecsTimeoutSparesItsContainer(t *testing.T) {
 	r := newRig(t)
 	r.run("c")
+	r.serveControl("c")
 	r.runExec("c", "e", env(wire.EnvTimeout+"=100ms"))
 	status, end := r.ended("c", "e")
 	assert.Equal(t, "the exit status", status, wire.StatusKilled)
@@ -159,8 +162,11 @@ func TestExecsTimeoutSparesItsContainer(t *testing.T) {
 func TestIdleContainerEnds(t *testing.T) {
 	r := newRig(t)
 	r.run("c", env(wire.EnvIdleTimeout+"=100ms"))
-	assert.Equal(t, "the exit status", r.wait("c", ""), wire.StatusKilled)
-	r.wantEvents("create start exit:c")
+	status, end := r.ended("c", "")
+	assert.Equal(t, "the exit status", status, wire.StatusKilled)
+	assert.Equal(t, "the reason", end.Reason, wire.Idle)
+	wantCode(t, r.exec("c", "late"), codes.FailedPrecondition)
+	assert.Equal(t, "what an exec is told", *r.outcome().ContainerEnd, wire.Ending{Reason: wire.Idle, Detail: "idle for 100ms"})
 }
 
 func (r *rig) killFromOutside(id string) {

@@ -18,6 +18,7 @@ import (
 	"github.com/bellglass/bellglass/internal/userns"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/shim/internal/memory"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -34,7 +35,8 @@ type hostCgroup interface {
 	Stats() (proto.Message, error)
 	Peak() (memory int64, cpu time.Duration)
 	OOMKills() uint64
-	WatchOOM(wake func()) (io.Closer, error)
+	Guard(wake func()) (io.Closer, error)
+	memory.Lender
 	DropOOMProtection()
 	Kill()
 	Close() error
@@ -77,7 +79,7 @@ func (s *sandbox) reserveCgroup(ctx context.Context, asked string, r *record) st
 }
 
 // confine sets the limits of the sandbox whose first container c is.
-func (c *container) confine(ctx context.Context) error {
+func (c *container) confine(context.Context) error {
 	box := c.sandbox
 	box.hostname, box.limits = c.hardened.Spec.Hostname, c.hardened.Limits
 	err := box.cgroupError
@@ -86,9 +88,7 @@ func (c *container) confine(ctx context.Context) error {
 	}
 	switch {
 	case err == nil:
-		if box.runtime.Entrance = box.cgroup.Entrance(); !box.isPod {
-			c.watchMemory(ctx)
-		}
+		box.runtime.Entrance = box.cgroup.Entrance()
 		return nil
 	case !userns.Inside():
 		return because("cannot enforce the limits", err)

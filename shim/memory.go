@@ -3,48 +3,100 @@ package shim
 import (
 	"context"
 	"fmt"
+	"math/bits"
+	"sync"
+	"time"
 
 	"github.com/containerd/containerd/api/events"
 	"github.com/containerd/containerd/v2/core/runtime"
-	"github.com/containerd/log"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/internal/wire"
 )
 
-// watchMemory reports the kernel's kills as they happen. Without it they are
-// still reported, at the next exit.
-func (c *container) watchMemory(ctx context.Context) {
-	watch, err := c.sandbox.cgroup.WatchOOM(c.reportOOM)
-	if err != nil {
-		log.G(ctx).Warn(err)
-		return
-	}
-	c.sandbox.undo.arm(watch.Close)
+// memoryGuard acts when a sandbox runs out of memory, and tells of each kill.
+// A nil one, where there is no cgroup, does nothing.
+type memoryGuard struct {
+	root *container
+
+	mu sync.Mutex // guards the rest
+	// kills counts those of the guard and of the kernel, which still kills
+	// where the machine or a cgroup above runs out.
+	kills, kernelKills uint64
 }
 
-func (s *sandbox) oomKills() uint64 {
+// guardMemory must follow the launch: until then, nobody could end a hog.
+func (c *container) guardMemory(context.Context) error {
+	box := c.sandbox
+	if box.cgroup == nil {
+		return nil
+	}
+	g := &memoryGuard{root: c}
+	box.memory = g
+	watch, err := box.cgroup.Guard(func() {
+		if box.isAlive() && box.cgroup.Stalled() {
+			g.rescue()
+		} else {
+			// Version 1 signals before the kernel kills, and version 2 at every reclaim.
+			time.Sleep(10 * time.Millisecond)
+			g.reportKernelKills()
+		}
+	})
+	if err != nil {
+		return because("cannot enforce the limits", err)
+	}
+	box.undo.arm(watch.Close)
+	return nil
+}
+
+func (s *sandbox) kernelKills() uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.cgroup != nil {
 		// Kept, since a pod's containers may ask after the cgroup has gone.
-		s.oomCount = max(s.oomCount, s.cgroup.OOMKills())
+		s.kernelKillsSeen = max(s.kernelKillsSeen, s.cgroup.OOMKills())
 	}
-	return s.oomCount
+	return s.kernelKillsSeen
 }
 
-// reportOOM tells of the kernel's kills since the last call. The victim may be
-// any process of the sandbox, so in a pod only its exit names a container.
-func (c *container) reportOOM() {
-	box := c.sandbox
-	kills := box.oomKills()
-	box.mu.Lock()
-	defer box.mu.Unlock()
-	if kills <= box.oomReported {
+// reportKernelKills tells of those since the last call. Their victims are not known.
+func (g *memoryGuard) reportKernelKills() {
+	if g == nil {
 		return
 	}
-	c.recordOOM(box.oomReported, kills)
-	if box.oomReported = kills; !box.isPod {
+	seen := g.root.sandbox.kernelKills()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if seen > g.kernelKills {
+		g.report(seen-g.kernelKills, nil, 0)
+		g.kernelKills = seen
+	}
+}
+
+// reportKill tells of the guard's own. victim is nil if its call is not known.
+func (g *memoryGuard) reportKill(victim *process, pid int32) {
+	if victim != nil {
+		victim.update(func(s *processState) { s.memoryKills++ })
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.report(1, victim, pid)
+}
+
+func (g *memoryGuard) report(more uint64, victim *process, pid int32) {
+	c := g.root
+	origin := c.sandbox.origin
+	if victim != nil {
+		origin = victim.origin
+	}
+	// Ever more rarely, since the workload causes them.
+	const eachUpTo = 16
+	if all := g.kills + more; all <= eachUpTo || bits.Len64(all) > bits.Len64(g.kills) {
+		c.trail.write(audit.Record{Event: audit.OOM, Origin: origin, PID: int(pid), Count: all})
+	}
+	// In a pod the event marks a container as OOMKilled, so it waits for one to end.
+	if g.kills += more; !c.sandbox.isPod {
 		c.events.publish(runtime.TaskOOMEventTopic, &events.TaskOOM{ContainerID: c.id})
 	}
 }

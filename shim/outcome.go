@@ -1,8 +1,11 @@
 package shim
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
@@ -11,14 +14,24 @@ import (
 	"github.com/bellglass/bellglass/spec"
 )
 
+var (
+	killed       = wire.Outcome{Reason: wire.Killed, Detail: "killed on request"}
+	cancelled    = wire.Outcome{Reason: wire.Cancelled, Detail: "cancelled, as its caller gave up or went away"}
+	unresponsive = wire.Outcome{Reason: wire.SandboxFailed, Detail: "the sandbox did not answer, and so was ended"}
+)
+
 // outcome says how a process ended, once all that it did is recorded.
 func (p *process) outcome(status int) wire.Outcome {
+	box := p.container.sandbox
+	denied := box.watcher.Settle(p.state().call)
 	state := p.state()
-	denied := p.container.sandbox.watcher.Settle(state.call)
 	end := p.explain(state, status)
-	end.ContainerID, end.ID, end.Denied = p.container.id, p.id, denied
+	end.ContainerID, end.ID, end.Denied, end.MemoryKills = p.container.id, p.id, denied, state.memoryKills
+	if end.Reason == wire.OutOfMemory {
+		end.MemoryKills = max(end.MemoryKills, 1)
+	}
 	if state.running() {
-		end.Blocked = p.container.sandbox.blockedSince(state.startedAt)
+		end.Blocked = box.blockedSince(state.startedAt)
 	}
 	return end
 }
@@ -31,22 +44,64 @@ func (p *process) explain(state processState, status int) wire.Outcome {
 	case state.startError != nil:
 		return failure(state.startError)
 	case !state.running() || status != wire.StatusKilled && status != wire.StatusCrashed:
-	case state.timedOut:
-		return p.timeout.outcome()
-	case container.timedOut:
-		return c.init.timeout.outcome()
-	case state.killed || container.killed:
-	case box.oomKills() > state.oomKillsAtStart:
+	case state.doom != nil && status == wire.StatusKilled:
+		return *state.doom
+	case container.doom != nil && container.doom.Reason != wire.Cancelled && container.doom.Reason != wire.Idle:
+		return *container.doom
+	case box.doom.Load() != nil:
+		return *box.doom.Load()
+	// A shell passes on the status of a child that was killed.
+	case state.memoryKills > 0 && status == wire.StatusKilled, box.kernelKills() > state.kernelKillsAtStart:
 		return box.outOfMemory()
 	case box.endsSoon() && box.failure != "":
 		return wire.Outcome{Reason: wire.SandboxFailed, Detail: box.failure}
 	case box.killed.Load():
+		return killed
 	case state.lostRunsc:
 		return wire.Outcome{Reason: wire.SandboxFailed, Detail: "the runsc that ran this command was ended from outside"}
 	case c.gofer.Load().hasFailed():
 		return wire.Outcome{Reason: wire.SandboxFailed, Detail: "gVisor's file server (the gofer) crashed or was ended from outside"}
 	}
 	return wire.Outcome{Reason: wire.Exited}
+}
+
+// endsSoon covers the moment between a container's death and our learning of it.
+func (c *container) endsSoon() bool {
+	if !c.sandbox.endsSoon() && !c.isEnding() {
+		return false
+	}
+	select {
+	case <-c.ended:
+	case <-time.After(execGrace / 2):
+	}
+	return true
+}
+
+func (c *container) isEnding() bool {
+	select {
+	case <-c.ended:
+		return true
+	default:
+		return c.init.state().doom != nil || !c.sandbox.isAlive()
+	}
+}
+
+// ending says why a container that isEnding does so.
+func (c *container) ending() *wire.Ending {
+	if end := c.end.Load(); end != nil {
+		return end
+	}
+	state := c.init.state()
+	if state.doom != nil {
+		return endingOf(*state.doom, wire.StatusKilled)
+	}
+	c.endsSoon()
+	state = c.init.state()
+	return endingOf(c.init.explain(state, state.exitStatus), state.exitStatus)
+}
+
+func endingOf(end wire.Outcome, status int) *wire.Ending {
+	return &wire.Ending{Reason: end.Reason, Detail: cmp.Or(end.Detail, fmt.Sprint("its first process exited with status ", status))}
 }
 
 // failure is the outcome of a process that err kept from starting.
@@ -59,6 +114,9 @@ func failure(err error) wire.Outcome {
 	}
 	if coded, ok := errors.AsType[*codedError](err); ok {
 		err = coded.error
+	}
+	if ended, ok := errors.AsType[*endedError](err); ok {
+		return wire.Outcome{Reason: wire.NotStarted, Detail: ended.Error(), Fault: fault.Of(ended), ContainerEnd: ended.Ending}
 	}
 	flaw := withoutSettingsPlace(fault.Of(err))
 	if flaw.Kind == fault.Refused {

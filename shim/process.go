@@ -1,8 +1,10 @@
 package shim
 
 import (
+	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	task "github.com/containerd/containerd/api/runtime/task/v3"
@@ -44,6 +46,8 @@ type process struct {
 	noNotice bool
 	// isSandbox is set on the one process whose end is the sandbox's.
 	isSandbox bool
+	// lifeline is set at the start, if the client holds one.
+	lifeline atomic.Pointer[lifeline]
 	// exited is closed when the process has stopped.
 	exited chan struct{}
 
@@ -72,9 +76,12 @@ type processState struct {
 	call  *trace.Call
 	timer *time.Timer
 	// What is known of why the process ends.
-	startError                  error
-	killed, timedOut, lostRunsc bool
-	oomKillsAtStart             uint64
+	startError error
+	// doom is why the shim first set out to end it.
+	doom      *wire.Outcome
+	lostRunsc bool
+	// memoryKills are the guard's, among all that it started. The kernel's name no call.
+	memoryKills, kernelKillsAtStart uint64
 }
 
 func newProcess(c *container, id string, e endpoints.Stdio) *process {
@@ -93,6 +100,11 @@ func (p *process) update(change func(*processState)) processState {
 	defer p.mu.Unlock()
 	change(&p.current)
 	return p.current
+}
+
+// condemn notes why the process is about to be ended, unless that is known.
+func (p *process) condemn(why wire.Outcome) processState {
+	return p.update(func(s *processState) { s.doom = cmp.Or(s.doom, &why) })
 }
 
 func (p *process) closeStreams() {

@@ -295,7 +295,7 @@ type closer func() error
 
 func (c closer) Close() error { return c() }
 
-func (c *fakeCgroup) WatchOOM(func()) (io.Closer, error) {
+func (c *fakeCgroup) Guard(func()) (io.Closer, error) {
 	c.watched.Store(true)
 	return closer(func() error { c.watched.Store(false); return nil }), nil
 }
@@ -314,3 +314,6 @@ func (*fakeCgroup) Stats() (proto.Message, error)        { return empty, nil }
 func (*fakeCgroup) Peak() (int64, time.Duration)         { return 0, 0 }
 func (*fakeCgroup) DropOOMProtection()                   {}
 func (*fakeCgroup) Kill()                                {}
+func (*fakeCgroup) Stalled() bool                        { return false }
+func (*fakeCgroup) Held() (int64, int64)                 { return 0, 0 }
+func (*fakeCgroup) Lend(float64) error                   { return nil }

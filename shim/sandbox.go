@@ -59,6 +59,9 @@ type sandbox struct {
 	failure string
 	// killed is set when the shim itself ends the sandbox.
 	killed atomic.Bool
+	// doom is set before that, unless a client asked for it.
+	doom   atomic.Pointer[wire.Outcome]
+	memory *memoryGuard
 
 	// pausing is held to change paused, and shared to signal. deferred holds
 	// the signals that wait for a resume, since runsc refuses them meanwhile.
@@ -66,10 +69,12 @@ type sandbox struct {
 	paused   atomic.Bool
 	deferred chan func(context.Context) error
 
-	mu                    sync.Mutex // guards the rest
-	limits                spec.Limits
-	uids                  map[uint32]bool
-	oomCount, oomReported uint64
+	mu     sync.Mutex // guards the rest
+	limits spec.Limits
+	uids   map[uint32]bool
+	// containers are those that have been created, and not yet released.
+	containers      map[*container]bool
+	kernelKillsSeen uint64
 }
 
 // newSandbox finds runsc, and makes nothing on the host.
@@ -86,7 +91,7 @@ func newSandbox(ctx context.Context, r spec.Request, settings []byte, root audit
 	s := &sandbox{
 		id: r.ID, isPod: spec.RoleOf(r.Spec) == spec.Pause, config: config, profile: r.Profile,
 		profileLimits: profileLimits(config, r.Profile, settings), makeCgroup: makeCgroup,
-		uids: map[uint32]bool{}, deferred: make(chan func(context.Context) error, maxDeferred),
+		uids: map[uint32]bool{}, containers: map[*container]bool{}, deferred: make(chan func(context.Context) error, maxDeferred),
 		runtime: &runsc.Runtime{Path: path, Dir: workDir(r.Bundle), Platform: string(config.Runsc.Platform)},
 	}
 	if s.origin = root; s.isPod {
@@ -122,7 +127,7 @@ func (s *sandbox) watch() {
 	defer s.end()
 	exit := <-s.process.Exited
 	s.status = exit.Code()
-	s.oomKills()
+	s.kernelKills()
 	// A Go program that crashes exits with 2, as any workload may.
 	if report := bytes.TrimSpace(s.crashLog.Head()); s.status == 2 && len(report) > 0 {
 		line, _, _ := bytes.Cut(report, []byte("\n"))
@@ -146,12 +151,20 @@ func (s *sandbox) kill() {
 	}()
 }
 
+// killBecause is kill for a reason of the shim's own.
+func (s *sandbox) killBecause(why wire.Outcome) {
+	if s.isAlive() {
+		s.doom.CompareAndSwap(nil, &why)
+	}
+	s.kill()
+}
+
 // killIfStuck ends a sandbox that did not answer a call which had to succeed.
 func (s *sandbox) killIfStuck(err error) error {
 	if !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	log.L.WithError(err).Warn("ending the whole sandbox")
-	s.kill()
+	s.killBecause(unresponsive)
 	return nil
 }

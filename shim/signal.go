@@ -4,6 +4,7 @@ import (
 	"context"
 
 	task "github.com/containerd/containerd/api/runtime/task/v3"
+	"github.com/containerd/log"
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -20,8 +21,10 @@ func (s *service) Kill(ctx context.Context, r *task.KillRequest) (*emptypb.Empty
 	switch state := p.state(); {
 	case state.stopped():
 		return nil, errFinished
+	case signal == unix.SIGKILL && p.lifeline.Load().isCut():
+		err = p.kill(context.WithoutCancel(ctx), cancelled)
 	case signal == unix.SIGKILL:
-		err = p.kill(context.WithoutCancel(ctx))
+		err = p.kill(context.WithoutCancel(ctx), killed)
 	case state.created() && !ends(signal):
 	case state.created() && p.abandonUnstarted(signal):
 	default:
@@ -48,9 +51,18 @@ func (p *process) abandonUnstarted(signal unix.Signal) bool {
 	return created && p.abandon(128+int(signal))
 }
 
-// kill ends a process for certain; for a container, all of its processes.
-func (p *process) kill(ctx context.Context) error {
-	state := p.update(func(s *processState) { s.killed = true })
+// end kills a process, at the cost of the sandbox if need be.
+func (p *process) end(why wire.Outcome) {
+	if err := p.kill(context.Background(), why); err != nil && !awaitAll(execGrace, p) {
+		log.L.WithError(err).Error("cannot end a process; ending the whole sandbox")
+		p.container.sandbox.killBecause(unresponsive)
+	}
+}
+
+// kill ends a process for certain. All that it started has ended by the time
+// that its exit is told.
+func (p *process) kill(ctx context.Context, why wire.Outcome) error {
+	state := p.condemn(why)
 	if (state.created() || p.isSandbox) && p.abandon(wire.StatusKilled) {
 		return nil
 	}

@@ -39,19 +39,21 @@ func (p *process) start(ctx context.Context) error {
 	}
 	p.container.noteUse()
 	p.update(func(s *processState) { s.startedAt = time.Now() })
-	oomKills := p.container.sandbox.oomKills()
+	kernelKills := p.container.sandbox.kernelKills()
+	p.lifeline.Store(openLifeline(p.endpoints.Stdout))
 	// A start that is cut short would leave it unknown whether the program runs.
 	if err := p.kind.launch(context.WithoutCancel(ctx)); err != nil {
 		p.update(func(s *processState) { s.startError = err })
 		return err
 	}
 	state := p.update(func(s *processState) {
-		s.status, s.oomKillsAtStart = tasktypes.Status_RUNNING, oomKills
+		s.status, s.kernelKillsAtStart = tasktypes.Status_RUNNING, kernelKills
 		if p.timeout.Time > 0 {
 			s.timer = time.AfterFunc(p.timeout.Time, p.timeOut)
 		}
 	})
 	state.streams.ReleaseChild()
 	p.kind.started(uint32(state.pid))
+	p.lifeline.Load().watch(func() { p.end(cancelled) })
 	return nil
 }

@@ -1,11 +1,8 @@
 package shim
 
 import (
-	"context"
 	"fmt"
 	"time"
-
-	"github.com/containerd/log"
 
 	"github.com/bellglass/bellglass/internal/wire"
 )
@@ -33,34 +30,4 @@ func (t timeout) outcome() wire.Outcome {
 }
 
 // timeOut ends a process whose time is up.
-func (p *process) timeOut() {
-	p.update(func(s *processState) { s.timedOut = true })
-	p.end()
-}
-
-// end kills a process, at the cost of the sandbox if need be.
-func (p *process) end() {
-	if err := p.kill(context.Background()); err != nil && !awaitAll(execGrace, p) {
-		log.L.WithError(err).Error("cannot enforce a timeout; ending the whole sandbox")
-		p.container.sandbox.kill()
-	}
-}
-
-// noteUse restarts the wait of endWhenIdle.
-func (c *container) noteUse() { c.lastUse.Store(new(time.Now())) }
-
-// endWhenIdle kills the container once no exec has run in it for its idle
-// timeout. The clock is here because nothing inside could be trusted to keep it.
-func (c *container) endWhenIdle() {
-	limit := c.hardened.IdleTimeout
-	for wait := limit; wait > 0; {
-		if awaitAll(wait, c.init) {
-			return
-		}
-		if len(c.runningExecs()) > 0 {
-			c.noteUse()
-		}
-		wait = limit - time.Since(*c.lastUse.Load())
-	}
-	c.init.end()
-}
+func (p *process) timeOut() { p.end(p.timeout.outcome()) }

@@ -14,6 +14,8 @@ type Exec struct {
 	Changes []wire.Change
 	// Timeout is the exec's own limit. Zero: it may run as long as its container.
 	Timeout time.Duration
+	// KeepsBackground spares its children if it ends before that.
+	KeepsBackground bool
 	// NoNotice keeps the reason for its end out of its output.
 	NoNotice bool
 }
@@ -33,5 +35,8 @@ func (r *Result) HardenExec(in *specs.Process) (*Exec, error) {
 	if len(v.reasons) > 0 {
 		return nil, r.RefuseExec(v.reasons)
 	}
-	return &Exec{Process: out, Changes: v.changes, Timeout: timeout, NoNotice: wantsNoNotice(in)}, nil
+	return &Exec{
+		Process: out, Changes: v.changes, Timeout: timeout,
+		KeepsBackground: environment(in.Env).get(wire.EnvKeepBackground) != "", NoNotice: wantsNoNotice(in),
+	}, nil
 }

@@ -61,7 +61,7 @@ func (v *verdict) copyCommand(in, out *specs.Process, container *Result) time.Du
 	var timeout time.Duration
 	for _, entry := range in.Env {
 		switch name, value, ok := strings.Cut(entry, "="); {
-		case !ok || name == "" || name == wire.EnvIdleTimeout || name == wire.EnvNoNotice:
+		case !ok || name == "" || name == wire.EnvIdleTimeout || name == wire.EnvNoNotice || name == wire.EnvKeepBackground:
 		case name == wire.EnvTimeout:
 			timeout = v.parseTimeout(name, value)
 		default:

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/containerd/cgroups/v3/cgroup1"
 	"github.com/containerd/cgroups/v3/cgroup2"
@@ -25,6 +26,9 @@ type Cgroup struct {
 	holder   *holder  // under the systemd driver
 	entrance *os.File // under rootless containerd
 	closed   bool
+
+	mu        sync.Mutex // guards allowance, and is held while limits are written
+	allowance allowance
 }
 
 // Create makes a new cgroup at a spec's cgroupsPath, or below it if that
@@ -106,7 +110,15 @@ func (c *Cgroup) file(controller, v1Name, v2Name string) string {
 
 // Update writes the limits that are set, and reads them back.
 func (c *Cgroup) Update(limits *specs.LinuxResources) error {
-	r := *limits
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if limits.Memory == nil || limits.Memory.Limit == nil {
+		return c.write(*limits)
+	}
+	return c.allow(allowance{limit: *limits.Memory.Limit, guarded: c.allowance.guarded}, *limits)
+}
+
+func (c *Cgroup) write(r specs.LinuxResources) error {
 	if _, err := os.Stat(c.file("memory", "memory.memsw.limit_in_bytes", "memory.swap.max")); err != nil && r.Memory != nil {
 		r.Memory = &specs.LinuxMemory{Limit: r.Memory.Limit} // this kernel does not count swap
 	}
@@ -179,10 +191,20 @@ func (c *Cgroup) verify(r *specs.LinuxResources) error {
 
 // Stats is the cgroup's usage, in the form that containerd expects here.
 func (c *Cgroup) Stats() (proto.Message, error) {
+	// The kernel's figure would include, or lack, the guard's room.
+	limit := uint64(c.currentAllowance().limit)
 	if unified() {
-		return c.v2.Stat()
+		stats, err := c.v2.Stat()
+		if memory := stats.GetMemory(); memory != nil {
+			memory.UsageLimit = limit
+		}
+		return stats, err
 	}
-	return c.v1.Stat(cgroup1.IgnoreNotExist)
+	stats, err := c.v1.Stat(cgroup1.IgnoreNotExist)
+	if usage := stats.GetMemory().GetUsage(); usage != nil {
+		usage.Limit = limit
+	}
+	return stats, err
 }
 
 // Close ends every process in the cgroup and removes it. Once it has, the path

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,14 +12,7 @@ import (
 // OOMKills counts the processes of the cgroup that the kernel has killed for
 // want of memory, under its own limit or one above.
 func (c *Cgroup) OOMKills() uint64 {
-	content, _ := os.ReadFile(c.file("memory", "memory.oom_control", "memory.events"))
-	var kills uint64
-	for line := range strings.Lines(string(content)) {
-		if _, err := fmt.Sscanf(line, "oom_kill %d", &kills); err == nil {
-			break
-		}
-	}
-	return kills
+	return uint64(readKeyed(c.file("memory", "memory.oom_control", "memory.events"))["oom_kill"])
 }
 
 // DropOOMProtection takes from the cgroup's processes the favour that they
@@ -36,11 +28,11 @@ func (c *Cgroup) DropOOMProtection() {
 	}
 }
 
-// WatchOOM calls wake whenever OOMKills may have grown, until it is closed.
-func (c *Cgroup) WatchOOM(wake func()) (io.Closer, error) {
+// watchOOM calls wake whenever memory may have run short, until it is closed.
+func (c *Cgroup) watchOOM(wake func()) (io.Closer, error) {
 	fd, err := c.oomEvents()
 	if err != nil {
-		return nil, fmt.Errorf("watch cgroup %s for OOM kills: %w", c.path, err)
+		return nil, fmt.Errorf("watch the memory of cgroup %s: %w", c.path, err)
 	}
 	events := os.NewFile(uintptr(fd), "oom events")
 	go func() {
@@ -49,8 +41,6 @@ func (c *Cgroup) WatchOOM(wake func()) (io.Closer, error) {
 			if _, err := events.Read(buffer); err != nil {
 				return
 			}
-			// Version 1 signals before it kills, and version 2 at every reclaim.
-			time.Sleep(50 * time.Millisecond)
 			wake()
 		}
 	}()

@@ -106,3 +106,14 @@ func readNumber(file string) (int64, error) {
 	word, _, _ := strings.Cut(strings.TrimSpace(string(content)), " ")
 	return strconv.ParseInt(word, 10, 64)
 }
+
+// readKeyed reads a file with a name and a number on each line. One that cannot be read is empty.
+func readKeyed(file string) map[string]int64 {
+	content, _ := os.ReadFile(file)
+	numbers := map[string]int64{}
+	for line := range strings.Lines(string(content)) {
+		name, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		numbers[name], _ = strconv.ParseInt(text, 10, 64)
+	}
+	return numbers
+}

@@ -73,6 +73,8 @@ type Outcome struct {
 	Reason Reason `json:"reason"`
 	// Detail is one sentence, safe to print.
 	Detail string `json:"detail"`
+	// ExitStatus is the one that containerd is told, and forgets if it restarts meanwhile.
+	ExitStatus int `json:"exit_status,omitempty"`
 	// Denied counts, by name, the syscalls denied to the process and all that
 	// it started, where the profile records them.
 	Denied map[string]uint64 `json:"denied,omitempty"`

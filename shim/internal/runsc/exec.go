@@ -28,8 +28,6 @@ type Process struct {
 type ExecOptions struct {
 	Process *specs.Process
 	Stdio   Stdio
-	// OwnPIDNamespace makes all that the process starts end with it.
-	OwnPIDNamespace bool
 	// Lifetime ends when the sandbox does, and runsc with it.
 	Lifetime context.Context
 }
@@ -65,8 +63,7 @@ func (r *Runtime) exec(ctx context.Context, logFlag, id string, o ExecOptions) (
 	}
 	defer func() { _ = pidReader.Close() }()
 
-	cmd := r.command(o.Lifetime, logFlag, "exec", "--process", description.Path(), "--internal-pid-file", "/proc/self/fd/3",
-		"--new-pidns="+strconv.FormatBool(o.OwnPIDNamespace))
+	cmd := r.command(o.Lifetime, logFlag, "exec", "--process", description.Path(), "--internal-pid-file", "/proc/self/fd/3")
 	o.Stdio.Set(cmd)
 	cmd.ExtraFiles = []*os.File{pidWriter}
 	if o.Process.Terminal {

@@ -157,6 +157,8 @@ type CreateOptions struct {
 	Crash *MemoryFile
 	// Memory is the sandbox's limit, in bytes.
 	Memory int64
+	// ShieldsFirst has the first process ignore what it does not handle, as under Linux.
+	ShieldsFirst bool
 	// TraceSession is the text of a seccheck config. DebugLog is where the
 	// sentry writes its debug stream. Either may be empty.
 	TraceSession, DebugLog string
@@ -179,6 +181,9 @@ func (r *Runtime) Create(ctx context.Context, id string, o CreateOptions) (pid i
 		options.ConsoleSocket = o.Console
 	}
 	flags := []string{"--panic-log=" + o.Crash.Path(), "--dcache=" + strconv.FormatInt(cachedFiles(o.Memory), 10)}
+	if o.ShieldsFirst {
+		flags = append(flags, "--signal-unkillable-policy=linux")
+	}
 	if o.TraceSession != "" {
 		session := filepath.Join(r.Dir, "trace.json")
 		if err := os.WriteFile(session, []byte(o.TraceSession), 0o600); err != nil {

@@ -1,0 +1,76 @@
+package memory
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/bellglass/bellglass/shim/internal/runsc"
+	"github.com/bellglass/bellglass/shim/internal/trace"
+)
+
+// Party names processes that are judged together: a running exec with all that
+// it has started, or else one session.
+type Party struct {
+	// Call is nil if it is not known.
+	Call    *trace.Call
+	IsExec  bool
+	Session int32
+}
+
+// Suspect is a party that may have taken the memory.
+type Suspect struct {
+	Party
+	// Largest is its largest process.
+	Largest runsc.Weighed
+	// Resident counts a page for each process that maps it.
+	Resident int64
+	grown    int64
+}
+
+// Lineup is what each party of a sandbox has mapped.
+type Lineup map[Party]Suspect
+
+// NewLineup sorts processes into parties. isExec tells the calls that are running execs.
+func NewLineup(processes []runsc.Weighed, calls map[int32]*trace.Call, isExec func(*trace.Call) bool) Lineup {
+	lineup := Lineup{}
+	for _, p := range processes {
+		party := Party{Call: calls[p.PID], IsExec: isExec(calls[p.PID])}
+		if !party.IsExec {
+			party.Session = p.Session
+		}
+		s := lineup[party]
+		if s.Party, s.Resident = party, s.Resident+p.Resident; p.Resident >= s.Largest.Resident {
+			s.Largest = p
+		}
+		lineup[party] = s
+	}
+	return lineup
+}
+
+// Suspects are the parties that hold enough of the memory to matter, the likeliest
+// first. earlier, if not nil, is a lineup from before a little more was lent.
+func (l Lineup) Suspects(held int64, earlier Lineup) []Suspect {
+	all := slices.Collect(maps.Values(l))
+	var mapped, largest int64
+	for i, s := range all {
+		mapped, largest = mapped+s.Resident, max(largest, s.Resident)
+		// Less is the noise of a program at work.
+		if grown := s.Resident - earlier[s.Party].Resident; earlier != nil && grown >= 256<<10 {
+			all[i].grown = grown
+		}
+	}
+	// Files and pipes are in nobody's figure. A running command is then the best guess.
+	unmapped := mapped < held/2
+	all = slices.DeleteFunc(all, func(s Suspect) bool { return s.Resident < largest/4 && (!unmapped || !s.IsExec) })
+	rank := func(s Suspect) int {
+		if s.IsExec && unmapped {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(all, func(a, b Suspect) int {
+		return cmp.Or(cmp.Compare(b.grown, a.grown), rank(b)-rank(a), cmp.Compare(b.Resident, a.Resident))
+	})
+	return all
+}

@@ -1,0 +1,93 @@
+package trace
+
+import (
+	"time"
+
+	"github.com/bellglass/bellglass/shim/internal/runsc"
+)
+
+// Census says which call each process of a sandbox belongs to.
+type Census struct {
+	// Calls holds each process that may be alive. Its call is nil if it is an
+	// exec that has just begun, or if nothing is left to tell its descent by.
+	Calls map[int32]*Call
+	// Orphans are those of the latter kind.
+	Orphans []int32
+	// Lossy is set once gVisor has dropped an event. A zombie may then count as alive.
+	Lossy bool
+}
+
+// Census must follow the listing, so that it has heard of each listed birth
+// that it ever will.
+func (w *Watcher) Census(listed []runsc.Listed) (c Census) {
+	w.locked(func(time.Time) {
+		w.drain()
+		c = w.tracker.census(listed)
+	})
+	return c
+}
+
+func (t *tracker) census(listed []runsc.Listed) Census {
+	c := Census{Calls: map[int32]*Call{}, Lossy: t.lost > 0}
+	for pid, p := range t.processes {
+		if !p.ended && !p.call.stray {
+			c.Calls[pid] = p.call
+		}
+	}
+	k := kinship{known: c.Calls, listed: map[int32]runsc.Listed{}, groups: map[int32]*Call{}}
+	var unknown []runsc.Listed
+	for _, l := range listed {
+		k.listed[l.PID] = l
+		p, heard := t.processes[l.PID]
+		if call := c.Calls[l.PID]; call != nil {
+			k.groups[l.Group] = call
+		} else if !heard || !p.ended || c.Lossy { // else a zombie
+			unknown = append(unknown, l)
+		}
+	}
+	for _, l := range unknown {
+		if leader, heard := t.processes[l.Group]; heard && !leader.call.stray && k.groups[l.Group] == nil {
+			k.groups[l.Group] = leader.call // which may have ended
+		}
+	}
+	found := map[int32]*Call{}
+	for _, l := range unknown {
+		call, orphan := k.callOf(l)
+		if found[l.PID] = call; orphan {
+			// The count of losses comes only with the next event.
+			c.Orphans, c.Lossy = append(c.Orphans, l.PID), true
+		}
+	}
+	for pid, call := range found {
+		c.Calls[pid] = call
+	}
+	return c
+}
+
+// kinship places a process whose birth was lost by its parents and its group.
+type kinship struct {
+	known  map[int32]*Call
+	listed map[int32]runsc.Listed
+	groups map[int32]*Call
+}
+
+func (k kinship) callOf(l runsc.Listed) (call *Call, orphan bool) {
+	for range len(k.listed) { // a listing is no snapshot, so it may hold a circle
+		if l.Parent == 0 {
+			return nil, false
+		}
+		parent, alive := k.listed[l.Parent]
+		// A first process adopts every orphan, so it proves nothing as a parent.
+		if call := k.known[l.Parent]; call != nil && call.origin.Exec != "" {
+			return call, false
+		} else if call := k.groups[l.Group]; call != nil {
+			return call, false
+		} else if k.known[l.Parent] != nil && parent.Parent != 0 {
+			return k.known[l.Parent], false
+		} else if !alive || k.known[l.Parent] != nil {
+			break
+		}
+		l = parent
+	}
+	return nil, true
+}

@@ -1,0 +1,156 @@
+package shim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/containerd/log"
+
+	"github.com/bellglass/bellglass/shim/internal/memory"
+	"github.com/bellglass/bellglass/shim/internal/runsc"
+	"github.com/bellglass/bellglass/shim/internal/trace"
+)
+
+// growthTime is how long several suspects get to show which of them grows.
+const growthTime = 200 * time.Millisecond
+
+var errNoHog = errors.New("no process is left whose end would free memory")
+
+// enrol lets the memory guard find the container's processes.
+func (c *container) enrol(context.Context) error {
+	box := c.sandbox
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	box.containers[c] = true
+	c.undo.armSure(func() {
+		box.mu.Lock()
+		defer box.mu.Unlock()
+		delete(box.containers, c)
+	})
+	return nil
+}
+
+func (s *sandbox) allContainers() []*container {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.containers))
+}
+
+// rescue ends hogs until the sandbox is within its limit. Failing that it ends
+// the sandbox, which must never be left to stall.
+func (g *memoryGuard) rescue() {
+	defer debug.FreeOSMemory() // gVisor's answers are large
+	box := g.root.sandbox
+	r := &rescue{guard: g, box: box, loan: memory.Loan{From: box.cgroup}}
+	err := r.run()
+	if err == nil || !box.isAlive() || box.killed.Load() {
+		return
+	}
+	log.L.WithError(err).Warn("out of memory; ending the whole sandbox")
+	g.reportKill(nil, 0)
+	box.killBecause(box.outOfMemory())
+}
+
+type rescue struct {
+	guard   *memoryGuard
+	box     *sandbox
+	loan    memory.Loan
+	control *runsc.Control
+}
+
+func (r *rescue) run() (err error) {
+	if r.control, err = r.box.runtime.Control(r.box.alive, r.box.id); err != nil {
+		return err
+	}
+	defer r.control.Close()
+	for {
+		if err := r.endHog(); err != nil || r.box.killed.Load() || r.loan.Repay() {
+			return err
+		}
+	}
+}
+
+// endHog ends the one party that holds enough to be the hog. Among several, it
+// lends a little more, and ends the one that takes it.
+func (r *rescue) endHog() error {
+	var earlier memory.Lineup
+	for {
+		var finish func() error
+		err := r.loan.During(func() error {
+			return r.control.WhileStill(func() error {
+				lineup, owners, err := r.weigh()
+				held, _ := r.box.cgroup.Held()
+				switch suspects := lineup.Suspects(held, earlier); {
+				case err != nil:
+				case len(suspects) == 0:
+					err = errNoHog
+				case len(suspects) == 1 || earlier != nil:
+					finish, err = r.kill(suspects[0], owners[suspects[0].Call])
+				}
+				earlier = lineup
+				return err
+			})
+		})
+		if r.box.killed.Load() {
+			return nil
+		} else if err != nil {
+			return err
+		} else if finish != nil {
+			return r.loan.During(finish)
+		}
+		r.loan.Extend()
+		for began := time.Now(); time.Since(began) < growthTime && !r.box.cgroup.Stalled(); {
+			time.Sleep(2 * time.Millisecond)
+		}
+	}
+}
+
+// weigh also returns the process of each call that the shim still holds.
+func (r *rescue) weigh() (memory.Lineup, map[*trace.Call]*process, error) {
+	weighed, err := r.control.Weigh()
+	listed := make([]runsc.Listed, len(weighed))
+	for i, w := range weighed {
+		listed[i] = w.Listed
+	}
+	owners := map[*trace.Call]*process{}
+	for _, c := range r.box.allContainers() {
+		for _, p := range append(c.allExecs(), c.init) {
+			if call := p.state().call; call != nil {
+				owners[call] = p
+			}
+		}
+	}
+	return memory.NewLineup(weighed, r.box.watcher.Census(listed).Calls, func(call *trace.Call) bool {
+		p := owners[call]
+		return p != nil && p != p.container.init && !p.state().stopped()
+	}), owners, err
+}
+
+// kill is called while all is still. finish waits for the end, once it is not.
+func (r *rescue) kill(hog memory.Suspect, owner *process) (finish func() error, err error) {
+	pid := hog.Largest.PID
+	isFirst := owner != nil && owner == owner.container.init && hog.Largest.Parent == 0
+	if hog.IsExec || isFirst {
+		owner.condemn(r.box.outOfMemory())
+	}
+	r.guard.reportKill(owner, pid)
+	switch {
+	case hog.IsExec:
+		tree := owner.kind.(*execProcess).tree(r.control)
+		_, err = tree.kill()
+		return tree.end, err
+	case isFirst && owner.isSandbox:
+		r.box.killBecause(r.box.outOfMemory())
+		return nil, nil
+	}
+	for _, c := range r.box.allContainers() { // only its own lets it be signalled
+		if found, err := r.control.Kill(c.id, pid); found || err != nil {
+			return func() error { return nil }, err
+		}
+	}
+	return nil, errNoHog
+}
