@@ -93,8 +93,8 @@ func (c *container) confine(context.Context) error {
 	case !userns.Inside():
 		return because("cannot enforce the limits", err)
 	case !box.config.AcceptUnenforcedLimits:
-		return c.hardened.Refusal(wire.RuleLimits, "rootless containerd has no cgroup here to limit memory and CPU ("+err.Error()+")",
-			"use cgroup v2 with systemd's delegation, or set accept_unenforced_limits = true in ~/.config/bellglass/config.toml")
+		return c.hardened.Refusal(wire.RuleLimits, "containerd runs in a user namespace, and has no cgroup there to limit memory and CPU ("+err.Error()+")",
+			"use cgroup v2 with systemd's delegation, or set accept_unenforced_limits = true in "+box.config.Place(userns.Rootless()))
 	}
 	box.runtime.NoCgroup, c.record.Cgroup = true, ""
 	if unused := box.cgroup; unused != nil {

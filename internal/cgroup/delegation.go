@@ -51,7 +51,7 @@ func (c *Cgroup) checkControllers(r *specs.LinuxResources) error {
 		if slices.Contains(strings.Fields(string(present)), name) {
 			continue
 		}
-		if userns.Inside() {
+		if userns.Rootless() {
 			return fault.Failf("add it to Delegate= of user@.service", "the %s controller is not delegated to you", name)
 		}
 		return fmt.Errorf("the %s controller is not available in cgroup %s", name, c.path)

@@ -49,7 +49,7 @@ func scopeFor(cgroupsPath string) (scope, bool) {
 	if s, ok := parseScope(cgroupsPath); ok {
 		return s, true
 	}
-	if !userns.Inside() || !unified() || canMake(dir("", filepath.Join("/", cgroupsPath))) {
+	if !userns.Rootless() || !unified() || canMake(dir("", filepath.Join("/", cgroupsPath))) {
 		return scope{}, false
 	}
 	return scope{"user.slice", "bellglass-" + rand.Text() + ".scope"}, true
@@ -67,7 +67,7 @@ func canMake(dir string) bool {
 // parent is where systemd keeps the slice: a-b.slice lies in a.slice.
 func (s scope) parent() string {
 	path := "/"
-	if userns.Inside() {
+	if userns.Rootless() {
 		path = fmt.Sprintf("/user.slice/user-%[1]d.slice/user@%[1]d.service", userns.Owner())
 	}
 	if s.slice == "-.slice" {

@@ -112,7 +112,7 @@ func startUnit(ctx context.Context, s scope, pid int) error {
 
 // connect reaches the system's manager, or the user's under rootless containerd.
 func connect(ctx context.Context) (*systemd.Conn, error) {
-	if !userns.Inside() {
+	if !userns.Rootless() {
 		return systemd.NewWithContext(ctx)
 	}
 	address := cmp.Or(os.Getenv("DBUS_SESSION_BUS_ADDRESS"), "unix:path="+os.Getenv("XDG_RUNTIME_DIR")+"/bus")
