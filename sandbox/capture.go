@@ -61,6 +61,16 @@ func (c *capture) announce(notice string) {
 	}
 }
 
+// markDropped ends the error output with a line on what will never arrive.
+func (c *capture) markDropped() {
+	const mark = "[bellglass: a background process still holds the output, and the rest of it is left out]\n"
+	stdio := c.stdio()
+	if c.cmd.Terminal {
+		stdio.Stderr = stdio.Stdout
+	}
+	_, _ = io.WriteString(stdio.Stderr, mark) // a writer that fails has no more to miss
+}
+
 func (c *capture) fill(r *Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,28 +81,42 @@ func (c *capture) fill(r *Result) {
 // ends keeps the start and the end of a stream: a failure is told last.
 type ends struct {
 	limit int
-	// size counts all that was added. kept holds its first half-limit of bytes,
-	// and then at least as many of its last.
-	size int64
-	kept []byte
+	// size counts all that was added. head holds its first half-limit of bytes. tail
+	// is a ring for the rest of the limit, whose oldest byte is at next once it is full.
+	size       int64
+	head, tail []byte
+	next       int
 }
-
-// spare makes it rare that a small limit has bytes moved.
-const spare = 256 << 10
 
 func (e *ends) add(p []byte) {
 	e.size += int64(len(p))
-	e.kept = append(e.kept, p...)
-	if excess := len(e.kept) - e.limit - spare; excess > e.limit+spare {
-		e.kept = slices.Delete(e.kept, e.limit/2, e.limit/2+excess)
+	e.head, p = fillUp(e.head, p, e.limit/2)
+	e.tail, p = fillUp(e.tail, p, e.limit-e.limit/2)
+	for len(p) > 0 {
+		n := copy(e.tail[e.next:], p)
+		e.next, p = (e.next+n)%len(e.tail), p[n:]
 	}
+}
+
+// fillUp moves the start of p to kept, until that holds limit bytes.
+func fillUp(kept, p []byte, limit int) (_, rest []byte) {
+	n := min(len(p), limit-len(kept))
+	if need := len(kept) + n; need > cap(kept) {
+		kept = append(make([]byte, 0, min(limit, 4*need)), kept...) // append's own small steps leave much garbage
+	}
+	return append(kept, p[:n]...), p[n:]
 }
 
 func (e *ends) String() string {
 	if e.size <= int64(e.limit) {
-		return string(e.kept)
+		return string(e.head) + string(e.tail)
 	}
-	head, tail := e.kept[:e.limit/2], e.kept[len(e.kept)-e.limit/2:]
+	// Turn the ring in place, so that its oldest byte comes first.
+	slices.Reverse(e.tail[:e.next])
+	slices.Reverse(e.tail[e.next:])
+	slices.Reverse(e.tail)
+	e.next = 0
+	head, tail := e.head, e.tail
 	// Cut between characters.
 	for i := len(head) - 1; i >= len(head)-utf8.UTFMax; i-- {
 		if utf8.RuneStart(head[i]) {
@@ -105,5 +129,5 @@ func (e *ends) String() string {
 	for i := 1; i < utf8.UTFMax && !utf8.RuneStart(tail[0]); i++ {
 		tail = tail[1:]
 	}
-	return fmt.Sprintf("%s\n[bellglass: %d bytes left out]\n%s", head, e.size-int64(len(head)+len(tail)), tail)
+	return string(head) + fmt.Sprintf("\n[bellglass: %d bytes left out]\n", e.size-int64(len(head)+len(tail))) + string(tail)
 }

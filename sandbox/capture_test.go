@@ -21,8 +21,8 @@ func TestEndsAreCutBetweenCharacters(t *testing.T) {
 			size > minMaxOutput || size <= minMaxOutput-2*utf8.UTFMax || note != fmt.Sprintf("[bellglass: %d bytes left out]", len(whole)-size) {
 			t.Errorf("at offset %d, kept %q", offset, lines)
 		}
-		if len(kept.kept) > 3*spare {
-			t.Errorf("%d bytes are held", len(kept.kept))
+		if held := cap(kept.head) + cap(kept.tail); held > minMaxOutput {
+			t.Errorf("%d bytes are held", held)
 		}
 	}
 }

@@ -28,6 +28,9 @@ type Command struct {
 	// Timeout ends the command and every process that it has started. It cannot
 	// outlast the sandbox's own.
 	Timeout time.Duration
+	// KeepBackground spares the processes of a command that ends before its Timeout,
+	// in a sandbox from [Client.Start]. Without a Timeout they run on anyway.
+	KeepBackground bool
 	// Trace, a W3C traceparent or any short ID, marks the audit records of the
 	// command and of all that it starts. The command sees it as $TRACEPARENT.
 	Trace string
@@ -79,8 +82,8 @@ func (cmd Command) check() error {
 // environment also carries what the shim takes out of it.
 func (cmd Command) environment() []string {
 	env := append(slices.Clone(cmd.Env), wire.EnvNoNotice+"=1")
-	if cmd.Terminal {
-		env = slices.Insert(env, 0, "TERM=xterm")
+	if cmd.KeepBackground {
+		env = append(env, wire.EnvKeepBackground+"=1")
 	}
 	if cmd.Trace != "" {
 		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, wire.EnvTrace+"=") })

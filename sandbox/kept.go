@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	containerd "github.com/containerd/containerd/v2/client"
-
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/sandbox/internal/task"
@@ -28,7 +26,7 @@ func (c *Client) start(ctx context.Context, options Options, first guest, prepar
 	if err != nil {
 		return "", err
 	}
-	if err := c.tasks.RemoveEnded(ctx); err != nil {
+	if err := c.tasks.RemoveEnded(ctx, options.Name); err != nil {
 		return "", err
 	}
 	idle := wire.EnvIdleTimeout + "=" + cmp.Or(options.IdleTimeout, defaultIdleTimeout).String()
@@ -51,11 +49,16 @@ func (c *Client) start(ctx context.Context, options Options, first guest, prepar
 // Exec runs a command in a sandbox from [Client.Start]. Its results are those
 // of [Client.Run].
 //
-// With a Timeout, every process that the command has started ends with it.
-// Without one they run on, as a server should.
+// With a Timeout, every process that the command has started ends with it, unless
+// KeepBackground is set. Without one they run on, as a server should.
 func (c *Client) Exec(ctx context.Context, id string, cmd Command) (Result, error) {
 	p, err := c.Spawn(ctx, id, cmd)
-	return resultOf(id, p, err)
+	if err == nil {
+		return p.Wait()
+	}
+	result, err := resultOf(id, nil, err)
+	result.SandboxRunning = c.tasks.IsRunning(ctx, id)
+	return result, err
 }
 
 func checkProgram(args []string) error {
@@ -67,25 +70,6 @@ func checkProgram(args []string) error {
 		return fault.Refusef("use 'bellglass cp'", "%s is not a command", wire.Init)
 	}
 	return nil
-}
-
-// Info describes a sandbox. As JSON it is what 'bellglass ps --json' lists.
-type Info struct {
-	ID      string    `json:"id"`
-	Image   string    `json:"image"`
-	Created time.Time `json:"created"`
-	Running bool      `json:"running"`
-}
-
-// List returns the sandboxes from [Client.Start] and [Client.Run], oldest first.
-// One that has ended stays in the list until [Client.Remove] or the next Start.
-func (c *Client) List(ctx context.Context) ([]Info, error) {
-	summaries, err := c.tasks.List(ctx)
-	all := make([]Info, len(summaries))
-	for i, s := range summaries {
-		all[i] = Info{ID: s.ID, Image: s.Image, Created: s.Created, Running: s.Status == containerd.Running}
-	}
-	return all, err
 }
 
 // Remove kills a sandbox and deletes it, with its scratch. It touches no

@@ -30,8 +30,8 @@ type Options struct {
 	ProfileText []byte
 	// Timeout ends the sandbox that long after its start.
 	Timeout time.Duration
-	// IdleTimeout ends a sandbox from [Client.Start] when no command has run in
-	// it for that long. Zero means 30 minutes.
+	// IdleTimeout ends a sandbox from [Client.Start] when it has run no command,
+	// and has not been busy, for that long. Zero means 30 minutes.
 	IdleTimeout time.Duration
 	// Memory is the limit in bytes, files in scratch included.
 	Memory int64
@@ -118,7 +118,7 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 	if o.Workspace != "" && !isFolder(r.Mounts[0].Source) {
 		return r, fault.Refusef("name its folder, or use --mount", "the workspace %s is not a folder", o.Workspace)
 	}
-	r.Settings, err = c.settings(o, changes, g)
+	r.Settings, err = c.settings(&r, o, changes, g)
 	return r, err
 }
 

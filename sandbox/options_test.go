@@ -37,6 +37,22 @@ func asTheShimReads(t *testing.T, c *Client, o Options, g guest) *profiles.Profi
 	return profile
 }
 
+func TestDefaultTimeoutYieldsToAnyOther(t *testing.T) {
+	for _, c := range []struct {
+		options Options
+		want    string
+	}{
+		{Options{}, "[BELLGLASS_TIMEOUT=1h0m0s]"},
+		{Options{Timeout: 2 * time.Hour}, "[]"},
+		{Options{Profile: "long.toml", ProfileText: []byte("version = 1\nlimits.timeout = '2h'")}, "[]"},
+	} {
+		c.options.Image = "image"
+		request, err := offline(t, "version = 1").request(c.options, guest{timeout: defaultRunTimeout})
+		assert.NoError(t, err)
+		assert.Equal(t, "environment", fmt.Sprint(request.Env), c.want)
+	}
+}
+
 func TestOptionsChangeOnlyWhatTheyName(t *testing.T) {
 	const file = "version = 1\nextends = 'strict'\negress.allow = ['a.test']\naudit.syscalls = 'all'"
 	dir := filepath.Join(t.TempDir(), `odd "name" \`)

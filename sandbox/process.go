@@ -7,6 +7,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
@@ -24,8 +25,8 @@ type Process struct {
 }
 
 // Spawn starts a command in a sandbox from [Client.Start], and returns once it
-// runs. If ctx ends before the command does, and before [Process.Detach], the
-// command is killed. A program that cannot be found or run is no error here:
+// runs. If ctx ends, or this program dies, before the command does and before
+// [Process.Detach], the command is killed with all that it started. A program that cannot be found or run is no error here:
 // [Process.Wait] returns at once, with the status 127 or 126.
 func (c *Client) Spawn(ctx context.Context, id string, cmd Command) (*Process, error) {
 	if err := checkProgram(cmd.Args); err != nil {
@@ -56,6 +57,7 @@ func (c *Client) spawn(ctx context.Context, id string, cmd Command) (*Process, e
 		defer close(p.done)
 		end, err := cmd.await(ctx, started)
 		p.result, p.err = newResult(id, output, end, err)
+		p.result.SandboxRunning = end.ContainerEnd == nil && (err == nil && end.Reason == wire.Exited || c.tasks.IsRunning(ctx, id))
 	}()
 	return p, nil
 }
@@ -82,7 +84,7 @@ func (p *Process) Wait() (Result, error) {
 	return p.result, p.err
 }
 
-// Signal sends a signal to the command, but not to its children.
+// Signal sends a signal to the command. Only SIGKILL also goes to all that it started.
 func (p *Process) Signal(ctx context.Context, signal syscall.Signal) error {
 	return p.task.Signal(ctx, signal)
 }

@@ -3,21 +3,25 @@ package sandbox
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/sandbox/internal/task"
 	"github.com/bellglass/bellglass/seccomp"
 )
 
-// A guest is a program of ours that is put into a sandbox.
+// A guest says what a sandbox's first process needs, and which program of ours, if any, is put in.
 type guest struct {
 	program wire.Program
 	// needs are the syscalls without which it crashes or spins, in the role that role names.
 	needs []string
 	role  string
+	// timeout, if any, applies where neither the call nor the profile sets one.
+	timeout time.Duration
 }
 
 var firstProcess = guest{
@@ -44,8 +48,9 @@ func (g guest) check(policy seccomp.Policy) error {
 	return nil
 }
 
-// settings renders the options' profile, with changes, for the shim.
-func (c *Client) settings(o Options, changes profiles.Overrides, g guest) ([]byte, error) {
+// settings renders the options' profile, with changes, for the shim. It adds
+// the guest's timeout to r.
+func (c *Client) settings(r *task.Request, o Options, changes profiles.Overrides, g guest) ([]byte, error) {
 	isFile := profiles.IsFile(o.Profile)
 	if o.ProfileText != nil && !isFile {
 		return nil, fault.Refusef("set Profile to a name with a dot, such as job.toml", "the profile's text has no file name")
@@ -66,6 +71,9 @@ func (c *Client) settings(o Options, changes profiles.Overrides, g guest) ([]byt
 		return changes.Extend(o.Profile), nil
 	case profile.Audit.Syscalls != profiles.RecordNone:
 		changes.Record = ""
+	}
+	if g.timeout > 0 && profile.Limits.Timeout == 0 && changes.Timeout == 0 {
+		r.Env = slices.Concat([]string{wire.EnvTimeout + "=" + g.timeout.String()}, r.Env)
 	}
 	if ceiling := profile.Scratch.Tmpfs; ceiling.Grows || changes.Tmpfs <= ceiling.Size {
 		changes.Tmpfs = 0

@@ -1,9 +1,8 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -25,10 +24,16 @@ const (
 	Timeout Reason = "timeout"
 	// OutOfMemory means that it was killed at the sandbox's memory limit.
 	OutOfMemory Reason = "out-of-memory"
+	// Killed means that a client sent it SIGKILL, or that its sandbox was removed.
+	Killed Reason = "killed"
+	// Cancelled means that its caller gave up: the context ended.
+	Cancelled Reason = "cancelled"
+	// Idle is only for an [Info]: the sandbox ended at its IdleTimeout.
+	Idle Reason = "idle"
 	// Refused means that nothing ran, for a cause that matches [ErrRefused].
 	Refused Reason = "refused"
 	// SandboxFailed covers all else, such as a missing containerd, a crash of
-	// gVisor, or a caller that gave up.
+	// gVisor, or a reader or a writer of the Command that failed.
 	SandboxFailed Reason = "sandbox-failed"
 )
 
@@ -38,12 +43,13 @@ type Result struct {
 	// ID is the sandbox's, or empty if none was made.
 	ID string
 	// ExitCode is the command's status, or 128 plus the signal that ended it. It
-	// is 124 for a Timeout, 125 for Refused and SandboxFailed, and 126 or 127 for
-	// a program that could not be run or found.
+	// is 124 for a Timeout, 125 for Refused and SandboxFailed, 126 or 127 for a
+	// program that could not be run or found, and 137 for Cancelled.
 	ExitCode int
 	// Output holds both streams, in the order of their arrival.
 	Output, Stdout, Stderr string
-	// Truncated is set if any of the three lacks its middle.
+	// Truncated is set if any of the three lacks its middle, or if output was
+	// still coming from a background process when the call ended.
 	Truncated bool
 	// Duration is how long the command ran, without the sandbox's start.
 	Duration time.Duration
@@ -53,34 +59,13 @@ type Result struct {
 	// Denied counts, by name, the syscalls that the profile denied to the command
 	// and to all that it started. It is empty if the audit log is off.
 	Denied map[string]uint64
-}
-
-// MarshalJSON writes the result in the form that docs/agents.md describes.
-func (r Result) MarshalJSON() ([]byte, error) {
-	var sentence *string
-	if r.Error != "" {
-		sentence = &r.Error
-	}
-	if r.Denied == nil {
-		r.Denied = map[string]uint64{}
-	}
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(struct {
-		Version   int               `json:"version"`
-		ID        string            `json:"id"`
-		ExitCode  int               `json:"exit_code"`
-		Output    string            `json:"output"`
-		Stdout    string            `json:"stdout"`
-		Stderr    string            `json:"stderr"`
-		Truncated bool              `json:"truncated"`
-		Time      int64             `json:"execution_time_ms"`
-		Reason    Reason            `json:"reason"`
-		Error     *string           `json:"error"`
-		Denied    map[string]uint64 `json:"denied"`
-	}{1, r.ID, r.ExitCode, r.Output, r.Stdout, r.Stderr, r.Truncated, r.Duration.Milliseconds(), r.Reason, sentence, r.Denied})
-	return out.Bytes(), err
+	// Blocked lists the hosts that the gateway refused the sandbox while the command ran.
+	Blocked []string
+	// MemoryKills counts how often the command, or something that it started, was
+	// killed for want of memory. A pipeline can suffer that and still end with 0.
+	MemoryKills uint64
+	// SandboxRunning is set if the sandbox was seen to run on after the call.
+	SandboxRunning bool
 }
 
 // complaint says why a run of our own helper failed.
@@ -91,22 +76,33 @@ func (r Result) complaint() string {
 
 // newResult also passes err on.
 func newResult(id string, output *capture, end task.End, err error) (Result, error) {
-	r := Result{ID: id, ExitCode: end.Status, Duration: end.Took, Reason: Reason(end.Reason), Error: end.Detail, Denied: end.Denied}
+	r := Result{
+		ID: id, ExitCode: end.Status, Duration: end.Took, Reason: Reason(end.Reason), Error: end.Detail,
+		Denied: end.Denied, Blocked: end.Blocked, MemoryKills: end.MemoryKills,
+	}
 	switch {
+	case err == context.Canceled || err == context.DeadlineExceeded: // not a failure that wraps one
+		r.ExitCode, r.Reason, r.Error = wire.StatusKilled, Cancelled, err.Error()
 	case errors.Is(err, ErrRefused):
 		r.ExitCode, r.Reason, r.Error = wire.StatusFailure, Refused, safetext.Line(err.Error())
 	case err != nil:
 		r.ExitCode, r.Reason, r.Error = wire.StatusFailure, SandboxFailed, safetext.Line(err.Error())
 	case r.Reason == SandboxFailed:
 		r.ExitCode = wire.StatusFailure
+	case r.Reason == Idle:
+		r.Reason = Killed
 	case r.Reason == Timeout:
 		r.ExitCode = wire.StatusTimeout
 	}
 	if output != nil {
-		if end.Detail != "" {
+		if end.HeldOpen && err == nil {
+			output.markDropped()
+		}
+		if end.Detail != "" && err == nil {
 			output.announce(wire.Outcome{Detail: end.Detail}.Notice())
 		}
 		output.fill(&r)
+		r.Truncated = r.Truncated || end.Flooded
 	}
 	return r, err
 }

@@ -4,18 +4,27 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
-// Run runs a command in a new sandbox, and removes the sandbox.
+// defaultRunTimeout keeps a command that nobody watches from running for ever.
+const defaultRunTimeout = time.Hour
+
+// Run runs a command in a new sandbox, and removes the sandbox. If neither the
+// call nor the profile sets a timeout, a command with no Terminal gets an hour.
 //
 // The Result is always filled in. An error comes with it if the call was
 // refused or bellglass could not see it through; a command that fails, times
 // out or runs out of memory is no error. If ctx ends, the sandbox is killed and
 // removed, and the error is ctx's.
 func (c *Client) Run(ctx context.Context, options Options, cmd Command) (Result, error) {
-	request, err := c.request(options, guest{})
+	var first guest
+	if !cmd.Terminal {
+		first.timeout = defaultRunTimeout
+	}
+	request, err := c.request(options, first)
 	if err = cmp.Or(err, cmd.check()); err != nil {
 		return newResult("", nil, task.End{}, err)
 	}
@@ -36,5 +45,6 @@ func runOnce(ctx context.Context, box *task.Container, cmd Command, created func
 	if err == nil {
 		end, err = cmd.await(ctx, started)
 	}
-	return newResult(box.ID, output, end, cmp.Or(err, box.Remove(ctx)))
+	_ = box.Remove(ctx) // the result is true all the same, and the next call tries again
+	return newResult(box.ID, output, end, err)
 }

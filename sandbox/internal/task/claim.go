@@ -1,7 +1,6 @@
 package task
 
 import (
-	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,9 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/containerd/errdefs"
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/fault"
@@ -26,6 +23,8 @@ type claim struct {
 	token string
 	dir   *os.File
 }
+
+func claimName(id, token string) string { return id + "@" + token }
 
 func newToken() string {
 	token := make([]byte, 6)
@@ -70,7 +69,7 @@ func (c *Client) newClaim(id, token string) (*claim, error) {
 		return nil, err
 	}
 	defer func() { _ = guard.Close() }()
-	path := filepath.Join(parent, id+"@"+token)
+	path := filepath.Join(parent, claimName(id, token))
 	if err := os.Mkdir(path, 0o700); err != nil {
 		return nil, err
 	}
@@ -89,7 +88,7 @@ func (c *claim) release(cleanupErr error) {
 	_ = c.dir.Close()
 }
 
-func (c *Client) abandonedClaims() map[*claim]string {
+func (c *Client) abandonedClaims(only string) map[*claim]string {
 	parent, err := c.claimsDir()
 	if err != nil {
 		return nil
@@ -102,30 +101,13 @@ func (c *Client) abandonedClaims() map[*claim]string {
 	names, _ := guard.Readdirnames(0)
 	containers := map[*claim]string{}
 	for _, name := range names {
+		id, token, _ := strings.Cut(name, "@")
+		if only != "" && id != only {
+			continue
+		}
 		if dir, err := hostpath.Lock(filepath.Join(parent, name), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			id, token, _ := strings.Cut(name, "@")
 			containers[&claim{token, dir}] = id
 		}
 	}
 	return containers
-}
-
-// sweep ends and removes what killed callers have left. What it cannot remove
-// stays for the next time, and does not concern this caller.
-func (c *Client) sweep(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	for abandoned, id := range c.abandonedClaims() {
-		box, err := c.load(ctx, id)
-		switch {
-		case errdefs.IsNotFound(err):
-			err = nil
-		case err != nil:
-		case box.labels[labelClaim] == abandoned.token:
-			err = box.Remove(ctx)
-		default:
-			err = box.removeExec(ctx, abandoned.token)
-		}
-		abandoned.release(err)
-	}
 }

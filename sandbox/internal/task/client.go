@@ -16,6 +16,7 @@ import (
 	"github.com/containerd/containerd/v2/pkg/namespaces"
 	"github.com/containerd/log"
 	"github.com/sirupsen/logrus"
+	"google.golang.org/grpc"
 
 	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
@@ -29,6 +30,7 @@ type Client struct {
 
 	api        *containerd.Client
 	runtimeDir string
+	chores     chores
 }
 
 // Connect reaches containerd. An empty address or namespace is taken from the
@@ -42,7 +44,9 @@ func Connect(address, namespace string) (_ *Client, err error) {
 		return nil, err
 	}
 	c.runtimeDir = runtimeDir(c.Rootless)
-	c.api, err = containerd.New(c.Address, containerd.WithDefaultNamespace(c.Namespace), containerd.WithDefaultRuntime(wire.Runtime))
+	c.api, err = containerd.New(c.Address, containerd.WithDefaultNamespace(c.Namespace), containerd.WithDefaultRuntime(wire.Runtime),
+		containerd.WithExtraDialOpts([]grpc.DialOption{grpc.WithChainUnaryInterceptor(outlastRestart)}))
+	c.chores.ctx, c.chores.stop = context.WithCancel(c.scope(context.Background()))
 	return c, err
 }
 
@@ -55,7 +59,10 @@ func CheckName(what, name string) error {
 }
 
 // Close ends the connection.
-func (c *Client) Close() error { return c.api.Close() }
+func (c *Client) Close() error {
+	c.chores.finish()
+	return c.api.Close()
+}
 
 // silence takes the log of containerd's client: an agent reads any stray line
 // on stderr as its tool's output.

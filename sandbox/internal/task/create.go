@@ -21,6 +21,7 @@ import (
 	"github.com/opencontainers/image-spec/identity"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
@@ -66,7 +67,8 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 	if err := CheckName("name", id); err != nil {
 		return nil, err
 	}
-	c.sweep(ctx)
+	c.sweep(ctx, id)
+	c.sweepBeside()
 	snapshotter, err := c.snapshotter(ctx, r)
 	if err != nil {
 		return nil, c.explain(ctx, err)
@@ -144,6 +146,11 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 	if !r.isOurs() || r.Shim != "" && options.ConfigPath == "" {
 		runtime = containerd.WithRuntime(name, nil)
 	}
+	unlock, err := c.lockName(ctx, box.ID, unix.F_WRLCK)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	box.api, err = c.api.NewContainer(ctx, box.ID, runtime, containerd.WithSpec(spec), containerd.WithContainerLabels(box.labels),
 		containerd.WithImageName(record.Image), containerd.WithSnapshotter(record.Snapshotter), containerd.WithSnapshot(record.SnapshotKey))
 	if errdefs.IsAlreadyExists(err) {
@@ -169,6 +176,7 @@ func (box *Container) newSpec(ctx context.Context, r Request, snapshot []mount.M
 		return nil, err
 	}
 	process.Cwd, process.Terminal = cmp.Or(r.Dir, image.WorkingDir, "/"), r.Terminal
+	nameTerminal(process)
 	if process.User, err = c.resolveUser(cmp.Or(r.User, image.User), snapshot); err != nil {
 		return nil, err
 	}
@@ -186,6 +194,13 @@ func (box *Container) newSpec(ctx context.Context, r Request, snapshot []mount.M
 		spec.Linux.CgroupsPath, spec.Linux.Resources = "", nil
 	}
 	return spec, nil
+}
+
+// nameTerminal gives a process with a terminal a TERM, unless it has one.
+func nameTerminal(process *specs.Process) {
+	if process.Terminal && !slices.ContainsFunc(process.Env, func(entry string) bool { return strings.HasPrefix(entry, "TERM=") }) {
+		process.Env = append(process.Env, "TERM=xterm")
+	}
 }
 
 // joinVolumes leaves out a path with a comma, which would be read as two others.

@@ -30,6 +30,9 @@ func (c *Client) explain(ctx context.Context, err error) error {
 
 // errorOf words the shim's account of a process that it did not start.
 func errorOf(o *wire.Outcome) error {
+	if o.ContainerEnd != nil && o.ID != o.ContainerID {
+		return notRunning(o.ContainerID, o.ContainerEnd)
+	}
 	if len(o.Denials) == 0 {
 		flaw := cmp.Or(o.Fault, &fault.Error{Cause: o.Detail})
 		if flaw.Kind != fault.Refused {
@@ -46,4 +49,12 @@ func errorOf(o *wire.Outcome) error {
 		under = fmt.Sprintf(" (profile %q)", o.Profile)
 	}
 	return fault.Refusef("", "refused%s: %s", under, strings.Join(reasons, "; "))
+}
+
+func notRunning(id string, end *wire.Ending) error {
+	why := ""
+	if end != nil {
+		why = ": " + cmp.Or(end.Detail, "its first process has ended")
+	}
+	return fault.Refusef("start another, or see 'bellglass why "+id+"'", "the sandbox %s is not running%s", id, why)
 }

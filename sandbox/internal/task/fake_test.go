@@ -46,6 +46,7 @@ type fake struct {
 	signals           []uint32
 	started, ended    bool
 	deleted, detached bool
+	inputEnded        bool
 }
 
 var empty = &emptypb.Empty{}
@@ -155,6 +156,11 @@ func (f *fake) Kill(_ context.Context, r *tasks.KillRequest) (*emptypb.Empty, er
 
 func (f *fake) ResizePty(_ context.Context, r *tasks.ResizePtyRequest) (*emptypb.Empty, error) {
 	f.locked(func() { f.detached = r.Width == wire.DetachWidth })
+	return empty, nil
+}
+
+func (f *fake) CloseIO(context.Context, *tasks.CloseIORequest) (*emptypb.Empty, error) {
+	f.locked(func() { f.inputEnded = true })
 	return empty, nil
 }
 

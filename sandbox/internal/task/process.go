@@ -14,7 +14,6 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/wire"
 )
 
@@ -23,19 +22,19 @@ var ErrDetached = errors.New("the process was detached, and runs on")
 
 // End is how a process ended.
 type End struct {
+	// Outcome has a Detail unless the process ran and simply exited.
+	wire.Outcome
 	Status int
-	Reason wire.Reason
-	// Detail is a sentence, unless the process ran and simply exited.
-	Detail string
 	Took   time.Duration
-	// Denied counts the syscalls denied to it and to all that it started.
-	Denied map[string]uint64
+	// HeldOpen is set if something that it started keeps a stream, whose further
+	// output is dropped. Flooded adds that some was on its way.
+	HeldOpen, Flooded bool
 }
 
-// Process is a container's first process, or an exec. It is killed if the
-// context of its start ends, or if its output cannot be delivered.
+// Process is a container's first process, or an exec. It is cancelled if the
+// context of its start ends, or if one of its streams fails.
 type Process struct {
-	client  *Client
+	box     *Container
 	api     containerd.Process
 	watch   *watch
 	streams *streams
@@ -52,7 +51,7 @@ type Process struct {
 
 // newProcess should come early: containerd takes a moment to begin a subscription.
 func (box *Container) newProcess(ctx context.Context, id string) *Process {
-	return &Process{client: box.client, watch: box.watch(ctx, id), detached: make(chan struct{}), done: make(chan struct{})}
+	return &Process{box: box, watch: box.watch(ctx, id), detached: make(chan struct{}), done: make(chan struct{})}
 }
 
 // start opens the streams in dir, has create make the process, and runs it.
@@ -71,14 +70,18 @@ func (p *Process) start(ctx context.Context, dir string, stdio Stdio, create fun
 		exited, err = p.api.Wait(lasting)
 	}
 	if err = cmp.Or(err, ctx.Err()); err == nil {
-		err = p.api.Start(lasting)
+		err = p.whileOurs(lasting, func() error { return p.api.Start(lasting) })
 	}
 	if err != nil {
 		cancel()
 		end, err := p.watch.failure(ctx, err)
 		return p, p.finish(ctx, end, err)
 	}
-	p.streams.copy(func() { _ = p.api.CloseIO(lasting, containerd.WithStdinCloser) }) // it may have ended
+	p.streams.copy(func() {
+		// Any other error says that it has ended.
+		for errdefs.IsUnavailable(p.whileOurs(lasting, func() error { return p.api.CloseIO(lasting, containerd.WithStdinCloser) })) {
+		}
+	})
 	go func() {
 		defer cancel()
 		end, err := p.attend(ctx, exited)
@@ -87,45 +90,12 @@ func (p *Process) start(ctx context.Context, dir string, stdio Stdio, create fun
 	return p, nil
 }
 
-func (p *Process) attend(ctx context.Context, exited <-chan containerd.ExitStatus) (_ End, err error) {
-	began := time.Now()
-	var exit containerd.ExitStatus
-	select {
-	case exit = <-exited:
-	case <-ctx.Done():
-		err = ctx.Err()
-	case err = <-p.streams.broken:
-	case <-p.detached:
-		p.streams.close()
-		p.streams.awaitWriters()
-		return End{}, ErrDetached
+// whileOurs guards a call to a first process. An exec's ID is never used again.
+func (p *Process) whileOurs(ctx context.Context, do func() error) error {
+	if p.claim != nil {
+		return do()
 	}
-	end := End{Status: int(exit.ExitCode()), Reason: wire.Exited, Took: time.Since(began)}
-	if err != nil {
-		step, cancel := uninterrupted(ctx)
-		defer cancel()
-		_ = p.api.Kill(step, syscall.SIGKILL) // removing it tries again, and reports
-	} else if exit.Error() != nil {
-		err = fault.Failf("see containerd's log", "lost the sandbox, as containerd or its shim has stopped: %w", exit.Error())
-	}
-
-	// All that holds a first process's streams has ended with it.
-	p.streams.lingering.Store(p.claim != nil || err != nil)
-	select {
-	case <-p.streams.drained:
-	case <-ctx.Done():
-		p.streams.awaitWriters()
-		return end, ctx.Err()
-	}
-	if err == nil && len(p.streams.broken) > 0 {
-		err = <-p.streams.broken
-	}
-	if err == nil {
-		if event := p.watch.outcome(); event != nil {
-			end.Reason, end.Detail, end.Denied = event.Reason, event.Detail, event.Denied
-		}
-	}
-	return end, err
+	return p.box.whileOurs(ctx, do)
 }
 
 // finish frees all that the process holds, and passes err on.
@@ -147,7 +117,7 @@ func (p *Process) finish(ctx context.Context, end End, err error) error {
 }
 
 func (p *Process) remove(ctx context.Context) error {
-	heldOpen, patience := p.streams.heldOpen.Load(), stepTimeout
+	heldOpen, patience := p.streams.heldOpen.Load(), cancelTimeout
 	if heldOpen {
 		// The shim would wait seconds more for the stream, and finishes without us.
 		patience = 250 * time.Millisecond
@@ -190,11 +160,12 @@ func (p *Process) Detach(ctx context.Context) error {
 }
 
 func (p *Process) call(ctx context.Context, do func(context.Context) error) error {
-	switch err := do(p.client.scope(ctx)); {
+	ctx = p.box.client.scope(ctx)
+	switch err := p.whileOurs(ctx, func() error { return do(ctx) }); {
 	case errdefs.IsNotFound(err):
 		return os.ErrProcessDone
 	case err != nil:
-		return p.client.explain(ctx, err)
+		return p.box.client.explain(ctx, err)
 	}
 	return nil
 }

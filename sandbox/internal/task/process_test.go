@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
@@ -132,6 +133,18 @@ func TestUndeliverableOutputKills(t *testing.T) {
 	f.expectLeft(t, box, "[9]", true)
 }
 
+func TestFailedInputIsNotItsEnd(t *testing.T) {
+	f, box := newFake(t)
+	torn := errors.New("torn")
+	input := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(torn))
+	p, err := box.Exec(t.Context(), []string{"tool"}, nil, "", Stdio{Stdin: input, Stdout: io.Discard, Stderr: io.Discard})
+	assert.NoError(t, err)
+	_, err = p.Wait()
+	assert.Equal(t, "the error is the reader's", errors.Is(err, torn), true)
+	f.locked(func() { assert.Equal(t, "the input was ended", f.inputEnded, false) })
+	f.expectLeft(t, box, "[9]", true)
+}
+
 func TestDetachedProcessOutlivesItsContextAndTheSweep(t *testing.T) {
 	f, box := newFake(t)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -142,7 +155,7 @@ func TestDetachedProcessOutlivesItsContextAndTheSweep(t *testing.T) {
 	cancel()
 	_, err = p.Wait()
 	assert.Equal(t, "error", err, ErrDetached)
-	box.client.sweep(box.client.scope(t.Context()))
+	box.client.sweep(box.client.scope(t.Context()), "")
 	f.locked(func() { assert.Equal(t, "the shim was told", f.detached, true) })
 	f.expectLeft(t, box, "[]", false)
 }
@@ -152,11 +165,11 @@ func TestSweepEndsOnlyWhatNobodyHolds(t *testing.T) {
 	ctx := box.client.scope(t.Context())
 	p, err := spawn(ctx, box, io.Discard, io.Discard)
 	assert.NoError(t, err)
-	box.client.sweep(ctx)
+	box.client.sweep(ctx, "")
 	f.locked(func() { assert.Equal(t, "signals to a held exec", len(f.signals), 0) })
 
 	assert.NoError(t, syscall.Flock(int(p.claim.dir.Fd()), syscall.LOCK_UN)) // as when its caller is killed
-	box.client.sweep(ctx)
+	box.client.sweep(ctx, "")
 	_, _ = p.Wait()
 	f.expectLeft(t, box, "[9]", true)
 }

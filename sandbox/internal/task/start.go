@@ -7,6 +7,7 @@ import (
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/containerd/containerd/v2/pkg/oci"
+	"github.com/containerd/errdefs"
 
 	"github.com/bellglass/bellglass/internal/fault"
 )
@@ -16,7 +17,11 @@ import (
 func (box *Container) Run(ctx context.Context, stdio Stdio, created func(pid uint32)) (*Process, error) {
 	ctx = box.client.scope(ctx)
 	return box.newProcess(ctx, box.ID).start(ctx, box.claim.dir.Name(), stdio, func(step context.Context, streams cio.Creator) (containerd.Process, error) {
-		task, err := box.api.NewTask(step, streams)
+		var task containerd.Task
+		err := box.whileOurs(step, func() (err error) {
+			task, err = box.api.NewTask(step, streams)
+			return err
+		})
 		if err == nil && created != nil {
 			created(task.Pid())
 		}
@@ -34,10 +39,13 @@ func (box *Container) Launch(ctx context.Context) error {
 	defer watch.stop()
 	step, cancel := uninterrupted(ctx)
 	defer cancel()
-	task, err := box.api.NewTask(step, cio.NullIO)
-	if err == nil {
-		err = task.Start(step)
-	}
+	err := box.whileOurs(step, func() error {
+		task, err := box.api.NewTask(step, cio.NullIO)
+		if err != nil {
+			return err
+		}
+		return task.Start(step)
+	})
 	if err == nil {
 		return ctx.Err()
 	}
@@ -57,7 +65,7 @@ func (box *Container) Exec(ctx context.Context, args, env []string, dir string, 
 	c, id := box.client, newToken()
 	ctx = c.scope(ctx)
 	p := box.newProcess(ctx, id)
-	c.sweep(ctx)
+	c.sweepBeside()
 	task, spec, err := box.running(ctx)
 	if err == nil {
 		err = oci.WithEnv(env)(ctx, nil, nil, spec)
@@ -70,21 +78,29 @@ func (box *Container) Exec(ctx context.Context, args, env []string, dir string, 
 	}
 	asked := spec.Process
 	asked.Args, asked.Cwd, asked.Terminal, asked.ConsoleSize = args, cmp.Or(dir, asked.Cwd), stdio.Terminal != nil, stdio.Terminal
+	nameTerminal(asked)
 	return p.start(ctx, p.claim.dir.Name(), stdio, func(step context.Context, streams cio.Creator) (containerd.Process, error) {
 		return task.Exec(step, id, asked, streams)
 	})
 }
 
-func (box *Container) running(ctx context.Context) (containerd.Task, *oci.Spec, error) {
-	task, status, err := loadTask(ctx, box.api)
-	if err == nil && status != containerd.Running {
-		return nil, nil, fault.Refusef("start another; it may have been idle too long, or see 'bellglass why "+box.ID+"'", "the sandbox %s is not running", box.ID)
+func (box *Container) running(ctx context.Context) (task containerd.Task, spec *oci.Spec, err error) {
+	switch status, err := box.status(ctx); {
+	case errdefs.IsDeadlineExceeded(err) && ctx.Err() == nil:
+		return nil, nil, fault.Failf("try again, or see containerd's log", "the shim of the sandbox %s does not answer", box.ID)
+	case err != nil:
+		return nil, nil, box.client.explain(ctx, err)
+	case status == containerd.Stopped:
+		return nil, nil, notRunning(box.ID, box.ending(ctx))
+	case status != containerd.Running:
+		return nil, nil, notRunning(box.ID, nil)
 	}
-	var spec *oci.Spec
-	if err == nil {
+	if task, err = box.api.Task(ctx, nil); err == nil {
 		spec, err = box.api.Spec(ctx)
 	}
-	if err != nil {
+	if errdefs.IsNotFound(err) {
+		return nil, nil, notRunning(box.ID, nil)
+	} else if err != nil {
 		return nil, nil, box.client.explain(ctx, err)
 	}
 	return task, spec, nil

@@ -12,6 +12,9 @@ import (
 	"github.com/containerd/containerd/v2/pkg/cio"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // An exec's background child can hold its streams open for ever. So once the
@@ -35,17 +38,19 @@ type Stdio struct {
 // they pass on the end of input, and report a writer that fails.
 type streams struct {
 	Stdio
-	config         cio.Config
-	in, out, fault *os.File
-	// lingering is set when an exec has ended; heldOpen, when a stream outlasted it.
-	lingering, heldOpen atomic.Bool
-	// broken gets the error of a writer, and drained closes after the last output.
-	broken  chan error
-	drained chan struct{}
+	config                   cio.Config
+	in, out, fault, lifeline *os.File
+	// lingering is set when an exec has ended; heldOpen, when a stream outlasted it;
+	// and flooded, when output was still coming by then.
+	lingering, heldOpen, flooded atomic.Bool
+	// unreadable gets the error of Stdin, and broken that of a writer. drained closes after the last output.
+	unreadable, broken chan error
+	drained            chan struct{}
 }
 
 func openStreams(dir string, stdio Stdio) (*streams, error) {
-	s := &streams{Stdio: stdio, config: cio.Config{Terminal: stdio.Terminal != nil}, broken: make(chan error, 2), drained: make(chan struct{})}
+	s := &streams{Stdio: stdio, config: cio.Config{Terminal: stdio.Terminal != nil}, drained: make(chan struct{})}
+	s.unreadable, s.broken = make(chan error, 1), make(chan error, 2)
 	var failure error
 	open := func(name string, access int) (string, *os.File) {
 		path := filepath.Join(dir, name)
@@ -61,6 +66,7 @@ func openStreams(dir string, stdio Stdio) (*streams, error) {
 	if stdio.Terminal == nil {
 		s.config.Stderr, s.fault = open("stderr", os.O_RDONLY)
 	}
+	_, s.lifeline = open(wire.Lifeline, os.O_RDONLY)
 	return s, failure
 }
 
@@ -77,11 +83,7 @@ func (namedIO) Close() error         { return nil }
 // copy must follow the start: until the shim has opened a fifo, it reads as ended.
 func (s *streams) copy(endInput func()) {
 	if s.in != nil {
-		go func() {
-			_, _ = io.Copy(struct{ io.Writer }{s.in}, s.Stdin) // a process need not read all
-			_ = s.in.Close()
-			endInput()
-		}()
+		go s.feed(endInput)
 	}
 	var copying sync.WaitGroup
 	copying.Go(func() { s.forward(s.Stdout, s.out) })
@@ -94,9 +96,30 @@ func (s *streams) copy(endInput func()) {
 	}()
 }
 
+// feed never ends the input after a failed read: the process would take half of
+// it for the whole.
+func (s *streams) feed(endInput func()) {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := s.Stdin.Read(buffer)
+		if _, closed := s.in.Write(buffer[:n]); closed != nil {
+			return // a process need not read all
+		}
+		if err == io.EOF {
+			_ = s.in.Close()
+			endInput()
+			return
+		} else if err != nil {
+			s.unreadable <- fault.Failf("check where it comes from", "cannot read the command's input: %w", err)
+			return
+		}
+	}
+}
+
 func (s *streams) forward(to io.Writer, from *os.File) {
 	buffer := make([]byte, 32<<10)
-	for waited, late := time.Duration(0), 0; waited < lingerTime && late < lingerBytes; {
+	waited, late := time.Duration(0), 0
+	for waited < lingerTime && late < lingerBytes {
 		lingering, began := s.lingering.Load(), time.Now()
 		_ = from.SetReadDeadline(began.Add(lingerStep)) // if it is closed, Read says so
 		n, err := from.Read(buffer)
@@ -115,6 +138,9 @@ func (s *streams) forward(to io.Writer, from *os.File) {
 		}
 	}
 	s.heldOpen.Store(true)
+	if late >= lingerBytes {
+		s.flooded.Store(true)
+	}
 }
 
 // awaitWriters waits for the last output, but not for a caller's writer that is stuck.
@@ -126,7 +152,7 @@ func (s *streams) awaitWriters() {
 }
 
 func (s *streams) close() {
-	for _, file := range []*os.File{s.in, s.out, s.fault} {
+	for _, file := range []*os.File{s.lifeline, s.in, s.out, s.fault} {
 		_ = file.Close() // it may be nil, or closed already
 	}
 }

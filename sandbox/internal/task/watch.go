@@ -19,9 +19,9 @@ const (
 	markTopic = "/bellglass/mark"
 )
 
-// A watch listens for the shim's word on why one process ended or never started,
-// and what it was denied. Neither the status nor the output can tell: the
-// workload chooses both.
+// A watch listens for the shim's word on a process where no lifeline brings it:
+// one that never started, or was cancelled. Neither the status nor the output
+// can tell: the workload chooses both.
 type watch struct {
 	box       *Container
 	processID string
@@ -31,7 +31,7 @@ type watch struct {
 }
 
 func (box *Container) watch(ctx context.Context, processID string) *watch {
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w := &watch{box: box, processID: processID, stop: stop, verdict: make(chan *wire.Outcome, 1)}
 	filter := func(topic string) string { return fmt.Sprintf("namespace==%q,topic==%q", box.client.Namespace, topic) }
 	envelopes, failed := box.client.api.Subscribe(ctx, filter(wire.Topic), filter(markTopic), filter(runtime.TaskExitEventTopic))
@@ -70,21 +70,29 @@ func (w *watch) outcome() *wire.Outcome {
 	}
 }
 
-// failure explains the error of a create, an exec or a start. A program that
-// cannot be run is no error, but an End.
-func (w *watch) failure(ctx context.Context, err error) (End, error) {
-	c := w.box.client
+// flush returns the outcome of a call that has just failed, if there is one.
+func (w *watch) flush(ctx context.Context) *wire.Outcome {
 	// The shim publishes before it answers, and events keep their order. So when
 	// this one is back, there is no outcome left to wait for.
-	if c.api.EventService().Publish(ctx, markTopic, &wire.Outcome{ContainerID: w.box.ID, ID: w.processID}) != nil {
+	if w.box.client.api.EventService().Publish(ctx, markTopic, &wire.Outcome{ContainerID: w.box.ID, ID: w.processID}) != nil {
 		w.stop()
 	}
-	switch event := w.outcome(); {
-	case event == nil || event.Reason == wire.Exited || ctx.Err() != nil:
-		return End{}, c.explain(ctx, err)
-	case event.Status != 0:
-		return End{Status: event.Status, Reason: wire.Exited, Detail: event.Detail}, nil
-	default:
-		return End{}, errorOf(event)
+	return w.outcome()
+}
+
+// failure explains the error of a create, an exec or a start.
+func (w *watch) failure(ctx context.Context, err error) (End, error) {
+	if event := w.flush(ctx); event != nil && event.Reason != wire.Exited && ctx.Err() == nil {
+		return unstarted(event)
 	}
+	return End{}, w.box.client.explain(ctx, err)
+}
+
+// unstarted tells of a process that never ran. A program that cannot be run is
+// no error, but an End.
+func unstarted(o *wire.Outcome) (End, error) {
+	if o.Status == 0 {
+		return End{}, errorOf(o)
+	}
+	return End{Status: o.Status, Outcome: wire.Outcome{Reason: wire.Exited, Detail: o.Detail}}, nil
 }

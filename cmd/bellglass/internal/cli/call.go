@@ -11,7 +11,7 @@ import (
 )
 
 const statusHelp = "The exit status is the command's; 124 after a timeout, 125 if bellglass refused or failed,\n" +
-	"126 or 127 if the program could not be run or found, and 137 if memory ran out.\n\n"
+	"126 or 127 if the program could not be run or found, and 137 if it was killed or memory ran out.\n\n"
 
 // callFlagError keeps the promise of --json when the flags cannot be read.
 func callFlagError(c *cli.Context, err error, _ bool) error {
@@ -20,7 +20,7 @@ func callFlagError(c *cli.Context, err error, _ bool) error {
 		return err
 	}
 	result := sandbox.Result{ExitCode: statusFailure, Reason: sandbox.Refused, Error: safetext.Line(err.Error())}
-	return cmp.Or(printJSON(c, result), error(cli.Exit("", result.ExitCode)))
+	return cmp.Or(result.WriteJSON(c.App.Writer), error(cli.Exit("", result.ExitCode)))
 }
 
 // call runs a command and reports on it. With --json, whatever goes wrong is
@@ -36,12 +36,12 @@ func call(flags flagReader, do func(*sandbox.Client) (sandbox.Result, error)) er
 		})
 	}
 	if status, interrupted := interruptStatus(c.Context); interrupted && err != nil {
-		result.ExitCode, result.Error = status, "interrupted"
+		result.ExitCode, result.Reason, result.Error = status, sandbox.Cancelled, "interrupted"
 	} else if err != nil {
 		result.Error = safetext.Line(err.Error())
 	}
 	if c.Bool("json") {
-		err = printJSON(c, result)
+		err = result.WriteJSON(c.App.Writer)
 	}
 	if err == nil && result.ExitCode != 0 {
 		return cli.Exit("", result.ExitCode)

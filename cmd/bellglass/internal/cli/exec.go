@@ -17,13 +17,15 @@ func execCommand() *cli.Command {
 			"  bellglass exec --timeout 2m --json task-1 pytest -x",
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "timeout", Usage: "end the command after `TIME`, such as 30s or 5m"},
+			&cli.BoolFlag{Name: "keep-background", Usage: "spare what the command leaves running, if it ends before --timeout", DisableDefaultText: true},
 			envFlag(),
 		}, commandFlags()...),
 		OnUsageError: callFlagError,
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
 			cmd := flags.command()
-			if cmd.Timeout, cmd.Env = flags.duration("timeout"), flags.environment(); len(cmd.Args) == 0 {
+			cmd.Timeout, cmd.Env, cmd.KeepBackground = flags.duration("timeout"), flags.environment(), c.Bool("keep-background")
+			if !c.Args().Present() {
 				flags.fail("expected a sandbox and a command")
 			}
 			return call(flags, func(client *sandbox.Client) (sandbox.Result, error) {

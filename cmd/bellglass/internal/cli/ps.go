@@ -28,9 +28,9 @@ func listCommand() *cli.Command {
 					return err
 				}
 				return printList(c, all, "ID\tIMAGE\tAGE\tSTATE", func(info sandbox.Info) []string {
-					state := "ended"
-					if info.Running {
-						state = "running"
+					state := string(info.State)
+					if info.Reason != "" {
+						state += " (" + string(info.Reason) + ")"
 					}
 					return []string{info.ID, info.Image, age(info.Created), state}
 				})

@@ -13,7 +13,8 @@ func runCommand() *cli.Command {
 		Name:      "run",
 		Usage:     "run a command in a new sandbox, and remove the sandbox",
 		ArgsUsage: "IMAGE [COMMAND [ARG]...]",
-		Description: "The image is pulled if need be. COMMAND replaces its entrypoint and its command.\n" + statusHelp +
+		Description: "The image is pulled if need be. COMMAND replaces its entrypoint and its command.\n" +
+			"Without a terminal, --timeout or one in the profile, it is ended after an hour.\n" + statusHelp +
 			"Examples:\n" +
 			"  bellglass run --timeout 30s python:3 python3 -c 'print(6 * 7)'\n" +
 			"  bellglass run --json --workspace . node:22 npm test\n" +
