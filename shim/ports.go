@@ -4,3 +4,6 @@ import "context"
 
 // publishPorts makes the network by which the host reaches a sandbox's ports.
 func (c *container) publishPorts(context.Context) error { return nil }
+
+// openPorts follows the sandbox's create, and lets connections in.
+func (c *container) openPorts(context.Context) error { return nil }
