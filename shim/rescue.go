@@ -15,8 +15,12 @@ import (
 	"github.com/bellglass/bellglass/shim/internal/trace"
 )
 
-// growthTime is how long several suspects get to show which of them grows.
-const growthTime = 200 * time.Millisecond
+const (
+	// growthTime is how long several suspects get to show which of them grows.
+	growthTime = 200 * time.Millisecond
+	// maxKills bounds one rescue.
+	maxKills = 32
+)
 
 var errNoHog = errors.New("no process is left whose end would free memory")
 
@@ -45,7 +49,7 @@ func (s *sandbox) allContainers() []*container {
 func (g *memoryGuard) rescue() {
 	defer debug.FreeOSMemory() // gVisor's answers are large
 	box := g.root.sandbox
-	r := &rescue{guard: g, box: box, loan: memory.Loan{From: box.cgroup}}
+	r := &rescue{guard: g, box: box, loan: memory.Loan{From: box.cgroup}, tries: map[memory.Party]int{}}
 	err := r.run()
 	if err == nil || !box.isAlive() || box.killed.Load() {
 		return
@@ -60,6 +64,8 @@ type rescue struct {
 	box     *sandbox
 	loan    memory.Loan
 	control *runsc.Control
+	// tries counts the kills of each party. One that keeps taking what they free ends whole.
+	tries map[memory.Party]int
 }
 
 func (r *rescue) run() (err error) {
@@ -67,11 +73,12 @@ func (r *rescue) run() (err error) {
 		return err
 	}
 	defer r.control.Close()
-	for {
+	for range maxKills {
 		if err := r.endHog(); err != nil || r.box.killed.Load() || r.loan.Repay() {
 			return err
 		}
 	}
+	return errNoHog
 }
 
 // endHog ends the one party that holds enough to be the hog. Among several, it
@@ -132,12 +139,13 @@ func (r *rescue) weigh() (memory.Lineup, map[*trace.Call]*process, error) {
 
 // kill is called while all is still. finish waits for the end, once it is not.
 func (r *rescue) kill(hog memory.Suspect, owner *process) (finish func() error, err error) {
-	pid := hog.Largest.PID
-	isFirst := owner != nil && owner == owner.container.init && hog.Largest.Parent == 0
+	r.tries[hog.Party]++
+	victims := hog.Victims(r.tries[hog.Party] > 2)
+	isFirst := owner != nil && owner == owner.container.init && victims[0].Parent == 0
 	if hog.IsExec || isFirst {
 		owner.condemn(r.box.outOfMemory())
 	}
-	r.guard.reportKill(owner, pid)
+	r.guard.reportKill(owner, victims[0].PID)
 	switch {
 	case hog.IsExec:
 		tree := owner.kind.(*execProcess).tree(r.control)
@@ -147,10 +155,22 @@ func (r *rescue) kill(hog memory.Suspect, owner *process) (finish func() error, 
 		r.box.killBecause(r.box.outOfMemory())
 		return nil, nil
 	}
-	for _, c := range r.box.allContainers() { // only its own lets it be signalled
-		if found, err := r.control.Kill(c.id, pid); found || err != nil {
-			return func() error { return nil }, err
+	for _, c := range r.box.allContainers() {
+		for _, victim := range victims {
+			if _, err := r.control.Kill(c.id, victim.PID); err != nil { // only its own container finds it
+				return nil, err
+			}
 		}
 	}
-	return nil, errNoHog
+	return func() error { return r.awaitEnd(victims[0].PID) }, nil
+}
+
+// awaitEnd gives a killed process the time to let go of its memory.
+func (r *rescue) awaitEnd(pid int32) error {
+	for deadline := time.Now().Add(deathPatience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if _, alive := r.box.watcher.Census(nil).Calls[pid]; !alive {
+			break
+		}
+	}
+	return nil
 }

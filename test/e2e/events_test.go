@@ -83,7 +83,7 @@ func TestEventsOfAWholeLife(t *testing.T) {
 	assert.NoError(t, task.Kill(a.ctx, syscall.SIGKILL))
 	a.collect(t, task)
 	wantEvents(t, recorded(), "create", "start", "exec-added", "exec-started", "exit quick 3",
-		"paused", "resumed", "exit life 137", "delete 137")
+		"paused", "resumed", "killed", "exit life 137", "delete 137")
 }
 
 // A program can end before the call that started it returns.

@@ -21,11 +21,22 @@ type Party struct {
 // Suspect is a party that may have taken the memory.
 type Suspect struct {
 	Party
-	// Largest is its largest process.
-	Largest runsc.Weighed
+	Members []runsc.Weighed
 	// Resident counts a page for each process that maps it.
 	Resident int64
 	grown    int64
+}
+
+// Victims are the members to kill, a container's first process first. That is
+// the largest alone, as under Linux, if it holds most of the memory or if all of
+// them would mean the container. insist is for when that has not helped.
+func (s Suspect) Victims(insist bool) []runsc.Weighed {
+	largest := slices.MaxFunc(s.Members, func(a, b runsc.Weighed) int { return cmp.Compare(a.Resident, b.Resident) })
+	all := slices.SortedFunc(slices.Values(s.Members), func(a, b runsc.Weighed) int { return cmp.Compare(a.Parent, b.Parent) })
+	if !insist && (largest.Resident >= s.Resident/2 || all[0].Parent == 0) {
+		return []runsc.Weighed{largest}
+	}
+	return all
 }
 
 // Lineup is what each party of a sandbox has mapped.
@@ -40,9 +51,7 @@ func NewLineup(processes []runsc.Weighed, calls map[int32]*trace.Call, isExec fu
 			party.Session = p.Session
 		}
 		s := lineup[party]
-		if s.Party, s.Resident = party, s.Resident+p.Resident; p.Resident >= s.Largest.Resident {
-			s.Largest = p
-		}
+		s.Party, s.Members, s.Resident = party, append(s.Members, p), s.Resident+p.Resident
 		lineup[party] = s
 	}
 	return lineup

@@ -21,6 +21,7 @@ const usage = `usage:
   guest repeat NUMBER COUNT         make one call that often
   guest spawn COUNT                 start up to COUNT processes; print how many, and why no more
   guest allocate MIB                fill that much memory
+  guest hold MIB                    the same, and keep it for a day
   guest spin SECONDS                keep one CPU busy
   guest work                        use threads, timers, files, loopback and a child process`
 
@@ -42,7 +43,7 @@ func run(args []string) error {
 	case len(args) != 2:
 		return errors.New(usage)
 	}
-	verb := map[string]func(int) error{"spawn": spawn, "allocate": allocate, "spin": spin}[args[0]]
+	verb := map[string]func(int) error{"spawn": spawn, "allocate": allocate, "hold": hold, "spin": spin}[args[0]]
 	amount, err := strconv.Atoi(args[1])
 	if verb == nil || err != nil {
 		return errors.New(usage)
@@ -110,6 +111,14 @@ func allocate(mebibytes int) error {
 		memory[i] = 1
 	}
 	fmt.Println("allocated")
+	return nil
+}
+
+func hold(mebibytes int) error {
+	if err := allocate(mebibytes); err != nil {
+		return err
+	}
+	time.Sleep(24 * time.Hour)
 	return nil
 }
 
