@@ -49,6 +49,7 @@ type sandbox struct {
 	crashLog    *runsc.MemoryFile
 	process     *reaper.Child
 	egress      sandboxEgress
+	ports       sandboxPorts
 	// undo is armed by the first container's create, and run by its release.
 	undo undo
 

@@ -49,6 +49,10 @@ func (r *Runtime) Control(ctx context.Context, sandbox string) (*Control, error)
 func (c *Control) Close() { _ = c.conn.Close() }
 
 func ask[Result, Arg any](c *Control, method string, arg Arg) (Result, error) {
+	return invoke[Result](c, "containerManager."+method, arg)
+}
+
+func invoke[Result, Arg any](c *Control, method string, arg Arg) (Result, error) {
 	var reply struct {
 		Success bool
 		Err     string
@@ -58,7 +62,7 @@ func ask[Result, Arg any](c *Control, method string, arg Arg) (Result, error) {
 	request, err := json.Marshal(struct {
 		Method string `json:"method"`
 		Arg    Arg    `json:"arg"`
-	}{"containerManager." + method, arg})
+	}{method, arg})
 	if err == nil {
 		err = c.conn.SetDeadline(time.Now().Add(callTimeout))
 	}
