@@ -101,7 +101,7 @@ test-dist: root stack dist ## Install the packages, and a clone, in private name
 	@$(NEED) git:git man-db:man
 	$(SUITE) test/dist -test.parallel 2 -test.run '$(RUN)'
 
-test-egress: root $(SHIM) tools kube-tools ## Test egress against mock servers in private namespaces (root)
+test-egress: root build tools kube-tools ## Test egress against mock servers in private namespaces (root)
 	@$(NEED) git:git
 	$(SUITE) test/egress -test.parallel 3 -test.run '$(RUN)'
 
@@ -145,7 +145,7 @@ test-critest: root node-stack ## Run Kubernetes' conformance tests for runtimes 
 soak: root stack $(SHIM) ## Run thousands of calls, random faults and hostile work (root); SEED=n varies them
 	$(SUITE) test/soak -test.timeout 90m -test.parallel 2 -test.run '$(RUN)' -seed $(SEED)
 
-bench: root tools $(SHIM) ## Compare speed and memory with runc and gVisor's shim (root)
+bench: root build tools ## Compare speed and memory with runc and gVisor's shim (root)
 	@$(PROVIDE) gvisor-shim
 	@$(call helper,test/bench)
 	@.tools/bin/bench $(BENCHFLAGS)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/bits"
 	"sync"
-	"time"
 
 	"github.com/containerd/containerd/api/events"
 	"github.com/containerd/containerd/v2/core/runtime"
@@ -13,6 +12,7 @@ import (
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/shim/internal/memory"
 )
 
 // memoryGuard acts when a sandbox runs out of memory, and tells of each kill.
@@ -35,13 +35,10 @@ func (c *container) guardMemory(context.Context) error {
 	g := &memoryGuard{root: c}
 	box.memory = g
 	watch, err := box.cgroup.Guard(func() {
-		if box.isAlive() && box.cgroup.Stalled() {
+		if box.isAlive() && memory.IsShort(box.cgroup) {
 			g.rescue()
-		} else {
-			// Version 1 signals before the kernel kills, and version 2 at every reclaim.
-			time.Sleep(10 * time.Millisecond)
-			g.reportKernelKills()
 		}
+		g.reportKernelKills()
 	})
 	if err != nil {
 		return because("cannot enforce the limits", err)

@@ -15,12 +15,8 @@ import (
 	"github.com/bellglass/bellglass/shim/internal/trace"
 )
 
-const (
-	// growthTime is how long several suspects get to show which of them grows.
-	growthTime = 200 * time.Millisecond
-	// maxKills bounds one rescue.
-	maxKills = 32
-)
+// maxKills bounds one rescue.
+const maxKills = 32
 
 var errNoHog = errors.New("no process is left whose end would free memory")
 
@@ -93,6 +89,8 @@ func (r *rescue) endHog() error {
 				held, _ := r.box.cgroup.Held()
 				switch suspects := lineup.Suspects(held, earlier); {
 				case err != nil:
+				case memory.HasRoom(r.box.cgroup) && !r.box.cgroup.Stalled(): // some has been freed meanwhile
+					finish = func() error { return nil }
 				case len(suspects) == 0:
 					err = errNoHog
 				case len(suspects) == 1 || earlier != nil:
@@ -109,10 +107,7 @@ func (r *rescue) endHog() error {
 		} else if finish != nil {
 			return r.loan.During(finish)
 		}
-		r.loan.Extend()
-		for began := time.Now(); time.Since(began) < growthTime && !r.box.cgroup.Stalled(); {
-			time.Sleep(2 * time.Millisecond)
-		}
+		r.loan.AwaitGrowth()
 	}
 }
 

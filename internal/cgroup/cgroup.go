@@ -27,8 +27,10 @@ type Cgroup struct {
 	entrance *os.File // under rootless containerd
 	closed   bool
 
-	mu        sync.Mutex // guards allowance, and is held while limits are written
+	mu        sync.Mutex // guards the rest, and is held while limits are written
 	allowance allowance
+	// events is set by Guard.
+	events *os.File
 }
 
 // Create makes a new cgroup at a spec's cgroupsPath, or below it if that
@@ -115,7 +117,7 @@ func (c *Cgroup) Update(limits *specs.LinuxResources) error {
 	if limits.Memory == nil || limits.Memory.Limit == nil {
 		return c.write(*limits)
 	}
-	return c.allow(allowance{limit: *limits.Memory.Limit, guarded: c.allowance.guarded}, *limits)
+	return c.allow(allowance{limit: *limits.Memory.Limit}, *limits)
 }
 
 func (c *Cgroup) write(r specs.LinuxResources) error {

@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -19,10 +20,26 @@ const (
 
 // allowance is a memory limit as the kernel is told it.
 type allowance struct {
-	limit   int64
-	guarded bool
-	// Processes stall at threshold plus loan. loan is at most room.
-	threshold, room, loan int64
+	limit int64
+	// A guard acts at threshold. The kernel allows at most room more.
+	threshold, room int64
+	// lent is the share, from 0 to 1, of the room beyond the margin.
+	lent float64
+}
+
+// margin is how far past the threshold processes run freely. Version 2 slows
+// them down there. Version 1 has only a hard limit, at which a bystander's
+// syscalls fail, so the guard must come before that.
+func (a allowance) margin() int64 {
+	if unified() {
+		return 0
+	}
+	return a.room * 5 / 8
+}
+
+// stall is where processes wait for the guard.
+func (a allowance) stall() int64 {
+	return a.threshold + a.margin() + int64(a.lent*float64(a.room-a.margin()))
 }
 
 func (c *Cgroup) currentAllowance() allowance {
@@ -31,39 +48,40 @@ func (c *Cgroup) currentAllowance() allowance {
 	return c.allowance
 }
 
-// Guard has the cgroup's processes stall at the memory limit, where the kernel
-// would kill one of its own choice. wake is called when they may have, and after
-// a kill by the kernel. It must see to it that they go on, or end.
-func (c *Cgroup) Guard(wake func()) (io.Closer, error) {
-	watch, err := c.watchOOM(wake)
-	if err != nil {
-		return nil, err
-	}
+// Guard has the cgroup's processes stall just past the memory limit, where the
+// kernel would kill one of its own choice. wake is called when they may have
+// reached the limit, and after a kill by the kernel. It must end a hog.
+func (c *Cgroup) Guard(wake func()) (_ io.Closer, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err = c.allow(allowance{limit: c.allowance.limit, guarded: true}, specs.LinuxResources{})
+	if c.events, err = c.memoryEvents(); err != nil {
+		return nil, fmt.Errorf("watch the memory of cgroup %s: %w", c.path, err)
+	}
+	limit := c.allowance.limit
+	c.allowance = allowance{}
+	err = c.allow(allowance{limit: limit}, specs.LinuxResources{})
 	if err == nil && !unified() {
 		err = os.WriteFile(c.file("memory", "memory.oom_control", ""), []byte("1"), 0)
 	}
 	if err != nil {
-		_ = watch.Close()
+		_ = c.events.Close()
 		return nil, err
 	}
-	return watch, nil
+	go c.watch(c.events, wake)
+	return c.events, nil
 }
 
 // allow writes r with a's limits on memory. The caller holds c.mu.
 func (c *Cgroup) allow(a allowance, r specs.LinuxResources) error {
-	a.threshold = a.limit
-	if a.guarded {
+	guarded := c.events != nil
+	if a.threshold = a.limit; guarded {
 		a.room = max(minRoom, a.limit/32)
 		if above := c.ceiling(); above > 0 && above < a.limit+a.room {
 			a.threshold = min(a.limit, above-min(max(above/16, leastCut), mostCut))
 			a.room = above - a.threshold
 		}
 	}
-	a.loan = min(a.loan, a.room)
-	hard := a.threshold + a.loan
+	hard := a.stall()
 	if unified() {
 		hard = a.threshold + a.room
 	}
@@ -71,10 +89,12 @@ func (c *Cgroup) allow(a allowance, r specs.LinuxResources) error {
 	if err := c.write(r); err != nil {
 		return err
 	}
-	if unified() && a.guarded {
-		if err := os.WriteFile(c.file("memory", "", "memory.high"), []byte(strconv.FormatInt(a.threshold+a.loan, 10)), 0); err != nil {
+	if guarded && unified() {
+		if err := os.WriteFile(c.file("memory", "", "memory.high"), []byte(strconv.FormatInt(a.stall(), 10)), 0); err != nil {
 			return err
 		}
+	} else if guarded && a.threshold != c.allowance.threshold {
+		go c.setAlarm(c.events, a.threshold)
 	}
 	c.allowance = a
 	return nil
@@ -91,33 +111,37 @@ func (c *Cgroup) ceiling() (least int64) {
 	return least
 }
 
-// Lend lets a guarded cgroup use that share of its room, from 0 to 1, in place
-// of any earlier loan. Version 1 fails to take back what is still held.
+// Lend lets a guarded cgroup stall later, by a share from 0 to 1 of what is left
+// of its room. Version 1 fails to take back what is still held.
 func (c *Cgroup) Lend(share float64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	a := c.allowance
-	a.loan = int64(share * float64(a.room))
-	return c.allow(a, specs.LinuxResources{})
+	if share == c.allowance.lent {
+		return nil
+	}
+	return c.allow(allowance{limit: c.allowance.limit, lent: share}, specs.LinuxResources{})
 }
 
-// Held is the memory that the kernel cannot take back, and the most that may be
-// with no loan.
+// Held is the memory that the kernel cannot take back, and the amount at which
+// the guard must act.
 func (c *Cgroup) Held() (held, most int64) {
 	used, _ := readNumber(c.file("memory", "memory.usage_in_bytes", "memory.current"))
 	stat := readKeyed(c.file("memory", "memory.stat", "memory.stat"))
-	return used - stat["active_file"] - stat["inactive_file"], c.currentAllowance().threshold
+	a := c.currentAllowance()
+	return used - stat["active_file"] - stat["inactive_file"], min(a.threshold, a.threshold+a.margin()-a.lastPages())
 }
+
+// lastPages before a stall are never held: programs need them for their own code.
+func (a allowance) lastPages() int64 { return min(a.threshold/64, 4*mib) }
 
 // Stalled reports whether processes wait for memory that will not come.
 func (c *Cgroup) Stalled() bool {
 	a := c.currentAllowance()
-	if unified() {
-		// Programs need their own pages too, so the last few cannot be had.
-		held, _ := c.Held()
-		return held >= a.threshold+a.loan-min(a.threshold/64, 4*mib)
+	held, _ := c.Held()
+	if full := held >= a.stall()-a.lastPages(); full || unified() {
+		return full
 	}
 	// The flag alone is also set when a cgroup above runs out.
 	used, _ := readNumber(c.file("memory", "memory.usage_in_bytes", ""))
-	return used >= a.threshold+a.loan-4*mib && readKeyed(c.file("memory", "memory.oom_control", ""))["under_oom"] != 0
+	return used >= a.stall()-4*mib && readKeyed(c.file("memory", "memory.oom_control", ""))["under_oom"] != 0
 }
