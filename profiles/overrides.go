@@ -30,12 +30,13 @@ type Overrides struct {
 	Hosts    []string
 	Commands Commands
 	Egress   EgressOverrides
+	Ports    []Port
 }
 
 // Extend renders the overrides for the shim to lay over the named profile, or
 // else over the config's choice. The client need not be able to read either.
 func (o Overrides) Extend(name string) []byte {
-	text := fmt.Appendf(nil, "version = %d\n", FormatVersion)
+	text := fmt.Appendf(nil, "version = %d\n%s", FormatVersion, tomlPorts(o.Ports))
 	set := func(isSet bool, key, value string) {
 		if isSet {
 			text = fmt.Appendf(text, "%s = %s\n", key, value)
@@ -58,6 +59,8 @@ func (o Overrides) Extend(name string) []byte {
 // Amend lays overrides over the profile of a file that the shim cannot read,
 // and renders all of it, under that file's path.
 func (c *Config) Amend(p *Profile, path string, o Overrides) ([]byte, error) {
+	ports := tomlPorts(o.Ports)
+	o.Ports = nil // no profile has them
 	file, err := parseDocument(path, o.Extend(""))
 	if err == nil {
 		description := p.Description
@@ -67,7 +70,7 @@ func (c *Config) Amend(p *Profile, path string, o Overrides) ([]byte, error) {
 	if flaw, ok := errors.AsType[*fault.Error](err); ok {
 		flaw.File, flaw.Line = "", 0 // the file is not at fault
 	}
-	return fmt.Appendf(nil, "%s = %s\n%s", fileKey, tomltext.Quote(path), p.TOML()), err
+	return fmt.Appendf(nil, "%s = %s\n%s%s", fileKey, tomltext.Quote(path), ports, p.TOML()), err
 }
 
 // fileKey, in Selection.Settings alone, says which file they came from.

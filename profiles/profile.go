@@ -20,6 +20,8 @@ type Profile struct {
 	Egress            Egress
 	Commands          Commands
 	Audit             Audit
+	// Ports come from Selection.Settings alone. They are no part of TOML or Digest.
+	Ports []Port
 }
 
 // Limits bound a sandbox's resources; zero means none.

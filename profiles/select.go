@@ -53,6 +53,9 @@ func (c *Config) Select(selection Selection) (*Profile, error) {
 		return nil, err
 	}
 	profile.Name = cmp.Or(takeFile(settings), profile.Name)
+	if profile.Ports, err = takePorts(settings); err != nil {
+		return nil, err
+	}
 	if err := profile.apply(settings, c); err != nil {
 		return nil, err
 	}

@@ -143,8 +143,8 @@ func (n nerdctl) leaveNetwork() {
 	case err != nil:
 		n.refuse(wire.RuleNetwork, "cannot tell whether ports are published: "+err.Error(), "remove the container and create it again")
 	case published:
-		n.refuse(wire.RuleNetwork, "published ports were requested, but nothing can reach a sandbox over the network",
-			"drop -p and -P; use nerdctl exec to talk to a server inside")
+		n.refuse(wire.RuleNetwork, "published ports were requested, but only bellglass itself can publish one",
+			"drop -p and -P; use 'bellglass start -p', or nerdctl exec to talk to a server inside")
 	}
 }
 

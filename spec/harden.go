@@ -62,6 +62,8 @@ type Result struct {
 	EmptyDirs    []EmptyDir
 	// Egress is nil for a sandbox with no network.
 	Egress *Egress
+	// Ports are served on the host, through the network at NetworkPath.
+	Ports []profiles.Port
 
 	subject  string
 	profile  *profiles.Profile
@@ -86,6 +88,7 @@ var rules = []func(*hardening){
 	isolateNamespaces,
 	filterHooks,
 	cutNetwork,
+	publishPorts,
 	sealRoot,
 	forceUser,
 	dropCapabilities,

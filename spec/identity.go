@@ -126,7 +126,7 @@ func (e entries) bytes() []byte {
 // hostsFile puts our lines first: the address that an engine gives the
 // hostname does not exist inside.
 func (h *hardening) hostsFile() []byte {
-	content := fmt.Appendf(nil, "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n127.0.0.1\t%s\n", h.out.Hostname)
+	content := fmt.Appendf(nil, "127.0.0.1\tlocalhost\n::1\t%s\n127.0.0.1\t%s\n", h.namesOfIPv6Loopback(), h.out.Hostname)
 	for _, extra := range h.engine.extraHosts() {
 		name, text, _ := strings.Cut(extra, ":")
 		if address, err := netip.ParseAddr(text); err == nil && isHostWord(name) {

@@ -1,12 +1,17 @@
 package probe
 
 import (
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // noRawSockets opens them, but never reads or writes.
@@ -42,7 +47,33 @@ func judgeLinks(judge func(devices, routes string) Finding) Finding {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return unchecked(err)
 	}
-	return judge(string(devices), string(routes))
+	others, otherRoutes := withoutPortsLink(string(devices), string(routes))
+	finding := judge(others, otherRoutes)
+	if finding.Held && others != string(devices) {
+		finding.Detail += ", besides published ports"
+	}
+	return finding
+}
+
+// withoutPortsLink leaves out the link by which published ports come in, if it
+// leads to the shim's end of it and nowhere else.
+func withoutPortsLink(devices, routes string) (otherDevices, otherRoutes string) {
+	const direct, oneHost = "00000000", "FFFFFFFF"
+	peer := fmt.Sprintf("%08X", binary.NativeEndian.Uint32(netip.MustParseAddr(wire.PortsPeer).AsSlice()))
+	for line := range strings.Lines(routes) {
+		switch fields := strings.Fields(line); {
+		case len(fields) < 8 || fields[0] != wire.PortsLink:
+			otherRoutes += line
+		case fields[1] != peer || fields[2] != direct || fields[7] != oneHost:
+			return devices, routes
+		}
+	}
+	for line := range strings.Lines(devices) {
+		if !strings.HasPrefix(strings.TrimSpace(line), wire.PortsLink+":") {
+			otherDevices += line
+		}
+	}
+	return otherDevices, otherRoutes
 }
 
 func judgeNetwork(devices, routes string) Finding {

@@ -27,11 +27,11 @@ func checkNamespaces(r *reading) {
 	for _, kind := range needed {
 		r.require(namespaces.Contains(kind), "the host's %s namespace is shared", configs.NsName(kind))
 	}
-	hasEgress := len(r.Profile.Egress.Allow)+len(r.Profile.Egress.MayRequest) > 0
+	networked := len(r.Profile.Egress.Allow)+len(r.Profile.Egress.MayRequest)+len(r.Profile.Ports) > 0
 	for _, namespace := range namespaces {
-		// The shim makes the network that leads only to the gateway.
-		toGateway := hasEgress && namespace.Type == configs.NEWNET && namespace.Path == filepath.Join(r.Bundle, "bellglass", "network")
-		r.require(namespace.Path == "" || toGateway, "the namespace at %s is joined", namespace.Path)
+		// The shim makes the network that leads only to the gateway, and from the published ports.
+		shims := networked && namespace.Type == configs.NEWNET && namespace.Path == filepath.Join(r.Bundle, "bellglass", "network")
+		r.require(namespace.Path == "" || shims, "the namespace at %s is joined", namespace.Path)
 	}
 	r.require(len(r.runc.Sysctl) == 0, "sysctls are set")
 }

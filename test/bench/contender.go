@@ -38,9 +38,9 @@ func (c contender) startIdle(d *harness.Daemon, image string, flags ...string) (
 		[]string{image, id, "sleep", "86400"})...).Failure()
 }
 
-// A sample is one timed run.
+// A sample is one timed run, in the unit of its row.
 type sample struct {
-	millis float64
+	figure float64
 	// wrong is set for a wrong output or exit status.
 	wrong bool
 }
@@ -76,7 +76,7 @@ func inTurn(contenders []contender, rounds int, take func(contender) (sample, er
 			if round < warmUpRounds {
 				continue
 			}
-			if cells[i].samples = append(cells[i].samples, s.millis); s.wrong {
+			if cells[i].samples = append(cells[i].samples, s.figure); s.wrong {
 				cells[i].wrong++
 			}
 		}

@@ -60,7 +60,7 @@ func measurePods(d *harness.Daemon, s settings) (table, error) {
 	cells, err := inTurn(runtimes, s.rounds, func(c contender) (sample, error) {
 		start := time.Now()
 		err := cyclePod(service, c)
-		return sample{millis: time.Since(start).Seconds() * 1000}, err
+		return sample{figure: time.Since(start).Seconds() * 1000}, err
 	})
 	t.rows = []row{{"Pod start and removal", "ms", cells, targets{gvisorShim.name: 1}}}
 	return t, err

@@ -11,6 +11,8 @@ import (
 type table struct {
 	columns []string
 	rows    []row
+	// note judges what no ratio can.
+	note string
 }
 
 // A row is one measurement, with a cell for each column.
@@ -95,6 +97,9 @@ func (t table) render() string {
 			columns = append(columns, ratio)
 		}
 		line(columns)
+	}
+	if t.note != "" {
+		text.WriteString("\n" + t.note + "\n")
 	}
 	return text.String()
 }

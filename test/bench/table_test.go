@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-var example = table{[]string{"a", "b", "ours"}, []row{
+var example = table{columns: []string{"a", "b", "ours"}, rows: []row{
 	{"time <1>", "ms", []cell{{samples: []float64{30, 10, 20}}, {samples: []float64{80, 90, 70}, wrong: 2}, {samples: []float64{400, 40, 39}}}, targets{"a": 1.2, "b": 0.5}},
 	{"memory", "MiB", []cell{{samples: []float64{5}}, {samples: []float64{10}}, {samples: []float64{12.5}}}, nil},
 }}

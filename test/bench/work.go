@@ -35,7 +35,7 @@ func inside(d *harness.Daemon, id, script string) (sample, error) {
 	if err != nil {
 		return sample{}, fmt.Errorf("%v", result)
 	}
-	return sample{millis: micros / 1000}, nil
+	return sample{figure: micros / 1000}, nil
 }
 
 func measureWork(d *harness.Daemon, s settings) (table, error) {

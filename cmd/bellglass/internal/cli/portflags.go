@@ -6,6 +6,18 @@ import (
 	"github.com/bellglass/bellglass/sandbox"
 )
 
-func portFlags() []cli.Flag { return nil }
+func portFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "publish", Aliases: []string{"p"}, Usage: "serve a TCP port on the host, as `[ADDR:]HOSTPORT:PORT`; ADDR is 127.0.0.1 unless given"},
+	}
+}
 
-func (f *flagReader) readPorts(*sandbox.Options) {}
+func (f *flagReader) readPorts(options *sandbox.Options) {
+	for _, text := range f.StringSlice("publish") {
+		port, err := sandbox.ParsePort(text)
+		if f.err == nil {
+			f.err = err
+		}
+		options.Ports = append(options.Ports, port)
+	}
+}

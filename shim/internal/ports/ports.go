@@ -1,0 +1,133 @@
+// Package ports serves a sandbox's TCP ports on the host. The shim accepts each
+// connection, and makes another over a link that only it can dial through. No
+// part of that runs inside the sandbox, or waits on gVisor's control socket.
+package ports
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/bellglass/bellglass/profiles"
+)
+
+const (
+	// maxConnections is for all of a sandbox's ports. Others wait in the kernel's queue.
+	maxConnections = 512
+	// patience is how long a server may leave a connection unanswered.
+	patience = 30 * time.Second
+	// acceptPause lets a shortage of descriptors pass.
+	acceptPause = 100 * time.Millisecond
+)
+
+// Publisher holds a sandbox's ports.
+type Publisher struct {
+	entrances []entrance
+	link      *link
+	dial      func(ctx context.Context, port uint16) (*net.TCPConn, error)
+	// slots has an entry for each open connection.
+	slots chan struct{}
+	// open ends when Close begins.
+	open    context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// An entrance leads to a port inside.
+type entrance struct {
+	listener *net.TCPListener
+	inside   uint16
+}
+
+// Publish takes the host's ports, and adds the link to the network namespace at
+// a path, or with none to a new one. On an error nothing is left.
+func Publish(ports []profiles.Port, namespace string) (_ *Publisher, err error) {
+	if err := checkNetwork(); err != nil {
+		return nil, err
+	}
+	p, err := listenOn(ports, maxConnections)
+	if err != nil {
+		return nil, err
+	}
+	if p.link, err = newLink(p.open, namespace); err != nil {
+		p.Close()
+		return nil, err
+	}
+	p.dial = p.link.dial
+	return p, nil
+}
+
+func listenOn(ports []profiles.Port, connections int) (*Publisher, error) {
+	p := &Publisher{slots: make(chan struct{}, connections)}
+	p.open, p.end = context.WithCancel(context.Background())
+	for _, port := range ports {
+		listener, err := listen(port.Host)
+		if err != nil {
+			p.Close()
+			return nil, err
+		}
+		p.entrances = append(p.entrances, entrance{listener, port.Inside})
+	}
+	return p, nil
+}
+
+// Namespace is the path of the network namespace that the sandbox must join.
+func (p *Publisher) Namespace() string {
+	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), p.link.sandbox.Fd())
+}
+
+// Serve begins to carry connections, and calls used for all that passes.
+func (p *Publisher) Serve(used func()) {
+	for _, e := range p.entrances {
+		p.workers.Go(func() { p.accept(e, used) })
+	}
+}
+
+func (p *Publisher) accept(e entrance, used func()) {
+	for p.open.Err() == nil {
+		client, err := e.listener.AcceptTCP()
+		if err != nil {
+			select {
+			case <-time.After(acceptPause):
+			case <-p.open.Done():
+			}
+			continue
+		}
+		// Any end but a complete one, the shim's death included, is to be a reset.
+		_ = client.SetLinger(0)
+		select {
+		case p.slots <- struct{}{}:
+			p.workers.Go(func() {
+				p.connect(client, e.inside, used)
+				<-p.slots
+			})
+		case <-p.open.Done():
+			_ = client.Close()
+		}
+	}
+}
+
+func (p *Publisher) connect(client *net.TCPConn, port uint16, used func()) {
+	ctx, cancel := context.WithTimeout(p.open, patience)
+	server, err := p.dial(ctx, port)
+	if cancel(); err != nil {
+		_ = client.Close()
+		return
+	}
+	_ = server.SetLinger(0)
+	used()
+	relay(p.open, &side{TCPConn: client}, &side{TCPConn: server}, used)
+}
+
+// Close frees the host's ports at once, and gives clients a moment to read what
+// the sandbox has sent. It can be called again.
+func (p *Publisher) Close() {
+	p.end()
+	for _, e := range p.entrances {
+		_ = e.listener.Close()
+	}
+	p.workers.Wait()
+}
