@@ -126,8 +126,8 @@ test-rootless: root stack $(SHIM) $(INIT) $(STATIC_CLI) ## Test under a rootless
 	@$(PROVIDE) rootless
 	$(SUITE) test/rootless -test.parallel 2 -test.run '$(RUN)'
 
-test-soak: root stack $(RACE_SHIM) ## Run a short soak, with the shim under the race detector (root)
-	$(SUITE) test/soak -test.parallel 2 -test.run '$(RUN)' -seed $(SEED) -calls 60 -strikes 3 -disk 1024 -shim-dir $(CURDIR)/$(dir $(RACE_SHIM))
+test-soak: root build tools $(RACE_SHIM) ## Run a short soak, with the shim under the race detector (root)
+	$(SUITE) test/soak -test.parallel 2 -test.run '$(RUN)' -seed $(SEED) -calls 60 -strikes 3 -disk 1024 -hogs 10 -shim-dir $(CURDIR)/$(dir $(RACE_SHIM))
 
 test-versions: root node-stack kube-tools $(STATIC_CLI) ## Run a container and a pod under each supported containerd (root)
 	@$(PROVIDE) older-containerd
@@ -142,7 +142,7 @@ test-critest: root node-stack ## Run Kubernetes' conformance tests for runtimes 
 
 # Long runs, for a quiet machine.
 
-soak: root stack $(SHIM) ## Run thousands of calls, random faults and hostile work (root); SEED=n varies them
+soak: root build tools ## Run thousands of calls, random faults and hostile work (root); SEED=n varies them
 	$(SUITE) test/soak -test.timeout 90m -test.parallel 2 -test.run '$(RUN)' -seed $(SEED)
 
 bench: root build tools ## Compare speed and memory with runc and gVisor's shim (root)

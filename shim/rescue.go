@@ -118,18 +118,19 @@ func (r *rescue) weigh() (memory.Lineup, map[*trace.Call]*process, error) {
 	for i, w := range weighed {
 		listed[i] = w.Listed
 	}
-	owners := map[*trace.Call]*process{}
+	owners, began := map[*trace.Call]*process{}, map[*trace.Call]time.Time{}
 	for _, c := range r.box.allContainers() {
 		for _, p := range append(c.allExecs(), c.init) {
-			if call := p.state().call; call != nil {
-				owners[call] = p
+			state := p.state()
+			if state.call == nil {
+				continue
+			}
+			if owners[state.call] = p; p != c.init && !state.stopped() {
+				began[state.call] = state.startedAt
 			}
 		}
 	}
-	return memory.NewLineup(weighed, r.box.watcher.Census(listed).Calls, func(call *trace.Call) bool {
-		p := owners[call]
-		return p != nil && p != p.container.init && !p.state().stopped()
-	}), owners, err
+	return memory.NewLineup(weighed, r.box.watcher.Census(listed).Calls, began), owners, err
 }
 
 // kill is called while all is still. finish waits for the end, once it is not.
@@ -137,12 +138,12 @@ func (r *rescue) kill(hog memory.Suspect, owner *process) (finish func() error, 
 	r.tries[hog.Party]++
 	victims := hog.Victims(r.tries[hog.Party] > 2)
 	isFirst := owner != nil && owner == owner.container.init && victims[0].Parent == 0
-	if hog.IsExec || isFirst {
+	if hog.IsExec() || isFirst {
 		owner.condemn(r.box.outOfMemory())
 	}
 	r.guard.reportKill(owner, victims[0].PID)
 	switch {
-	case hog.IsExec:
+	case hog.IsExec():
 		tree := owner.kind.(*execProcess).tree(r.control)
 		_, err = tree.kill()
 		return tree.end, err

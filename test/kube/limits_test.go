@@ -51,12 +51,24 @@ containers:
 	n.Shell("pair/a", "echo kept >/v/file; guest allocate 80").Prints(t, "allocated")
 	n.Shell("pair/a", "guest allocate 300").Exits(t, 137)
 
-	back := n.Await("pair", func(p pod) bool {
-		return p.Container("a").RestartCount > 0 && p.Container("b").RestartCount > 0 && p.Ready()
-	})
-	wantEnd(t, back.Container("a").LastState.Terminated, "OOMKilled", 137)
-	wantEnd(t, back.Container("b").LastState.Terminated, "OOMKilled", 137)
+	// Only the hog has ended.
 	n.Shell("pair/a", "cat /v/file").Prints(t, "kept")
+	n.Shell("pair/b", "guest allocate 80").Prints(t, "allocated")
+	after := n.Await("pair", pod.Ready)
+	assert.Equal(t, "restarts", after.Container("a").RestartCount+after.Container("b").RestartCount, 0)
+}
+
+func TestOnlyTheContainerThatIsTheHogIsOOMKilled(t *testing.T) {
+	_, n := shared(t)
+	n.Create(manifest{Name: "uneven", Spec: `
+restartPolicy: Never
+volumes: [{name: v, emptyDir: {}}]
+containers:
+- {name: a, image: busybox:1, resources: {limits: {memory: 64Mi}}, volumeMounts: [{name: v, mountPath: /v}], command: [sh, -c, "until [ -e /v/up ]; do sleep 0.1; done; exec guest allocate 400"]}
+- {name: b, image: busybox:1, resources: {limits: {memory: 64Mi}}, volumeMounts: [{name: v, mountPath: /v}], command: [sh, -c, "touch /v/up; until [ -e /v/end ]; do sleep 0.1; done"]}`})
+	wantEnd(t, awaitEnd(n, "uneven", "a"), "OOMKilled", 137)
+	n.Shell("uneven/b", "(sleep 1; touch /v/end) >/dev/null 2>&1 &").OK(t)
+	wantEnd(t, awaitEnd(n, "uneven", "b"), "Completed", 0)
 }
 
 func TestContainerWithoutALimitDoesNotLiftThePods(t *testing.T) {

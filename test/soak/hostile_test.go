@@ -93,7 +93,7 @@ func TestEndlessWorkCanBeKilled(t *testing.T) {
 				status, _, err := (<-exited).Result()
 				r.check(err)
 				// The sandbox lasted until it was asked to end.
-				if reason := r.exitRecord(container.ID()).Reason; status != statusKilled || reason != wire.Exited {
+				if reason := r.exitRecord(container.ID()).Reason; status != statusKilled || reason != wire.Killed {
 					t.Errorf("it ended with %d and the reason %q", status, reason)
 				}
 				r.check(r.remove(container))

@@ -45,9 +45,9 @@ type rig struct {
 	ids    int
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, images ...harness.Image) *rig {
 	t.Helper()
-	options := harness.Options{Images: []harness.Image{harness.Busybox()}, Env: []string{"GORACE=log_path=/var/log/race atexit_sleep_ms=0"}}
+	options := harness.Options{Images: append(images, harness.Busybox()), Env: []string{"GORACE=log_path=/var/log/race atexit_sleep_ms=0"}}
 	if *shimDir != "" {
 		options.Path = []string{*shimDir}
 	}

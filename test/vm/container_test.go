@@ -28,7 +28,8 @@ func TestContainerLife(t *testing.T) {
 		// systemd takes back what it does not know to be delegated.
 		e.systemctl("daemon-reload").OK(t)
 		box.wantFiles(t, map[string]string{
-			"memory.max": fmt.Sprint(64 * mebibyte), "memory.swap.max": "0", "cpu.max": "50000 100000", "pids.max": "384",
+			"memory.high": fmt.Sprint(64 * mebibyte), "memory.max": fmt.Sprint(128 * mebibyte),
+			"memory.swap.max": "0", "cpu.max": "50000 100000", "pids.max": "384",
 		})
 		box.wantCores(t, 0.4, 0.6)
 		if s := c.stats(); s.GetMemory().GetUsageLimit() != 64*mebibyte || s.GetMemory().GetUsage() < 4*mebibyte ||
@@ -39,14 +40,14 @@ func TestContainerLife(t *testing.T) {
 		c.update(&specs.LinuxResources{CPU: &specs.LinuxCPU{Quota: new(int64(-1))}, Memory: &specs.LinuxMemory{Limit: new(int64(160 * mebibyte))}})
 		box.wantCores(t, 0.7, 1.1)
 		c.wantExec(0, "sh", "-c", "kill -USR1 1; exec guest allocate 80")
-		// Last, since the kernel may pick gVisor itself as the victim.
 		c.wantExec(137, "guest", "allocate", "192")
 		c.awaitOOMEvent()
+		c.wantExec(0, "true")
 
 		c.remove()
 		box.wantGone(t, c.ID())
 		// The hog reached the limit, and was gone before the container ended.
-		if peak := e.auditedPeak(t, c.ID()); peak.MemoryBytes < 150*mebibyte || peak.MemoryBytes > 170*mebibyte || peak.CPUMillis < 2000 {
+		if peak := e.auditedPeak(t, c.ID()); peak.MemoryBytes < 150*mebibyte || peak.MemoryBytes > 224*mebibyte || peak.CPUMillis < 2000 {
 			t.Errorf("the audit log gives the peak as %+v, want about 160 MiB and seconds of CPU time", peak)
 		}
 	})

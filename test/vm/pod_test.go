@@ -153,7 +153,7 @@ func TestPodLimits(t *testing.T) {
 		})
 		busy := p.start("busy", "sh", "-c", "while :; do :; done")
 		run("systemctl", "daemon-reload").OK(t)
-		p.box.wantFiles(t, map[string]string{"memory.max": fmt.Sprint(96 * mebibyte), "memory.swap.max": "0", "cpu.max": "50000 100000"})
+		p.box.wantFiles(t, map[string]string{"memory.high": fmt.Sprint(96 * mebibyte), "memory.swap.max": "0", "cpu.max": "50000 100000"})
 		p.box.wantAllOfGVisor(t, p.id)
 		p.box.wantCores(t, 0.4, 0.6)
 		p.wantStats(busy)
@@ -168,9 +168,9 @@ func TestPodLimits(t *testing.T) {
 
 func TestPodWithoutLimits(t *testing.T) {
 	p := startPod(t, "systemd", "unlimited", "192M", nil)
-	p.box.wantFiles(t, map[string]string{"memory.max": fmt.Sprint(2048 * mebibyte), "cpu.max": "max 100000", "pids.max": "4224"})
+	p.box.wantFiles(t, map[string]string{"memory.high": fmt.Sprint(180 * mebibyte), "cpu.max": "max 100000", "pids.max": "4224"})
 	p.wantEnd(p.start("modest", "guest", "allocate", "112"), "Completed 0")
-	// This one meets the limit of the cgroup above the sandbox's.
+	// This one meets the limit of the cgroup above the sandbox's, less the guard's room.
 	p.wantEnd(p.start("hog", "guest", "allocate", "224"), "OOMKilled 137")
 	p.remove()
 }

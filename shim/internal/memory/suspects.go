@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/bellglass/bellglass/shim/internal/runsc"
 	"github.com/bellglass/bellglass/shim/internal/trace"
@@ -13,10 +14,14 @@ import (
 // it has started, or else one session.
 type Party struct {
 	// Call is nil if it is not known.
-	Call    *trace.Call
-	IsExec  bool
+	Call *trace.Call
+	// Began is set for a running exec, and Session for any other.
+	Began   time.Time
 	Session int32
 }
+
+// IsExec reports whether the party is a running exec.
+func (p Party) IsExec() bool { return !p.Began.IsZero() }
 
 // Suspect is a party that may have taken the memory.
 type Suspect struct {
@@ -42,12 +47,12 @@ func (s Suspect) Victims(insist bool) []runsc.Weighed {
 // Lineup is what each party of a sandbox has mapped.
 type Lineup map[Party]Suspect
 
-// NewLineup sorts processes into parties. isExec tells the calls that are running execs.
-func NewLineup(processes []runsc.Weighed, calls map[int32]*trace.Call, isExec func(*trace.Call) bool) Lineup {
+// NewLineup sorts processes into parties. began knows the calls that are running execs.
+func NewLineup(processes []runsc.Weighed, calls map[int32]*trace.Call, began map[*trace.Call]time.Time) Lineup {
 	lineup := Lineup{}
 	for _, p := range processes {
-		party := Party{Call: calls[p.PID], IsExec: isExec(calls[p.PID])}
-		if !party.IsExec {
+		party := Party{Call: calls[p.PID], Began: began[calls[p.PID]]}
+		if !party.IsExec() {
 			party.Session = p.Session
 		}
 		s := lineup[party]
@@ -65,21 +70,19 @@ func (l Lineup) Suspects(held int64, earlier Lineup) []Suspect {
 	for i, s := range all {
 		mapped, largest = mapped+s.Resident, max(largest, s.Resident)
 		// Less is the noise of a program at work.
-		if grown := s.Resident - earlier[s.Party].Resident; earlier != nil && grown >= 256<<10 {
+		if grown := s.Resident - earlier[s.Party].Resident; earlier != nil && grown >= 1<<20 {
 			all[i].grown = grown
 		}
 	}
-	// Files and pipes are in nobody's figure. A running command is then the best guess.
+	// Files and pipes are in nobody's figure. The newest running command is then the best guess.
 	unmapped := mapped < held/2
-	all = slices.DeleteFunc(all, func(s Suspect) bool { return s.Resident < largest/4 && (!unmapped || !s.IsExec) })
-	rank := func(s Suspect) int {
-		if s.IsExec && unmapped {
-			return 1
-		}
-		return 0
-	}
+	all = slices.DeleteFunc(all, func(s Suspect) bool { return s.Resident < largest/4 && (!unmapped || !s.IsExec()) })
 	slices.SortFunc(all, func(a, b Suspect) int {
-		return cmp.Or(cmp.Compare(b.grown, a.grown), rank(b)-rank(a), cmp.Compare(b.Resident, a.Resident))
+		newer := 0
+		if unmapped {
+			newer = b.Began.Compare(a.Began)
+		}
+		return cmp.Or(cmp.Compare(b.grown, a.grown), newer, cmp.Compare(b.Resident, a.Resident))
 	})
 	return all
 }

@@ -3,6 +3,7 @@ package memory
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/bellglass/bellglass/shim/internal/runsc"
 	"github.com/bellglass/bellglass/shim/internal/trace"
@@ -18,14 +19,14 @@ func (s sizes) lineup() Lineup {
 		return nil
 	}
 	var processes []runsc.Weighed
-	calls := map[int32]*trace.Call{}
+	calls, began := map[int32]*trace.Call{}, map[*trace.Call]time.Time{}
 	for pid, mebibytes := range s {
 		processes = append(processes, runsc.Weighed{Listed: runsc.Listed{PID: pid, Parent: pid - 1}, Session: pid / 10, Resident: mebibytes << 20})
 		if pid >= 50 {
-			calls[pid] = &execs[pid/10]
+			calls[pid], began[&execs[pid/10]] = &execs[pid/10], time.Unix(int64(pid/10), 0)
 		}
 	}
-	return NewLineup(processes, calls, func(call *trace.Call) bool { return call != nil })
+	return NewLineup(processes, calls, began)
 }
 
 var execs [10]trace.Call
@@ -36,16 +37,16 @@ func TestWhoIsKilled(t *testing.T) {
 		insist       bool
 		want         string
 	}{
-		"the only large one":           {now: sizes{1: 3, 10: 40, 50: 200}, want: "[50]"},
-		"not a small running call":     {now: sizes{1: 3, 10: 230, 50: 5}, want: "[10]"},
-		"though it be the one to grow": {earlier: sizes{10: 230, 50: 2}, now: sizes{1: 3, 10: 230, 50: 6}, want: "[10]"},
-		"the smaller one that grows":   {earlier: sizes{10: 150, 50: 86}, now: sizes{1: 3, 10: 150, 50: 90}, want: "[50]"},
-		"a background one that grows":  {earlier: sizes{10: 86, 50: 150}, now: sizes{1: 3, 10: 90, 50: 150}, want: "[10]"},
-		"many that add up":             {now: sizes{1: 3, 10: 70, 20: 45, 21: 45, 22: 45, 23: 45}, want: "[20 21 22 23]"},
-		"one worker of a server":       {now: sizes{1: 3, 10: 20, 11: 20, 12: 200}, want: "[12]"},
-		"one child of the first":       {now: sizes{1: 30, 2: 70, 3: 60, 4: 60}, want: "[2]"},
-		"all of them in the end":       {now: sizes{1: 30, 2: 70, 3: 60, 4: 60}, insist: true, want: "[1 2 3 4]"},
-		"a call, if files took it":     {now: sizes{1: 3, 10: 60, 50: 4}, want: "[50]"},
+		"the only large one":              {now: sizes{1: 3, 10: 40, 50: 200}, want: "[50]"},
+		"not a small running call":        {now: sizes{1: 3, 10: 230, 50: 5}, want: "[10]"},
+		"though it be the one to grow":    {earlier: sizes{10: 230, 50: 2}, now: sizes{1: 3, 10: 230, 50: 6}, want: "[10]"},
+		"the smaller one that grows":      {earlier: sizes{10: 150, 50: 86}, now: sizes{1: 3, 10: 150, 50: 90}, want: "[50]"},
+		"a background one that grows":     {earlier: sizes{10: 86, 50: 150}, now: sizes{1: 3, 10: 90, 50: 150}, want: "[10]"},
+		"many that add up":                {now: sizes{1: 3, 10: 70, 20: 45, 21: 45, 22: 45, 23: 45}, want: "[20 21 22 23]"},
+		"one worker of a server":          {now: sizes{1: 3, 10: 20, 11: 20, 12: 200}, want: "[12]"},
+		"one child of the first":          {now: sizes{1: 30, 2: 70, 3: 60, 4: 60}, want: "[2]"},
+		"all of them in the end":          {now: sizes{1: 30, 2: 70, 3: 60, 4: 60}, insist: true, want: "[1 2 3 4]"},
+		"the last call, if files took it": {now: sizes{1: 3, 10: 40, 50: 60, 60: 4}, want: "[60]"},
 	} {
 		var pids []int32
 		for _, victim := range e.now.lineup().Suspects(256<<20, e.earlier.lineup())[0].Victims(e.insist) {
