@@ -2,14 +2,9 @@ package profiles
 
 import (
 	"bytes"
-	"fmt"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/textfile"
@@ -22,7 +17,8 @@ const (
 	DefaultIdleTimeout    = 15 * time.Minute
 )
 
-const maxSecretSize = 16 * units.KiB
+// DefaultStandIns lies in the range kept for benchmarks, which no real host has.
+func DefaultStandIns() netip.Prefix { return netip.MustParsePrefix("198.19.0.0/16") }
 
 // Egress says what a sandbox may reach. With nothing in Allow it has no network.
 type Egress struct {
@@ -48,20 +44,15 @@ type HostRules struct {
 	Secrets    []Secret
 }
 
-// Secret is a header that the gateway sets, to Prefix and the content of File.
-type Secret struct {
-	File, Header, Prefix string
-	// Env names a variable that gets a placeholder inside, for programs that
-	// will not start without a key. It may be empty.
-	Env string
-}
-
 // EgressConfig is the config's part of egress: how this machine gets out.
 type EgressConfig struct {
-	// Groups are the lists that profiles and annotations name as "@group".
+	// Groups are the lists that profiles and annotations name as "@group", beside
+	// or in place of the built-in ones.
 	Groups map[string][]Destination
 	// Nameservers, if any, replace those of the host or the pod.
 	Nameservers []netip.Addr
+	// StandIns, unless nil, replaces DefaultStandIns.
+	StandIns *netip.Prefix
 	// CAFile holds authorities to trust besides the system's.
 	CAFile string
 	Proxy  Proxy
@@ -87,9 +78,20 @@ func (e *Egress) Match(host string, port uint16) (Destination, bool) {
 	return e.Allow[i], true
 }
 
+// MatchAnyPort returns the narrowest entry of Allow that opens some port of a host.
+func (e *Egress) MatchAnyPort(host string) (entry Destination, found bool) {
+	for _, d := range e.Allow {
+		if d.Covers(Destination{host, d.Port}) && entry.Host != host && (d.Host == host || len(d.Host) > len(entry.Host)) {
+			entry, found = d, true
+		}
+	}
+	return entry, found
+}
+
 // Opens reports whether any port of a host is open.
 func (e *Egress) Opens(host string) bool {
-	return slices.ContainsFunc(e.Allow, func(d Destination) bool { return d.Covers(Destination{host, d.Port}) })
+	_, found := e.MatchAnyPort(host)
+	return found
 }
 
 // Grant returns the egress of a task that asks for exactly these destinations,
@@ -121,49 +123,6 @@ func union[T comparable](list []T, more ...T) []T {
 		}
 	}
 	return list
-}
-
-func (e *Egress) secretFiles() (files []string) {
-	for _, rules := range e.Hosts {
-		for _, secret := range rules.Secrets {
-			files = append(files, secret.File)
-		}
-	}
-	return files
-}
-
-// SecretFiles lists the secrets of a profile, of every installed profile that
-// loads, and of the proxy.
-func (c *Config) SecretFiles(p *Profile) []string {
-	files := append(p.Egress.secretFiles(), c.Egress.Proxy.CredentialsFile)
-	names, _ := c.Names() // Check reports what does not load
-	for _, name := range slices.DeleteFunc(names, isBuiltin) {
-		if other, err := c.Profile(name); err == nil {
-			files = append(files, other.Egress.secretFiles()...)
-		}
-	}
-	slices.Sort(files)
-	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" })
-}
-
-// ReadSecret reads a one-line file that other users can neither read nor write.
-// No error shows any of its content.
-func ReadSecret(path string) (string, error) {
-	data, err := readTrusted(path)
-	if err != nil {
-		return "", err
-	}
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o004 != 0 {
-		return "", &fault.Error{File: path, Cause: "every user can read this secret", Hint: "run chmod o-r " + path}
-	}
-	secret := string(bytes.TrimSpace(textfile.Normalize(data)))
-	if secret == "" || units.Size(len(secret)) > maxSecretSize || !httpguts.ValidHeaderFieldValue(secret) || strings.Contains(secret, "\t") {
-		return "", &fault.Error{
-			File: path, Cause: fmt.Sprintf("a secret is one line of at most %s, and not empty", maxSecretSize),
-			Hint: "put the value alone in the file",
-		}
-	}
-	return secret, nil
 }
 
 // ReadAuthorities reads CAFile. Without one it returns nothing.

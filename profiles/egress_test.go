@@ -66,7 +66,7 @@ func TestEgressIsInheritedAndRendered(t *testing.T) {
 	profile, err := config.Select(Selection{Settings: []byte("version = 1\nextends = \"base\"\n[egress]\nallow = [\"c.example\", \"a.example\"]")})
 	assert.NoError(t, err)
 	const want = "{[a.example *.b.example:80 c.example] [] [10.1.0.0/16 ::1/128] 9 1h0m0s " +
-		"map[a.example:{[GET /v1/*/ * /open/**] 1KiB [{/key X-Api-Key Key  KEY}]} closed.example:{[]"
+		"map[a.example:{[GET /v1/*/ * /open/**] 1KiB [{/key X-Api-Key Key  KEY 0}]} closed.example:{[]"
 	if got := fmt.Sprint(profile.Egress); !strings.HasPrefix(got, want) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -107,6 +107,8 @@ func TestEgressFaults(t *testing.T) {
 		`allow = ["a.example"]`:                "only a profile",
 		`groups = { a = ["@a"] }`:              "not a host's name",
 		`nameservers = ["ns.example"]`:         "not an address",
+		`stand_ins = "11.0.0.0/24"`:            "range of 16 bits",
+		`stand_ins = "198.18.0.0/16"`:          "cannot hold stand-in",
 		`proxy = { resolves = true }`:          "no url",
 		`proxy = { url = "socks5://a:1" }`:     "not a proxy's URL",
 		`proxy.url = "http://u:hunter2@a:1"`:   "credentials_file",
@@ -127,7 +129,7 @@ func TestSecretFiles(t *testing.T) {
 		"": "", "\n": "", "k\nInjected: 1": "", "k\x00": "", strings.Repeat("k", 1<<20): "",
 	} {
 		assert.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-		if got, err := ReadSecret(path); got != want || (err == nil) != (want != "") {
+		if got, err := (Secret{File: path}).Read(); got != want || (err == nil) != (want != "") {
 			t.Errorf("%.20q reads as %.20q, %v", content, got, err)
 		}
 	}

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"net/netip"
-	"net/textproto"
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/bellglass/bellglass/internal/fault"
 )
@@ -23,14 +19,24 @@ const (
 
 // read lays a profile's [egress] over e. Its lists add to the inherited ones.
 func (e *Egress) read(config *EgressConfig) reader {
+	return func(v value) error {
+		var added []HostSecret
+		err := e.keys(config, &added).table(v)
+		e.addSecrets(added) // last, since a table replaces its host's
+		return err
+	}
+}
+
+func (e *Egress) keys(config *EgressConfig, added *[]HostSecret) keys {
 	return keys{
+		"add_secrets":     listOf(added, hostSecret),
 		"allow":           config.destinations(&e.Allow),
 		"may_request":     config.destinations(&e.MayRequest),
 		"allow_private":   e.readPrivateRanges,
 		"max_connections": count(&e.MaxConnections, 1, maxConnections, ""),
 		"idle_timeout":    e.readIdleTimeout,
 		"hosts":           e.readHosts,
-	}.table
+	}
 }
 
 // parsed adapts a parser whose error is an *Error.
@@ -128,39 +134,6 @@ func (e *Egress) readHosts(v value) error {
 	})
 }
 
-// framingHeaders belong to the connection, and would not carry a secret to the host.
-var framingHeaders = []string{
-	"Connection", "Content-Length", "Host", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
-}
-
-func secret(target *Secret) reader {
-	return func(v value) error {
-		const hint = `write { file = "/etc/bellglass/secrets/key", header = "Authorization", prefix = "Bearer ", env = "API_KEY" }`
-		if _, isTable := v.raw.(map[string]any); !isTable {
-			return v.fail(hint, "expected a table that names the secret's file") // not shown: it may be the secret
-		}
-		asIs := parsed(func(text string) (string, error) { return text, nil })
-		err := keys{
-			"file": absolutePath(&target.File), "header": asIs(&target.Header), "prefix": asIs(&target.Prefix), "env": asIs(&target.Env),
-		}.table(v)
-		target.Header = textproto.CanonicalMIMEHeaderKey(strings.TrimSpace(target.Header))
-		target.Env = strings.TrimSpace(target.Env)
-		switch {
-		case err != nil:
-			return err
-		case target.File == "" || target.Header == "":
-			return v.fail(hint, "a secret needs a file and a header")
-		case !httpguts.ValidHeaderFieldName(target.Header) || slices.Contains(framingHeaders, target.Header):
-			return v.fail(hint, "%s is not a header that can hold a secret", fault.Quote(target.Header))
-		case strings.ContainsFunc(target.Prefix, unicode.IsControl):
-			return v.fail(hint, "the prefix has a control code")
-		case strings.Trim(strings.ToLower(target.Env), "abcdefghijklmnopqrstuvwxyz0123456789_") != "" || !isASCII(target.Env):
-			return v.fail("use letters, digits and _", "env is not a variable's name")
-		}
-		return nil
-	}
-}
-
 // read reads the config's [egress].
 func (c *EgressConfig) read(v value) error {
 	for _, key := range []string{"allow", "may_request", "allow_private", "hosts"} {
@@ -174,7 +147,25 @@ func (c *EgressConfig) read(v value) error {
 			return err
 		}
 	}
-	return keys{"groups": alreadyRead, "nameservers": c.readNameservers, "ca_file": absolutePath(&c.CAFile), "proxy": c.readProxy}.table(v)
+	return keys{
+		"groups": alreadyRead, "nameservers": c.readNameservers, "ca_file": absolutePath(&c.CAFile), "proxy": c.readProxy,
+		"stand_ins": parsed(parseStandIns)(&c.StandIns),
+	}.table(v)
+}
+
+func parseStandIns(text string) (*netip.Prefix, error) {
+	const bits = 16
+	// A sandbox sends these nowhere, or uses them on its links.
+	taken := []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "198.18.0.0/16", "224.0.0.0/3"}
+	prefix, err := parseRange(text)
+	if err == nil && (!prefix.Addr().Is4() || prefix.Bits() != bits ||
+		slices.ContainsFunc(taken, func(other string) bool { return prefix.Overlaps(netip.MustParsePrefix(other)) })) {
+		err = &fault.Error{
+			Cause: fault.Quote(text) + " cannot hold stand-in addresses",
+			Hint:  `write an IPv4 range of 16 bits, such as "11.19.0.0/16", outside ` + strings.Join(taken, ", "),
+		}
+	}
+	return &prefix, err
 }
 
 func (c *EgressConfig) readGroups(v value) error {

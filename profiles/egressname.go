@@ -2,9 +2,7 @@ package profiles
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -120,22 +118,4 @@ func (d Destination) String() string {
 func (d Destination) Covers(other Destination) bool {
 	suffix, isPattern := strings.CutPrefix(d.Host, "*")
 	return d.Port == other.Port && (d.Host == other.Host || isPattern && strings.HasSuffix(other.Host, suffix))
-}
-
-// Expand reads a destination, or "@group". Its error is an *Error.
-func (c *EgressConfig) Expand(entry string) ([]Destination, error) {
-	name, isGroup := strings.CutPrefix(fold(entry), groupPrefix)
-	if !isGroup {
-		d, err := ParseDestination(entry)
-		if err != nil {
-			return nil, err
-		}
-		return []Destination{d}, nil
-	}
-	group, found := c.Groups[name]
-	if !found {
-		hint := fault.Suggest(name, slices.Sorted(maps.Keys(c.Groups)), "define it under [egress.groups] in config.toml")
-		return nil, &fault.Error{Cause: "unknown group of hosts " + fault.Quote(entry), Hint: hint}
-	}
-	return group, nil
 }

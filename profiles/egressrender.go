@@ -29,8 +29,7 @@ func (e *Egress) toml() string {
 		set(rules.MaxRequest != 0, "max_request", tomlSize(rules.MaxRequest, none))
 		var secrets []string
 		for _, s := range rules.Secrets {
-			secrets = append(secrets, fmt.Sprintf("{ file = %s, header = %s, prefix = %s, env = %s }",
-				tomltext.Quote(s.File), tomltext.Quote(s.Header), tomltext.Quote(s.Prefix), tomltext.Quote(s.Env)))
+			secrets = append(secrets, "{ "+s.toml()+" }")
 		}
 		set(len(secrets) > 0, "secrets", tomlList(secrets, 1))
 	}
@@ -46,4 +45,12 @@ func tomlStrings[T fmt.Stringer](list []T) string {
 		items[i] = tomltext.Quote(item.String())
 	}
 	return tomlList(items, 3)
+}
+
+func (s Secret) toml() string {
+	text := fmt.Sprintf("file = %s, header = %s, prefix = %s, env = %s", tomltext.Quote(s.File), tomltext.Quote(s.Header), tomltext.Quote(s.Prefix), tomltext.Quote(s.Env))
+	if s.Owner != 0 {
+		text += ", owner = " + tomlNumber(s.Owner)
+	}
+	return text
 }

@@ -2,10 +2,7 @@ package profiles
 
 import (
 	"net/url"
-	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/bellglass/bellglass/internal/fault"
 )
@@ -14,55 +11,7 @@ const (
 	anyMethod   = "*"
 	oneSegment  = "*"
 	anySegments = "**"
-	// separators end a segment for some servers and not for others.
-	separators = `/\;?#`
 )
-
-// RequestPath is a path on whose meaning the gateway and a server can agree.
-type RequestPath struct {
-	// Escaped is what to send: no dot segments and no empty ones.
-	Escaped  string
-	segments []string
-}
-
-// NormalizePath reads a path as it stands in a request. It refuses one that a
-// server could take to lead somewhere else than it seems to.
-func NormalizePath(escaped string) (RequestPath, bool) {
-	if !strings.HasPrefix(escaped, "/") || strings.ContainsAny(escaped, "?#") {
-		return RequestPath{}, false
-	}
-	var kept, segments []string
-	var isFolder bool
-	for raw := range strings.SplitSeq(escaped[1:], "/") {
-		segment, err := url.PathUnescape(raw)
-		switch isFolder = true; {
-		case err != nil:
-			return RequestPath{}, false
-		case segment == "" || segment == ".":
-		case segment == "..":
-			depth := max(0, len(kept)-1)
-			kept, segments = kept[:depth], segments[:depth]
-		case isAmbiguous(segment):
-			return RequestPath{}, false
-		default:
-			kept, segments, isFolder = append(kept, raw), append(segments, segment), false
-		}
-	}
-	if isFolder {
-		kept = append(kept, "")
-	}
-	return RequestPath{"/" + strings.Join(kept, "/"), segments}, true
-}
-
-// isAmbiguous finds what a second decoding, or a split at another separator,
-// could turn into a step upwards.
-func isAmbiguous(segment string) bool {
-	if !utf8.ValidString(segment) || strings.Contains(segment, "%") || strings.ContainsFunc(segment, unicode.IsControl) {
-		return true
-	}
-	pieces := strings.FieldsFunc(segment, func(r rune) bool { return strings.ContainsRune(separators, r) })
-	return slices.ContainsFunc(pieces, func(piece string) bool { return strings.Trim(piece, ". ") == "" })
-}
 
 // RequestRule allows one method, or "*", on the paths that match a pattern. In
 // the pattern "*" is one segment, and a final "**" any number of them.
@@ -76,37 +25,75 @@ func ParseRequestRule(text string) (RequestRule, error) {
 		return RequestRule{}, flaw
 	}
 	method := strings.ToUpper(fields[0])
-	path, ok := NormalizePath(fields[1])
+	path, ok := cleanPattern(fields[1])
 	if !ok || method != anyMethod && strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "" {
 		return RequestRule{}, flaw
 	}
-	for i, segment := range path.segments {
-		if strings.Contains(segment, "*") && segment != oneSegment && (segment != anySegments || i < len(path.segments)-1) {
+	segments := segmentsOf(path)
+	for i, raw := range segments {
+		if segment := unescape(raw); strings.Contains(segment, "*") && segment != oneSegment && (segment != anySegments || i < len(segments)-1) {
 			flaw.Hint = "* stands for one whole segment, and ** at the end for any number"
 			return RequestRule{}, flaw
 		}
 	}
-	return RequestRule{method, path.Escaped}, nil
+	return RequestRule{method, path}, nil
 }
+
+// cleanPattern removes dot segments and empty ones.
+func cleanPattern(path string) (string, bool) {
+	if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "?#") {
+		return "", false
+	}
+	var kept []string
+	var isFolder bool
+	for raw := range strings.SplitSeq(path[1:], "/") {
+		segment, err := url.PathUnescape(raw)
+		switch isFolder = true; {
+		case err != nil:
+			return "", false
+		case segment == "" || segment == ".":
+		case segment == "..":
+			kept = kept[:max(0, len(kept)-1)]
+		case readSegment(raw).ups > 0:
+			return "", false
+		default:
+			kept, isFolder = append(kept, raw), false
+		}
+	}
+	if isFolder {
+		kept = append(kept, "")
+	}
+	return "/" + strings.Join(kept, "/"), true
+}
+
+// segmentsOf splits a path, whose final slash makes no difference.
+func segmentsOf(path string) []string { return strings.Split(strings.TrimSuffix(path, "/"), "/")[1:] }
 
 func (r RequestRule) String() string { return r.Method + " " + r.Path }
 
-// Allows reports whether a request matches. A final slash makes no difference.
-func (r RequestRule) Allows(method string, path RequestPath) bool {
-	pattern, ok := NormalizePath(r.Path)
-	if !ok || r.Method != anyMethod && r.Method != method {
+// Allows reports whether a request matches, however a server reads its path,
+// which is given as it stands in the request.
+func (r RequestRule) Allows(method, path string) bool {
+	if r.Method != anyMethod && r.Method != method || !strings.HasPrefix(path, "/") {
 		return false
 	}
-	for i, want := range pattern.segments {
-		switch {
+	pattern, segments := segmentsOf(r.Path), segmentsOf(path)
+	for i, raw := range pattern {
+		switch want := unescape(raw); {
 		case want == anySegments:
-			return true
-		case i == len(path.segments):
+			return i == 0 || staysBelow(segments[i:]) // nothing lies above the root
+		case i == len(segments):
 			return false
-		case want == oneSegment && !strings.ContainsAny(path.segments[i], separators):
-		case want != path.segments[i]:
+		case want == oneSegment && readSegment(segments[i]).isSingle:
+		case want == oneSegment || !spells(segments[i], want):
 			return false
 		}
 	}
-	return len(pattern.segments) == len(path.segments)
+	return len(pattern) == len(segments)
+}
+
+// spells reports whether a segment is a standard spelling of text.
+func spells(raw, text string) bool {
+	decoded, err := url.PathUnescape(raw)
+	return err == nil && decoded == text && !strings.Contains(raw, "#")
 }

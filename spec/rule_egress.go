@@ -180,7 +180,10 @@ func (h *hardening) replaceFile(name, place string, edit func(old []byte) []byte
 
 // SystemBundles lists where distributions keep their authorities.
 func SystemBundles() []string {
-	return []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+	return []string{
+		"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+		"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+	}
 }
 
 // trustVariables reach the tools that carry authorities of their own.

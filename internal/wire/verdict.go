@@ -67,3 +67,6 @@ const (
 	EgressRequestSize    = "request-size"
 	EgressLimit          = "limit"
 )
+
+// EgressGateway is the rule of the record that tells of a time without a gateway.
+const EgressGateway = "gateway"

@@ -10,18 +10,19 @@ import (
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/test/assert"
+	"github.com/bellglass/bellglass/test/egress/mocknet"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
-func TestGatewayIsConfinedAndItsDeathCutsTheSandboxOff(t *testing.T) {
+func TestGatewayIsConfinedAndIsStartedAgain(t *testing.T) {
 	w := newWorld(t, settings("", map[string]string{"plain": plainProfile}), harness.Busybox())
 	t.Run("while the sandbox runs", func(t *testing.T) {
 		b := w.start(t, harness.Bellglass, harness.BusyboxImage, harness.Profile("plain"))
 		w.tagNamespaces(t, w.pidOf(t, shimName))
 		gateway := "/proc/" + w.pidOf(t, gatewayName)
-		w.Run("sh", "-ec", `cat `+gateway+`/task/*/status | grep -E '^(Uid|Gid|Groups|CapPrm|CapEff|CapAmb|NoNewPrivs):' | sort -u | xargs`).Prints(t,
+		w.Run("sh", "-ec", `cat `+gateway+`/task/*/status | grep -E '^(Uid|Gid|Groups|CapPrm|CapEff|CapAmb|NoNewPrivs|Seccomp):' | sort -u | xargs`).Prints(t,
 			"CapAmb: 0000000000000000 CapEff: 0000000000000000 CapPrm: 0000000000000000 "+
-				"Gid: 65534 65534 65534 65534 Groups: NoNewPrivs: 1 Uid: 65534 65534 65534 65534")
+				"Gid: 65534 65534 65534 65534 Groups: NoNewPrivs: 1 Seccomp: 2 Uid: 65534 65534 65534 65534")
 		w.Run("sh", "-ec", "cd "+gateway+"/root; find . -type f | sort | xargs").Prints(t, "./etc/hosts ./etc/resolv.conf")
 		w.Run("stat", "-c", "%u", gateway+"/mem").Prints(t, "0") // so its own uid cannot read it
 		sentry := "/proc/" + w.Nerdctl("inspect", "--format", "{{.State.Pid}}", b.id).OK(t)
@@ -35,10 +36,10 @@ func TestGatewayIsConfinedAndItsDeathCutsTheSandboxOff(t *testing.T) {
 		w.Run("sh", "-c", "kill -KILL "+w.pidOf(t, gatewayName)).OK(t)
 		w.awaitRecord(t, ":0 failed gateway")
 		w.awaitRecord(t, "api.example.test:7 allowed api.example.test:7")
-		w.net.Seen()
-		b.sh(byAddress).Fails(t, "refused")
-		b.sh(fetch).Fails(t, "bad address")
-		w.nothingArrived(t)
+		harness.Eventually(t, func() error { return b.sh(byAddress).Failure() }) // the name has kept its address
+		b.sh(fetch).Prints(t, "hello")
+		b.sh("wget -qO- http://other.example.test").Fails(t, "bad address")
+		w.Run("cmp", "/proc/"+w.pidOf(t, gatewayName)+"/cgroup", sentry+"/cgroup").OK(t)
 	})
 	w.awaitNoNamespaces(t)
 }
@@ -94,35 +95,46 @@ func TestFailedSetUpLeavesNothing(t *testing.T) {
 	w.nothingArrived(t)
 }
 
-func TestEgressEndsWhenARequiredLogIsFull(t *testing.T) {
+func TestEgressWaitsWhileARequiredLogIsFull(t *testing.T) {
 	const config = "/etc/bellglass/config.toml"
 	files := settings("audit_dir = \"/run/small\"\n", map[string]string{"plain": plainProfile})
 	w := newWorld(t, files, harness.Busybox())
 	w.Run("sh", "-ec", "mkdir /run/small; mount -t tmpfs -o size=256k,mode=700 tmpfs /run/small").OK(t)
 	assert.NoError(t, w.SetBaseline())
-	// The log's last page has room for a few more records.
-	fetchMany := func() harness.Result {
-		w.Run("rm", "-f", "/run/small/filler").OK(t)
-		client := w.Command("nerdctl", "run", "--rm", "--interactive", "--runtime", harness.Bellglass, harness.Profile("plain"), harness.BusyboxImage,
-			"sh", "-ec", fetch+"; read full; for i in $(seq 100); do "+fetch+"; done")
+	// The log's last page has room for a few more records. Each exec would need one.
+	const script = fetch + "; read full; n=1; while [ $n -le 100 ] && " + fetch + " >/dev/null; do n=$((n+1)); done; echo stopped at $n; read freed; " +
+		"until " + fetch + " >/dev/null; do sleep 0.1; done"
+	fillAndFree := func(whileFull func(printed string)) {
+		client := w.Command("nerdctl", "run", "--rm", "--interactive", "--runtime", harness.Bellglass, harness.Profile("plain"), harness.BusyboxImage, "sh", "-ec", script)
 		input, err := client.StdinPipe()
 		assert.NoError(t, err)
 		assert.NoError(t, client.Start())
-		harness.Eventually(t, func() error {
-			if client.Printed() == "" {
-				return errors.New("the first request has not ended")
-			}
-			return nil
-		})
+		harness.Eventually(t, func() error { return assert.Missing(client.Printed(), "hello") })
 		w.Run("sh", "-c", "cat /dev/zero >/run/small/filler").Fails(t, "No space")
 		_, err = input.Write([]byte("\n"))
+		assert.NoError(t, err)
+		harness.Eventually(t, func() error { return assert.Missing(client.Printed(), "stopped at") })
+		whileFull(client.Printed())
+		w.Run("rm", "/run/small/filler").OK(t)
+		_, err = input.Write([]byte("\n"))
 		assert.NoError(t, errors.Join(err, input.Close()))
-		return client.Wait()
+		client.Wait().OK(t)
 	}
-	fetchMany().Fails(t, "wget:")
-	if log := w.Containerd.Log(); !strings.Contains(log, "the audit log cannot be written") {
-		t.Errorf("containerd's log does not say why:\n%s", log)
+	fillAndFree(func(printed string) {
+		if strings.Contains(printed, "stopped at 101") {
+			t.Error("every request passed")
+		}
+		harness.Eventually(t, func() error {
+			return assert.Missing(w.Containerd.Log(), "the audit log cannot be written", "has no network until")
+		})
+	})
+	requests := len(slices.DeleteFunc(w.net.Seen(), func(s mocknet.Sighting) bool { return !strings.HasPrefix(s.What, "GET ") }))
+	log := w.Run("sh", "-c", "cat /run/small/*.jsonl").OK(t)
+	if recorded := strings.Count(log, `"verdict":"allowed"`); recorded < requests {
+		t.Errorf("%d requests passed, and %d are on record", requests, recorded)
 	}
+	assert.Contains(t, log, `"rule":"gateway"`, "no space left")
+
 	assert.NoError(t, w.WriteFile(config, files[config]+"audit.required = false\n"))
-	fetchMany().OK(t)
+	fillAndFree(func(printed string) { assert.Contains(t, printed, "stopped at 101") })
 }

@@ -62,6 +62,21 @@ func testSecrets(t *testing.T, w world) {
 			Prints(t, "first\nsecond")
 	})
 
+	t.Run("--secret needs no profile", func(t *testing.T) {
+		// As under sudo, the file and its folder are a user's.
+		const file, key = "/run/user-home/key", "sk-91c2-from-a-flag"
+		assert.NoError(t, w.WriteFile(file, key+"\n"))
+		w.Run("sh", "-ec", "chmod 600 "+file+"; chown -R 1000 /run/user-home").OK(t)
+		flag := "--secret=api.example.test=" + file
+		w.Run("bellglass", "start", "--name=keyed", flag+",env=API_KEY", toolsImage).OK(t)
+		w.Run("bellglass", "exec", "keyed", "sh", "-ec", "echo $API_KEY; curl -sS https://api.example.test/flag").Prints(t, "bellglass-placeholder\nhello")
+		assert.Equal(t, "the header", w.arrived(t, "GET api.example.test/flag").Authorization, "Bearer "+key)
+		w.Run("sh", "-c", "grep -rlsa -D skip --exclude-dir=rootfs --exclude-dir=snapshots --exclude-dir=blobs 'sk-91c[2]' "+
+			"/var/log /var/lib /run/containerd /run/user-home || true").Prints(t, file)
+		w.Run("bellglass", "rm", "keyed").OK(t)
+		w.Run("bellglass", "run", flag, "--workspace=/run/user-home", toolsImage, "true").Fails(t, "would show the secret")
+	})
+
 	t.Run("it is nowhere inside, and in no log", func(t *testing.T) {
 		// In two parts, or the search would find its own arguments.
 		pattern := "'" + secret[:5] + "[" + secret[5:6] + "]" + secret[6:] + "'"

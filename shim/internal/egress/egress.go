@@ -3,38 +3,34 @@
 package egress
 
 import (
-	"encoding/json"
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
-	"net"
 	"os"
-	"os/exec"
-	"strings"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
-	"golang.org/x/time/rate"
 
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/gateway"
-	"github.com/bellglass/bellglass/shim/internal/netns"
-	"github.com/bellglass/bellglass/shim/internal/reaper"
 	"github.com/bellglass/bellglass/spec"
 )
 
 const (
 	// startTimeout allows for a start under the sandbox's CPU limit.
 	startTimeout = time.Minute
-	stopTimeout  = 5 * time.Second
-	// refreshEvery is how often the host's resolver settings are copied again: a
-	// laptop changes networks while a sandbox runs.
+	// refreshEvery is how often the host's resolver settings and addresses are read
+	// again: a laptop changes networks while a sandbox runs.
 	refreshEvery = 5 * time.Second
-	// Decisions a second, and how many seconds' worth may come at once.
-	passRate, refusalRate = 2000, 200
-	burstSeconds          = 10
+	// A gateway that ends within steadyAfter waits twice as long for its next
+	// start as for the last, up to longestPause.
+	firstPause, longestPause = 100 * time.Millisecond, 10 * time.Second
+	steadyAfter              = time.Minute
+	// retryEvery is how often a log that failed is tried again.
+	retryEvery = time.Second
 )
 
 // Options describe one sandbox's egress.
@@ -45,193 +41,175 @@ type Options struct {
 	Root string
 	// Confine puts the gateway's process under the sandbox's limits.
 	Confine func(pid int) error
-	// Record gets every decision, and ends the gateway by an error. Died gets the
-	// reason for any end but Close. Both are called from one goroutine.
+	// Record gets every decision. After an error nothing passes until it has taken
+	// that one and all since. Lost gets those that it never took, and Warn the
+	// reason for each interruption. All are called from one goroutine.
 	Record func(gateway.Decision) error
-	Died   func(reason string)
+	Lost   func(gateway.Decision)
+	Warn   func(reason string)
 }
 
-// Gateway is a running gateway and its network.
+// Gateway is a sandbox's network, and the gateway that is kept running on it.
 type Gateway struct {
 	// Authority is the certificate, in PEM, that the sandbox must trust, if any.
 	Authority []byte
 
 	options Options
 	network *network
-	control *net.UnixConn
-	process *reaper.Child
-	// ready gets the outcome of the start. ended is closed when the last
-	// decision has been recorded, and closing when Close begins.
+	blocked blockedHosts
+	// ready gets the outcome of the first start. open ends when Close begins.
 	ready    chan error
-	ended    chan struct{}
-	closing  chan struct{}
+	open     context.Context
+	close    context.CancelFunc
 	closed   sync.Once
 	watchers sync.WaitGroup
+	// process is nil while outage says why there is none.
+	process atomic.Pointer[process]
+	outage  atomic.Pointer[string]
+
+	// These are supervise's own. names outlive a process, as clients' caches do.
+	names      []gateway.Name
+	unrecorded []gateway.Decision
+
+	// changing guards settings, and is held until a process knows them.
+	changing sync.Mutex
+	settings gateway.Settings
 }
 
 // Start makes the network and launches the gateway, which Ready waits for. On
 // an error nothing is left but Root.
 func Start(o Options) (_ *Gateway, err error) {
-	g := &Gateway{options: o, ready: make(chan error, 1), ended: make(chan struct{}), closing: make(chan struct{})}
-	var settings gateway.Settings
-	if settings, g.Authority, err = o.settings(); err != nil {
+	g := &Gateway{options: o, ready: make(chan error, 1)}
+	if g.settings, g.Authority, err = o.settings(); err != nil {
 		return nil, err
 	}
 	if err := o.writeRoot(); err != nil {
 		return nil, err
 	}
-	if g.network, err = newNetwork(o.ports(), o.maxConnections()); err != nil {
+	if g.network, err = newNetwork(o.maxConnections()); err != nil {
 		return nil, err
 	}
-	if err := g.launch(); err != nil {
-		g.network.close()
-		return nil, fmt.Errorf("start the gateway: %w", err)
-	}
-	g.watchers.Go(func() { g.supervise(settings) })
-	if o.Egress.PodNetwork == "" {
-		g.watchers.Go(g.followResolver)
-	}
+	g.open, g.close = context.WithCancel(context.Background())
+	g.watchers.Go(g.supervise)
+	g.watchers.Go(g.followHost)
 	return g, nil
 }
 
-// Namespace is the path of the network namespace that the sandbox must join.
+// Namespace is the path of the network namespace that the sandbox must join. It
+// stays the same when the gateway is started again.
 func (g *Gateway) Namespace() string {
 	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), g.network.sandbox.Fd())
 }
 
-func (g *Gateway) launch() error {
-	defer g.network.closeSockets()
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "control"), os.NewFile(uintptr(pair[1]), "control")
-	defer func() { _, _ = ours.Close(), theirs.Close() }()
-	control, err := net.FileConn(ours)
-	if err != nil {
-		return err
-	}
-	g.control = control.(*net.UnixConn)
-
-	// This very program, even if an upgrade has replaced its file.
-	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{gateway.ProcessName}, Dir: g.options.Root,
-		Env: []string{"GOMAXPROCS=2"}, ExtraFiles: append([]*os.File{theirs}, g.network.sockets...),
-	}
-	err = netns.OnOwnThread(func() error {
-		if err := enterPodNetwork(g.options.Egress.PodNetwork); err != nil {
-			return fmt.Errorf("enter the pod's network: %w", err)
+// supervise keeps a gateway running until Close, as long as its decisions can be recorded.
+func (g *Gateway) supervise() {
+	defer func() {
+		for _, decision := range g.unrecorded {
+			g.options.Lost(decision)
 		}
-		exited, err := reaper.Start(cmd)
-		if err == nil {
-			g.process = &reaper.Child{Pid: cmd.Process.Pid, Exited: exited}
-			_ = cmd.Process.Release() // the reaper waits for it
+	}()
+	p, err := g.launch()
+	if g.ready <- err; err != nil {
+		return
+	}
+	for pause := time.Duration(0); ; pause = min(max(2*pause, firstPause), longestPause) {
+		if began := time.Now(); err == nil {
+			if err = g.attend(p); time.Since(began) > steadyAfter {
+				pause = 0
+			}
 		}
-		return err
-	})
-	if err != nil {
-		_ = g.control.Close()
-	}
-	return err
-}
-
-func enterPodNetwork(path string) error {
-	if path == "" {
-		return nil
-	}
-	namespace, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = namespace.Close() }()
-	return unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
-}
-
-// supervise lasts as long as the process.
-func (g *Gateway) supervise(settings gateway.Settings) {
-	defer close(g.ended)
-	from := newEvents(&batches{from: g.control, hurry: g.closing})
-	err := g.greet(settings, from)
-	var unrecorded error
-	if g.ready <- err; err == nil {
-		unrecorded = g.record(from)
-	}
-	g.process.Kill()
-	const outcome = "; the sandbox has no network any more"
-	switch exit := <-g.process.Exited; {
-	case err != nil || g.isClosing():
-	case unrecorded != nil:
-		g.options.Died(unrecorded.Error() + outcome)
-	default:
-		g.options.Died(fmt.Sprint("the gateway ended with status ", exit.Code(), outcome))
-	}
-}
-
-// greet tells the gateway its settings, without which it does nothing.
-func (g *Gateway) greet(settings gateway.Settings, from events) error {
-	if err := g.options.Confine(g.process.Pid); err != nil {
-		return fmt.Errorf("put it under the sandbox's limits: %w", err)
-	}
-	_ = json.NewEncoder(g.control).Encode(settings) // if it has ended, the read fails too
-	first, ok := from.next()
-	if !ok {
-		return errors.New("it ended at once")
-	}
-	if first.Error != "" {
-		return errors.New(safetext.Line(strings.ReplaceAll(first.Error, "\n", "; ")))
-	}
-	return nil
-}
-
-// record slows a flood of decisions, whose writing no limit of the sandbox's
-// covers, and drops none: the gateway waits for us. It ends the gateway at the
-// first that cannot be recorded.
-func (g *Gateway) record(from events) (failure error) {
-	passes, refusals := rate.NewLimiter(passRate, passRate*burstSeconds), rate.NewLimiter(refusalRate, refusalRate*burstSeconds)
-	from.forEachDecision(g.options.maxConnections(), func(d gateway.Decision) {
-		if err := g.options.Record(d); err != nil && failure == nil {
-			failure = err
-			g.process.Kill()
-		}
-		pace := refusals
-		if d.Verdict == wire.Allowed {
-			pace = passes
-		}
-		sleep(pace.Reserve().Delay(), g.closing)
-	})
-	return failure
-}
-
-func (g *Gateway) isClosing() bool {
-	select {
-	case <-g.closing:
-		return true
-	default:
-		return false
-	}
-}
-
-func (g *Gateway) followResolver() {
-	ticker := time.NewTicker(refreshEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-g.ended:
+		if g.open.Err() != nil {
 			return
-		case <-ticker.C:
-			_ = g.options.writeRoot() // the last good copy stays
 		}
+		g.interrupted(err)
+		if !g.sleep(pause) || !g.awaitLog() {
+			return
+		}
+		if p, err = g.launch(); err != nil {
+			err = fmt.Errorf("the gateway does not start: %w", err)
+		}
+	}
+}
+
+// attend records a process's decisions, and returns why it ended. It ends the
+// process at the first that cannot be recorded.
+func (g *Gateway) attend(p *process) (failure error) {
+	p.events.forEach(g.options.maxConnections(), func(e gateway.Event) {
+		if e.Verdict == wire.Blocked {
+			g.blocked.add(e)
+		}
+		switch {
+		case e.Mark != 0:
+			p.reached(e.Mark)
+			return
+		case e.Named != nil && len(g.names) < gateway.MostNames:
+			g.names = append(g.names, gateway.Name{Host: clipName(e.Named.Host), Entry: clipName(e.Named.Entry)})
+		case e.Named != nil || e.Repeat:
+		case failure != nil:
+			g.unrecorded = append(g.unrecorded, e.Decision)
+		default:
+			if failure = g.options.Record(e.Decision); failure != nil {
+				p.Kill()
+				g.unrecorded = append(g.unrecorded, e.Decision)
+			}
+		}
+		p.pace(e)
+	})
+	g.process.Store(nil)
+	return cmp.Or(failure, fmt.Errorf("the gateway ended with status %d", p.end()))
+}
+
+func (g *Gateway) interrupted(cause error) {
+	reason := safetext.Line(cause.Error())
+	g.outage.Store(&reason)
+	detail := reason + "; from " + time.Now().UTC().Format(time.RFC3339) + " the sandbox had no network until the gateway was started again"
+	g.options.Warn(reason + "; the sandbox has no network until the gateway can be started again")
+	g.unrecorded = append(g.unrecorded, gateway.Decision{Verdict: wire.Failed, Rule: wire.EgressGateway, Detail: detail})
+}
+
+// awaitLog returns true when all decisions are on record, or false at Close.
+func (g *Gateway) awaitLog() bool {
+	for len(g.unrecorded) > 0 {
+		err := g.options.Record(g.unrecorded[0])
+		if err == nil {
+			g.unrecorded = g.unrecorded[1:]
+			continue
+		}
+		if g.outage.Store(new(safetext.Line(err.Error()))); !g.sleep(retryEvery) {
+			return false
+		}
+	}
+	return true
+}
+
+// sleep returns false at Close.
+func (g *Gateway) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-g.open.Done():
+	}
+	return g.open.Err() == nil
+}
+
+func (g *Gateway) followHost() {
+	for g.sleep(refreshEvery) {
+		// After an error, the last good reading stays.
+		if g.options.Egress.PodNetwork == "" {
+			_ = g.options.writeRoot()
+		}
+		own, err := g.options.hostAddresses()
+		g.changing.Lock()
+		if err == nil && !slices.Equal(own, g.settings.HostAddresses) {
+			g.settings.HostAddresses = own
+			g.tell()
+		}
+		g.changing.Unlock()
 	}
 }
 
 // Ready waits until the gateway is confined and serving. It can be called once.
-func (g *Gateway) Ready() (err error) {
-	select {
-	case err = <-g.ready:
-	case <-time.After(startTimeout):
-		err = errors.New("it did not answer")
-	}
-	if err != nil {
+func (g *Gateway) Ready() error {
+	if err := <-g.ready; err != nil {
 		return fmt.Errorf("start the gateway: %w", err)
 	}
 	return nil
@@ -241,12 +219,10 @@ func (g *Gateway) Ready() (err error) {
 // network. It can be called again.
 func (g *Gateway) Close() {
 	g.closed.Do(func() {
-		close(g.closing)
-		_ = g.control.CloseWrite()
-		stuck := time.AfterFunc(stopTimeout, g.process.Kill)
-		defer stuck.Stop()
+		g.close()
 		g.watchers.Wait()
-		_ = g.control.Close()
+		g.changing.Lock()
+		defer g.changing.Unlock()
 		g.network.close()
 	})
 }

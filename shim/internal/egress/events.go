@@ -20,26 +20,17 @@ const (
 // compete for a CPU with the very connection that it hears of.
 type batches struct {
 	from  io.Reader
-	hurry <-chan struct{}
+	pause func(time.Duration)
 	next  time.Time
 }
 
 func (b *batches) Read(p []byte) (int, error) {
-	sleep(time.Until(b.next), b.hurry)
+	b.pause(time.Until(b.next))
 	n, err := b.from.Read(p)
 	if n < len(p) {
 		b.next = time.Now().Add(batchEvery)
 	}
 	return n, err
-}
-
-func sleep(d time.Duration, hurry <-chan struct{}) {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-hurry:
-		}
-	}
 }
 
 // events reads what a gateway says, as warily as if the sandbox said it.
@@ -56,10 +47,10 @@ func (e events) next() (event gateway.Event, ok bool) {
 	return event, ok
 }
 
-// forEachDecision goes on until the gateway ends or talks nonsense. A connection
+// forEach goes on until the gateway ends or talks nonsense. A connection
 // is passed on at its end, or else at the gateway's: a workload that gets the
 // gateway killed hides nothing by that but the counts.
-func (e events) forEachDecision(maxOpen int, record func(gateway.Decision)) {
+func (e events) forEach(maxOpen int, handle func(gateway.Event)) {
 	open := map[uint64]gateway.Decision{}
 	for len(open) <= maxOpen {
 		event, ok := e.next()
@@ -71,11 +62,11 @@ func (e events) forEachDecision(maxOpen int, record func(gateway.Decision)) {
 			continue
 		}
 		delete(open, event.Connection)
-		record(event.Decision)
+		handle(event)
 	}
 	for _, connection := range slices.Sorted(maps.Keys(open)) {
 		decision := open[connection]
 		decision.Detail += " (bytes not counted: the gateway ended first)"
-		record(decision)
+		handle(gateway.Event{Decision: decision})
 	}
 }

@@ -17,7 +17,7 @@ const (
 )
 
 func decisionsIn(stream string) (found []string) {
-	newEvents(strings.NewReader(stream)).forEachDecision(2, func(d gateway.Decision) {
+	newEvents(strings.NewReader(stream)).forEach(2, func(d gateway.Event) {
 		if strings.Contains(d.Detail, "not counted") {
 			found = append(found, d.Host+"?")
 		} else {

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -27,14 +28,12 @@ const (
 // else. They have no name: with the last descriptor and process they are gone.
 type network struct {
 	sandbox, gateway *os.File
-	// sockets lie in the gateway's namespace, in the order that it expects.
-	sockets []*os.File
+	// backlog bounds the connections that wait on each port, whose buffers no cgroup counts.
+	backlog int
 }
 
-// newNetwork listens on ports. backlog bounds the connections that wait on each,
-// whose buffers no cgroup counts.
-func newNetwork(ports []uint16, backlog int) (*network, error) {
-	n := &network{}
+func newNetwork(backlog int) (*network, error) {
+	n := &network{backlog: backlog}
 	// Each namespace's end of the pair is made in place: to move one is slow.
 	err := netns.OnOwnThread(func() (err error) {
 		if n.gateway, err = netns.EnterNew(); err != nil {
@@ -52,7 +51,7 @@ func newNetwork(ports []uint16, backlog int) (*network, error) {
 		if err := wireGateway(); err != nil {
 			return fmt.Errorf("make the gateway's link: %w", err)
 		}
-		return n.listen(ports, backlog)
+		return nil
 	})
 	if err != nil {
 		n.close()
@@ -112,30 +111,56 @@ func ipNet(address string, bits int) *net.IPNet {
 	return &net.IPNet{IP: net.ParseIP(address).To4(), Mask: net.CIDRMask(bits, 32)}
 }
 
-func (n *network) listen(ports []uint16, backlog int) error {
-	open := func(kind, protocol int, prepare func(fd int) error) error {
-		fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, protocol)
-		if err == nil {
-			n.sockets = append(n.sockets, os.NewFile(uintptr(fd), "socket"))
-			err = prepare(fd)
+// openSockets makes those that a gateway inherits, in the order that it expects.
+// They are to be closed after an error too.
+func (n *network) openSockets(ports []uint16) (sockets []*os.File, err error) {
+	keep := func(socket *os.File, failure error) { sockets, err = append(sockets, socket), cmp.Or(err, failure) }
+	entered := n.inside(func() {
+		keep(openSocket(unix.SOCK_DGRAM, 0, func(fd int) error {
+			return unix.Bind(fd, &unix.SockaddrInet4{Addr: netip.MustParseAddr(spec.GatewayAddress).As4(), Port: dnsPort})
+		}))
+		keep(openSocket(unix.SOCK_RAW, unix.IPPROTO_TCP, keepOnlyFirstPackets))
+		for _, port := range ports {
+			keep(n.listen(port))
 		}
-		if err != nil {
-			return fmt.Errorf("open the gateway's sockets: %w", err)
-		}
-		return nil
-	}
-	err := open(unix.SOCK_DGRAM, 0, func(fd int) error {
-		return unix.Bind(fd, &unix.SockaddrInet4{Addr: netip.MustParseAddr(spec.GatewayAddress).As4(), Port: dnsPort})
 	})
+	return sockets, cmp.Or(entered, err)
+}
+
+func (n *network) openListener(port uint16) (listener *os.File, err error) {
+	entered := n.inside(func() { listener, err = n.listen(port) })
+	return listener, cmp.Or(entered, err)
+}
+
+// inside runs do in the gateway's namespace.
+func (n *network) inside(do func()) error {
+	return netns.OnOwnThread(func() error {
+		err := unix.Setns(int(n.gateway.Fd()), unix.CLONE_NEWNET)
+		if err == nil {
+			do()
+		}
+		return err
+	})
+}
+
+func (n *network) listen(port uint16) (*os.File, error) {
+	return openSocket(unix.SOCK_STREAM, 0, func(fd int) error {
+		return errors.Join(
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), // an earlier gateway's connections may linger
+			unix.Bind(fd, &unix.SockaddrInet4{Port: int(port)}), unix.Listen(fd, n.backlog),
+		)
+	})
+}
+
+func openSocket(kind, protocol int, prepare func(fd int) error) (socket *os.File, err error) {
+	fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, protocol)
 	if err == nil {
-		err = open(unix.SOCK_RAW, unix.IPPROTO_TCP, keepOnlyFirstPackets)
+		socket, err = os.NewFile(uintptr(fd), "socket"), prepare(fd)
 	}
-	for i := 0; i < len(ports) && err == nil; i++ {
-		err = open(unix.SOCK_STREAM, 0, func(fd int) error {
-			return errors.Join(unix.Bind(fd, &unix.SockaddrInet4{Port: int(ports[i])}), unix.Listen(fd, backlog))
-		})
+	if err != nil {
+		err = fmt.Errorf("open the gateway's sockets: %w", err)
 	}
-	return err
+	return socket, err
 }
 
 // keepOnlyFirstPackets filters a raw socket down to the headers of each SYN.
@@ -151,15 +176,11 @@ func keepOnlyFirstPackets(fd int) error {
 	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
 }
 
-// closeSockets leaves them to the gateway alone, so that they end with it.
-func (n *network) closeSockets() {
-	for _, socket := range n.sockets {
-		_ = socket.Close()
+// closeAll takes nil too.
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close()
 	}
-	n.sockets = nil
 }
 
-func (n *network) close() {
-	n.closeSockets()
-	_, _ = n.sandbox.Close(), n.gateway.Close() // either may be nil
-}
+func (n *network) close() { closeAll([]*os.File{n.sandbox, n.gateway}) }

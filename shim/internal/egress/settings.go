@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/bellglass/bellglass/internal/userns"
@@ -15,32 +16,23 @@ const nobody = 65534
 
 // settings reads all that the gateway will be unable to.
 func (o Options) settings() (s gateway.Settings, authority []byte, err error) {
-	s = gateway.Settings{Policy: o.Egress.Policy, Proxy: o.Config.Proxy, Listeners: len(o.ports()), ID: nobody, Secrets: map[string]string{}}
+	s = gateway.Settings{Policy: o.Egress.Policy, Proxy: o.Config.Proxy, StandIns: o.Config.StandIns, ID: nobody, Secrets: map[string]string{}}
 	if userns.Inside() {
 		uids, gids := userns.MappedIDs()
 		s.ID = int(min(nobody, uids-1, gids-1))
-		if s.HostAddresses, err = addressesOf("/proc/1/net"); err != nil {
-			return s, nil, fmt.Errorf("list the machine's addresses, which needs /proc without hidepid: %w", err)
-		}
 	}
-	if o.Egress.PodNetwork != "" {
-		node, err := gateway.OwnAddresses()
-		if err != nil {
-			return s, nil, fmt.Errorf("list the node's addresses: %w", err)
-		}
-		s.HostAddresses = append(s.HostAddresses, node...)
+	if s.HostAddresses, err = o.hostAddresses(); err != nil {
+		return s, nil, err
 	}
-	files := []string{s.Proxy.CredentialsFile}
+	secrets := []profiles.Secret{{File: s.Proxy.CredentialsFile}}
 	for _, rules := range s.Policy.Hosts {
-		for _, secret := range rules.Secrets {
-			files = append(files, secret.File)
-		}
+		secrets = append(secrets, rules.Secrets...)
 	}
-	for _, file := range files {
-		if file == "" {
+	for _, secret := range secrets {
+		if secret.File == "" {
 			continue
 		}
-		if s.Secrets[file], err = profiles.ReadSecret(file); err != nil {
+		if s.Secrets[secret.File], err = secret.Read(); err != nil {
 			return s, nil, err
 		}
 	}
@@ -54,11 +46,19 @@ func (o Options) maxConnections() int {
 	return int(cmp.Or(o.Egress.Policy.MaxConnections, profiles.DefaultMaxConnections))
 }
 
-func (o Options) ports() []uint16 {
-	var ports []uint16
-	for _, d := range o.Egress.Policy.Allow {
-		ports = append(ports, d.Port)
+// hostAddresses lists those of the machine that the gateway's namespace may lack.
+func (o Options) hostAddresses() (own []netip.Addr, err error) {
+	if userns.Inside() {
+		if own, err = addressesOf("/proc/1/net"); err != nil {
+			return nil, fmt.Errorf("list the machine's addresses, which needs /proc without hidepid: %w", err)
+		}
 	}
-	slices.Sort(ports)
-	return slices.Compact(ports)
+	if o.Egress.PodNetwork == "" {
+		return own, nil
+	}
+	node, err := gateway.OwnAddresses()
+	if err != nil {
+		return nil, fmt.Errorf("list the node's addresses: %w", err)
+	}
+	return append(own, node...), nil
 }

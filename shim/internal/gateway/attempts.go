@@ -2,27 +2,55 @@ package gateway
 
 import (
 	"encoding/binary"
-	"errors"
-	"io"
 	"net/netip"
-	"os"
+	"slices"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-// watchAttempts records connections to ports on which nothing listens. The
-// kernel refuses those by itself.
-func (g *gateway) watchAttempts(packets io.Reader, listening map[uint16]bool) {
-	packet := make([]byte, 128)
-	for {
-		n, err := packets.Read(packet)
-		if errors.Is(err, os.ErrClosed) || errors.Is(err, io.EOF) {
-			return
+// attemptsPerTurn is more than the socket holds, and lets a flood end a turn.
+const attemptsPerTurn = 1024
+
+// attempts are connections to ports on which nothing listens. The kernel refuses
+// those by itself, and a raw socket shows us their first packets.
+type attempts struct {
+	packets syscall.RawConn
+
+	mu        sync.Mutex // guards listening, and a packet from its read to its report
+	listening []uint16
+}
+
+func (a *attempts) ignore(port uint16) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.listening = append(a.listening, port)
+}
+
+// watchAttempts lasts until the socket is closed.
+func (g *gateway) watchAttempts() {
+	for g.attempts.packets.Read(g.reportAttempts) == nil {
+	}
+}
+
+// reportAttempts reports those that wait, and says whether more may.
+func (g *gateway) reportAttempts(fd uintptr) (more bool) {
+	g.attempts.mu.Lock()
+	defer g.attempts.mu.Unlock()
+	var packet [128]byte
+	for range attemptsPerTurn {
+		n, err := unix.Read(int(fd), packet[:])
+		if err != nil {
+			return err != unix.EAGAIN
 		}
-		if dialled, ok := destinationOf(packet[:n]); ok && !listening[dialled.Port()] {
+		if dialled, ok := destinationOf(packet[:n]); ok && !slices.Contains(g.attempts.listening, dialled.Port()) {
 			if to, refused := g.judge(dialled); refused != nil {
 				_ = g.refuse(to, refused)
 			}
 		}
 	}
+	return true
 }
 
 // destinationOf reads an IPv4 packet that holds TCP.

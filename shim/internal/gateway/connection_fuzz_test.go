@@ -32,21 +32,27 @@ func FuzzConnection(f *testing.F) {
 	var err error
 	settings.Identity, settings.Authorities, err = NewIdentity([]string{testHost})
 	assert.NoError(f, err)
-	g, err := newGateway(settings, func(Event) {})
-	assert.NoError(f, err)
-	g.dialer.lookup = func(context.Context, string, string) ([]netip.Addr, error) {
-		return []netip.Addr{netip.MustParseAddr(publicAddress)}, nil
-	}
+	door, mock, strays := listen(f), listen(f), make(chan string, 1)
+	go serveStrictly(mock, strays)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		strays := make(chan string, 1)
-		g := &gateway{Settings: g.Settings, report: g.report, front: g.front, dialer: &dialer{
-			lookup: g.dialer.lookup, roots: g.dialer.roots, resolved: map[string]resolution{},
-			connect: func(context.Context, string, string) (net.Conn, error) {
-				return serveInMemory(t.Context(), strays), nil
-			},
-		}}
-		g.requests, g.outgoing = make(chan struct{}, maxStreams), make(chan struct{}, maxStreams)
-		g.carry(t.Context(), &scripted{script: bytes.NewReader(stream)}, target{Destination: profiles.Destination{Host: testHost, Port: httpPort}})
+		g, err := newGateway(settings, func(Event) {})
+		assert.NoError(t, err)
+		g.dialer.lookup = func(context.Context, string, string) ([]netip.Addr, error) {
+			return []netip.Addr{netip.MustParseAddr(publicAddress)}, nil
+		}
+		g.dialer.connect = func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", mock.Addr().String()) }
+		client := dialTCP(t, door)
+		conn, err := door.Accept()
+		assert.NoError(t, err)
+		go func() {
+			_, _ = client.Write(stream)
+			time.Sleep(3 * time.Millisecond) // its end cancels HTTP/2 requests
+			_ = client.CloseWrite()
+			_, _ = io.Copy(io.Discard, client)
+		}()
+		s := g.newSession(t.Context(), conn, target{Destination: profiles.Destination{Host: testHost, Port: httpPort}})
+		g.carry(s)
+		s.end()
 		select {
 		case stray := <-strays:
 			t.Errorf("the server got %s", stray)
@@ -55,10 +61,8 @@ func FuzzConnection(f *testing.F) {
 	})
 }
 
-// serveInMemory returns a connection to a server that reports a request which
-// should not have come.
-func serveInMemory(ctx context.Context, strays chan<- string) net.Conn {
-	near, far := net.Pipe()
+// serveStrictly reports a request that should not have come.
+func serveStrictly(listener net.Listener, strays chan<- string) {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	protocols.SetUnencryptedHTTP2(true)
@@ -71,28 +75,8 @@ func serveInMemory(ctx context.Context, strays chan<- string) net.Conn {
 		default:
 		}
 	})}
-	go func() { _ = server.Serve(&oneConnection{conn: far, done: ctx.Done()}) }()
-	return near
+	_ = server.Serve(listener) // until it is closed
 }
-
-// scripted is a client that says its piece and leaves. It waits a moment first,
-// since its end cancels HTTP/2 requests.
-type scripted struct {
-	net.TCPConn
-	script io.Reader
-}
-
-func (s *scripted) Read(p []byte) (int, error) {
-	n, err := s.script.Read(p)
-	if err != nil {
-		time.Sleep(3 * time.Millisecond)
-	}
-	return n, err
-}
-
-func (*scripted) Write(p []byte) (int, error) { return len(p), nil }
-func (*scripted) LocalAddr() net.Addr         { return &net.TCPAddr{} }
-func (*scripted) RemoteAddr() net.Addr        { return &net.TCPAddr{} }
 
 func http2Requests(t testing.TB, hosts ...string) []byte {
 	stream := bytes.NewBufferString(http2.ClientPreface)

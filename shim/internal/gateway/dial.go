@@ -28,9 +28,8 @@ const (
 
 // dialer reaches real hosts. No other code of the gateway opens a connection.
 type dialer struct {
-	hostAddresses []netip.Addr
-	allowPrivate  []netip.Prefix
-	proxy         *proxy
+	allowPrivate []netip.Prefix
+	proxy        *proxy
 	// roots verify the servers with which the gateway itself speaks TLS.
 	roots func() *x509.CertPool
 
@@ -38,8 +37,9 @@ type dialer struct {
 	lookup  func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	connect func(ctx context.Context, network, address string) (net.Conn, error)
 
-	mu       sync.Mutex // guards resolved
-	resolved map[string]resolution
+	mu            sync.Mutex // guards the rest
+	hostAddresses []netip.Addr
+	resolved      map[string]resolution
 }
 
 // resolution holds only addresses that have passed the check.
@@ -65,10 +65,10 @@ func newDialer(s Settings) (d *dialer, err error) {
 
 // dial resolves a name, checks its addresses, and dials those very addresses.
 // It also says which one answered. Its error is a *refusal.
-func (d *dialer) dial(ctx context.Context, to profiles.Destination) (conn net.Conn, where string, err error) {
+func (d *dialer) dial(ctx context.Context, to profiles.Destination) (conn link, where string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	reach := func(ctx context.Context, address string) (net.Conn, error) { return d.connect(ctx, "tcp", address) }
+	reach := d.open
 	if d.proxy.serves(to) {
 		if reach = d.tunnel; d.proxy.Resolves {
 			conn, err = d.tunnel(ctx, net.JoinHostPort(to.Host, strconv.Itoa(int(to.Port))))
@@ -90,10 +90,28 @@ func (d *dialer) dial(ctx context.Context, to profiles.Destination) (conn net.Co
 	return nil, "", explain(err)
 }
 
+func (d *dialer) open(ctx context.Context, address string) (link, error) {
+	conn, err := d.connect(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	server := newSocket(conn)
+	server.gathers = true
+	return server, nil
+}
+
+// setHostAddresses replaces the machine's own, and forgets what was checked against the old.
+func (d *dialer) setHostAddresses(own []netip.Addr) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hostAddresses = own
+	clear(d.resolved)
+}
+
 // resolve returns an error, or at least one address that may be dialled.
 func (d *dialer) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	d.mu.Lock()
-	known := d.resolved[host]
+	known, ofHost := d.resolved[host], d.hostAddresses
 	d.mu.Unlock()
 	if time.Now().Before(known.expires) {
 		return known.addresses, nil
@@ -110,7 +128,7 @@ func (d *dialer) resolve(ctx context.Context, host string) ([]netip.Addr, error)
 	if err != nil {
 		return nil, failure("cannot list the host's own addresses")
 	}
-	own = append(own, d.hostAddresses...)
+	own = append(own, ofHost...)
 	// DNS64 spells an IPv4 address under a prefix that we cannot know.
 	onlyIPv4 := slices.ContainsFunc(found, func(a netip.Addr) bool { return a.Unmap().Is4() && !mayDial(a, own, d.allowPrivate) })
 	var checked []netip.Addr

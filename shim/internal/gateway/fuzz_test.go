@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
 	"path"
 	"strings"
 	"testing"
@@ -22,7 +20,7 @@ import (
 func FuzzQuery(f *testing.F) {
 	f.Add(query(f, testHost+".", dnsmessage.TypeA))
 	f.Add(query(f, "other.test.", dnsmessage.TypeAAAA))
-	g, err := newGateway(Settings{Policy: policy(f, testHost)}, nil)
+	g, err := newGateway(Settings{Policy: policy(f, testHost)}, func(Event) {})
 	assert.NoError(f, err)
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		packed, _, _ := g.answer(packet)
@@ -68,29 +66,26 @@ func FuzzRequest(f *testing.F) {
 		f.Add([]byte("GET " + target + " HTTP/1.1\r\nHost: " + testHost + "\r\nUpgrade: websocket\r\n\r\n"))
 	}
 	g := &gateway{Settings: inspecting(f, 0, "GET /open/**"), report: func(Event) {}}
-	e := &exchange{scheme: "https", session: &session{gateway: g, to: target{Destination: profiles.Destination{Host: testHost, Port: httpsPort}}}}
+	d := &dialogue{encrypted: true, session: &session{gateway: g, to: target{Destination: profiles.Destination{Host: testHost, Port: httpsPort}}}}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		in, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(text)))
+		h, err := readHead(bufio.NewReader(bytes.NewReader(text)))
 		if err != nil {
 			return
 		}
-		rewrite, err := e.admit(httptest.NewRecorder(), in)
-		if err != nil {
+		r := h.request()
+		if d.admit(r) != nil {
 			return
 		}
-		out := in.Clone(t.Context())
-		rewrite(&httputil.ProxyRequest{In: in, Out: out})
+		d.prepare(h, r)
 		var wire bytes.Buffer
-		if out.Write(&wire) != nil {
-			return
-		}
+		assert.NoError(t, h.writeTo(&wire))
 		got, err := http.ReadRequest(bufio.NewReader(&wire))
 		if err != nil {
 			return
 		}
 		host, _, _ := strings.Cut(got.Host, ":")
 		cleaned := path.Clean(strings.NewReplacer(`\`, "/", ";", "/").Replace(got.URL.Path))
-		if !sameHost(host, testHost) || got.Method != http.MethodGet || !strings.HasPrefix(cleaned+"/", "/open/") {
+		if !sameHost(host, testHost) || got.ContentLength != r.length || got.Method != http.MethodGet || !strings.HasPrefix(cleaned+"/", "/open/") {
 			t.Errorf("the server got %s %s for %s", got.Method, got.RequestURI, got.Host)
 		}
 	})

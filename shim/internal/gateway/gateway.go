@@ -25,30 +25,31 @@ const (
 )
 
 type gateway struct {
+	// Settings stay as they were at the start. allowed holds the present hosts.
 	Settings
-	report func(Event)
-	names  names
-	dialer *dialer
+	allowed atomic.Pointer[profiles.Egress]
+	started time.Time
+	report  func(Event)
+	names   *names
+	dialer  *dialer
 	// front is our side of TLS with the sandbox, for the hosts of Policy.Hosts.
 	front *tls.Config
-	// These hold a token for each one in progress. outgoing counts the sockets
-	// that requests open, which can outlast them.
-	connections, requests, outgoing chan struct{}
+	// requests are those in HTTP/2. outgoing counts the sockets that they open,
+	// which can outlast them.
+	connections, requests, outgoing *slots
 	opened                          atomic.Uint64
-}
-
-// sockets are those that face the sandbox.
-type sockets struct {
-	dns       net.PacketConn
-	attempts  io.ReadCloser
-	listeners []net.Listener
+	attempts                        attempts
+	running                         sync.WaitGroup
 }
 
 func newGateway(s Settings, report func(Event)) (g *gateway, err error) {
 	s.Policy.IdleTimeout = cmp.Or(s.Policy.IdleTimeout, profiles.DefaultIdleTimeout)
-	most := cmp.Or(s.Policy.MaxConnections, profiles.DefaultMaxConnections)
-	g = &gateway{Settings: s, report: report, connections: make(chan struct{}, most), requests: make(chan struct{}, most)}
-	g.outgoing = make(chan struct{}, outgoingPerConnection*most)
+	most := int(cmp.Or(s.Policy.MaxConnections, profiles.DefaultMaxConnections))
+	g = &gateway{
+		Settings: s, started: time.Now(), report: report, names: newNames(s.StandIns, s.Names),
+		connections: newSlots(most), requests: newSlots(most), outgoing: newSlots(outgoingPerConnection * most),
+	}
+	g.allowed.Store(&profiles.Egress{Allow: s.Policy.Allow})
 	if len(s.Policy.Hosts) > 0 {
 		if g.front, err = s.Identity.serverConfig(); err != nil {
 			return nil, err
@@ -58,46 +59,63 @@ func newGateway(s Settings, report func(Event)) (g *gateway, err error) {
 	return g, err
 }
 
-// serve returns when ctx has ended, and every connection has been reported.
-func (g *gateway) serve(ctx context.Context, s sockets) {
-	var running sync.WaitGroup
-	run := func(socket io.Closer, loop func()) {
-		context.AfterFunc(ctx, func() { _ = socket.Close() })
-		running.Go(loop)
-	}
-	listening := map[uint16]bool{}
-	for _, listener := range s.listeners {
-		listening[addressOf(listener.Addr()).Port()] = true
-		run(listener, func() { g.accept(ctx, listener, &running) })
-	}
-	run(s.dns, func() { g.answerLookups(s.dns) })
-	run(s.attempts, func() { g.watchAttempts(s.attempts, listening) })
-	running.Wait()
+// run serves a socket until ctx ends.
+func (g *gateway) run(ctx context.Context, socket io.Closer, loop func()) {
+	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	g.running.Go(loop)
 }
 
-func (g *gateway) accept(ctx context.Context, listener net.Listener, running *sync.WaitGroup) {
-	for ctx.Err() == nil {
-		conn, err := listener.Accept()
-		if err != nil {
-			if ctx.Err() == nil {
+func (g *gateway) listen(ctx context.Context, listener net.Listener) {
+	g.attempts.ignore(addressOf(listener.Addr()).Port())
+	g.run(ctx, listener, func() {
+		for ctx.Err() == nil {
+			if conn, err := listener.Accept(); err == nil {
+				g.accept(ctx, conn)
+			} else if ctx.Err() == nil {
 				time.Sleep(10 * time.Millisecond) // out of descriptors
 			}
-			continue
 		}
-		to, refused := g.judge(addressOf(conn.LocalAddr()))
-		if refused == nil && !take(g.connections) {
-			refused = block(wire.EgressLimit, "too many connections")
-		}
-		if refused != nil {
-			_ = g.refuse(to, refused)
-			reset(conn)
-			continue
-		}
-		running.Go(func() {
-			defer func() { <-g.connections }()
-			g.carry(ctx, conn, to)
-		})
+	})
+}
+
+func (g *gateway) accept(ctx context.Context, conn net.Conn) {
+	to, refused := g.judge(addressOf(conn.LocalAddr()))
+	s := g.newSession(ctx, conn, to)
+	if refused == nil {
+		refused = s.takeSlot(g.connections, "too many connections")
 	}
+	if refused == nil {
+		// Again: had the host been closed meanwhile, this session was not found.
+		_, refused = g.judge(addressOf(conn.LocalAddr()))
+	}
+	end := func() {
+		s.end()
+		g.connections.release(s)
+	}
+	if refused != nil {
+		s.fail(refused)
+		end()
+		return
+	}
+	g.running.Go(func() {
+		defer end()
+		g.carry(s)
+	})
+}
+
+// takeSlot records the session, if any, that has to make room.
+func (s *session) takeSlot(among *slots, lack string) *refusal {
+	evicted, ok := among.take(s)
+	if !ok {
+		return block(wire.EgressLimit, lack)
+	}
+	if evicted != nil {
+		_ = s.gateway.refuse(evicted.to, &refusal{verdict: wire.Failed, rule: wire.EgressLimit, detail: lack + ": this one was reset to make room"})
+		if among == s.gateway.connections {
+			<-evicted.ended // the shim believes in no more open ones than there are slots
+		}
+	}
+	return nil
 }
 
 // target is where a connection wants to go.
@@ -115,9 +133,13 @@ func (g *gateway) judge(dialled netip.AddrPort) (target, *refusal) {
 		return to, block(wire.EgressDirectAddress, "")
 	}
 	to.Host = name
-	entry, open := g.Policy.Match(name, to.Port)
-	if !open {
+	allowed := g.allowed.Load()
+	entry, open := allowed.Match(name, to.Port)
+	switch {
+	case !open && allowed.Opens(name):
 		return to, block(wire.EgressPort, "")
+	case !open: // it has been closed since its lookup
+		return to, block(wire.EgressNotAllowed, "")
 	}
 	to.entry = entry.String()
 	return to, nil
@@ -126,9 +148,8 @@ func (g *gateway) judge(dialled netip.AddrPort) (target, *refusal) {
 // carry serves one connection to an open port of an allowed name. The server
 // hears of it only once the client's first bytes agree with that name, or when
 // the client waits for the server to speak first.
-func (g *gateway) carry(ctx context.Context, conn net.Conn, to target) {
-	s := g.newSession(ctx, conn, to)
-	defer s.end()
+func (g *gateway) carry(s *session) {
+	to := s.to
 	_, inspected := g.Policy.Hosts[to.Host]
 	httpOnly := inspected || to.Port == httpPort
 
@@ -148,16 +169,22 @@ func (g *gateway) carry(ctx context.Context, conn net.Conn, to target) {
 	s.unread = opening.bytes
 
 	switch {
+	case opening.kind == brokenTLS && greetsWithFinalDot(opening.bytes, to.Host):
+		if inspected { // crypto/tls cannot answer such a hello
+			s.fail(block(wire.EgressProtocol, "a host with a table takes no server name with a final dot"))
+		} else {
+			s.fail(s.relay(s))
+		}
 	case opening.kind == brokenTLS:
 		s.fail(block(wire.EgressProtocol, "not a valid TLS hello"))
 	case opening.kind == helloTLS && !sameHost(opening.serverName, to.Host):
 		s.fail(block(wire.EgressServerName, cmp.Or(opening.serverName, "none given")))
 	case opening.kind == helloTLS && inspected:
-		s.serveHTTP(tls.Server(s, g.front), "https")
+		s.serveHTTPS()
 	case opening.kind == helloTLS:
 		s.fail(s.relay(s))
 	case opening.kind == plainHTTP, opening.kind == undecided && (httpOnly || to.Port == httpsPort):
-		s.serveHTTP(s, "http")
+		s.serveHTTP()
 	case httpOnly || to.Port == httpsPort && opening.kind != helloSSH:
 		s.fail(block(wire.EgressProtocol, "neither TLS nor HTTP"))
 	default:
@@ -174,7 +201,8 @@ func sameHost(claimed, host string) bool {
 type refusal struct {
 	verdict      wire.Verdict
 	rule, detail string
-	request      string
+	// request is for Decision.Request. hint is for the client alone.
+	request, hint string
 }
 
 func (r *refusal) Error() string { return strings.TrimSuffix(r.rule+": "+r.detail, ": ") }
@@ -186,37 +214,20 @@ func block(rule, detail string) *refusal {
 func failure(detail string) *refusal { return &refusal{verdict: wire.Failed, detail: detail} }
 
 // refuse records a refusal. Of any other error it keeps no text.
-func (g *gateway) refuse(to target, err error) *refusal {
-	r, ok := errors.AsType[*refusal](err)
-	if !ok {
-		r = failure("the exchange with the server broke off")
+func (g *gateway) refuse(to target, err error) refusal {
+	r := *failure("the exchange with the server broke off")
+	if given, ok := errors.AsType[*refusal](err); ok {
+		r = *given
 	}
-	r = &refusal{r.verdict, cmp.Or(r.rule, to.entry), clip(r.detail), r.request}
+	r.rule, r.detail = cmp.Or(r.rule, to.entry), clip(r.detail)
 	g.report(Event{Decision: Decision{Host: clip(to.Host), Port: to.Port, Verdict: r.verdict, Rule: r.rule, Detail: r.detail, Request: r.request}})
 	return r
 }
 
 func clip(text string) string { return text[:min(len(text), maxQuoted)] }
 
-func take(tokens chan<- struct{}) bool {
-	select {
-	case tokens <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
 func addressOf(address net.Addr) netip.AddrPort {
 	tcp, _ := address.(*net.TCPAddr)
 	both := tcp.AddrPort()
 	return netip.AddrPortFrom(both.Addr().Unmap(), both.Port())
-}
-
-// reset closes a connection so that its peer sees an error, not a clean end.
-func reset(conn net.Conn) {
-	if tcp, ok := conn.(interface{ SetLinger(int) error }); ok {
-		_ = tcp.SetLinger(0)
-	}
-	_ = conn.Close()
 }

@@ -29,7 +29,7 @@ func TestAnyProtocolIsCarriedAndCounted(t *testing.T) {
 		"ssh": "SSH-2.0-test\r\n", "redis": "GET key\r\n", "postgres": "\x00\x00\x00\x08\x04\xd2\x16\x2f then HTTP/1.1\n",
 		"git": "002bgit-upload-pack /repo.git\x00host=a\x00", "json": `{"url":"https://a/"}` + "\n", "a length like TLS": "\x16\x01\x00\x00",
 		"one long word": strings.Repeat("x", 1<<20), "random": "\x00" + string(large), "tls": string(helloFor("API.example.test")),
-		"tls in pieces": string(fragment(helloFor(testHost))),
+		"tls in pieces": string(fragment(helloFor(testHost))), "tls with a final dot": helloWithFinalDot("API.example.test"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, Settings{Policy: policy(t, "*.example.test:7")})
@@ -73,6 +73,7 @@ func TestBlockedOpeningsReachNoServer(t *testing.T) {
 	}{
 		"another name":               {443, string(helloFor("other.test")), wire.EgressServerName},
 		"a longer name":              {443, string(helloFor(testHost + ".other.test")), wire.EgressServerName},
+		"another name and a dot":     {443, helloWithFinalDot("x." + testHost), wire.EgressProtocol},
 		"no name":                    {443, string(helloFor("")), wire.EgressServerName},
 		"in pieces":                  {443, string(fragment(helloFor("other.test"))), wire.EgressServerName},
 		"after an alert":             {443, warning + string(helloFor("other.test")), wire.EgressServerName},
@@ -233,8 +234,7 @@ func TestConnectionsAreCappedAndIdleOnesEnd(t *testing.T) {
 	assert.Equal(t, "dials", r.dials.Load(), 1)
 
 	assert.NoError(t, first.Close())
-	r.connections <- struct{}{} // waits for the token to come back
-	<-r.connections
+	eventually(t, "the slot is free", func() bool { return len(r.connections.holders()) == 0 })
 	r.Policy.IdleTimeout = 50 * time.Millisecond
 	idle := r.dial(testHost, 7)
 	send(t, idle, "2\n")

@@ -104,7 +104,8 @@ func TestRequestRules(t *testing.T) {
 		path   string
 	}{
 		"GET /v1/models/a?x=1":          {200, "/v1/models/a?x=1"},
-		"GET /admin/..//v1/./models/a":  {200, "/v1/models/a"},
+		"GET /admin/..//v1/./models/a":  {403, ""},
+		"GET /open/a/..//100%25|":       {200, "/open/a/..//100%25|"},
 		"PUT /open/@scope%2fname/":      {200, "/open/@scope%2fname/"},
 		"GET https://" + testHost + "/": {403, ""},
 		"DELETE /v1/models/a":           {403, ""},
@@ -126,7 +127,10 @@ func TestRequestRules(t *testing.T) {
 		}
 		assert.Equal(t, "what the server got of "+request, path, want.path)
 	}
-	assert.Equal(t, "the record", r.await(wire.Allowed, "* /open/**").Detail, "PUT /open/@scope%2fname/")
+	assert.Equal(t, "the record", r.await(wire.Allowed, "GET /v1/models/*").Detail, "GET /v1/models/a")
+	conn := r.dialTLS()
+	send(t, conn, "GET /v1//models/a HTTP/1.0\r\n\r\n")
+	assert.Contains(t, awaitEnd(t, conn), "403 Forbidden", "hint: servers read this path in different ways")
 
 	before, start := len(r.served()), "POST /open HTTP/1.1\r\nHost: "+testHost+"\r\n"
 	assert.Equal(t, "an override", ask(t, r.dialTLS(), start+"X_HTTP-Method-Override: DELETE\r\n\r\n"), 403)
@@ -145,7 +149,7 @@ func TestOverridesAreRefusedWithRulesOrSecrets(t *testing.T) {
 			post := func(query, header string) int {
 				return ask(t, r.dialTLS(), "POST /x"+query+" HTTP/1.1\r\nHost: API.example.test.\r\n"+header+"\r\n")
 			}
-			for _, query := range []string{"?_method=DELETE", "?a=b;%5FMethod=DELETE", "?a&.method=DELETE", "?$httpMethod=DELETE", "?_method%00%zz=DELETE", "?a#b"} {
+			for _, query := range []string{"?_method=DELETE", "?a=b;%5FMethod=DELETE", "?a&.method=DELETE", "?$httpMethod=DELETE", "?_method%00%zz=DELETE", "?a#_method"} {
 				assert.Equal(t, query, post(query, ""), 403)
 			}
 			for _, header := range []string{"X-HTTP-Method-Override: TRACE", "X.HTTP.Method.Override: DELETE", "X-Original-URI: /admin"} {
@@ -155,18 +159,17 @@ func TestOverridesAreRefusedWithRulesOrSecrets(t *testing.T) {
 			served := r.served()
 			assert.Equal(t, "requests served", len(served), 1)
 			assert.Equal(t, "the host", served[0].Host, testHost)
-			assert.Equal(t, "the headers", strings.Join(slices.Sorted(maps.Keys(served[0].Header)), " "), "Authorization Content-Length")
+			assert.Equal(t, "the headers", strings.Join(slices.Sorted(maps.Keys(served[0].Header)), " "), "Authorization")
 		})
 	}
 }
 
-func TestNoRequestFollowsAnUnexpectedBody(t *testing.T) {
+func TestNoRequestFollowsABodyThatMayGoUnread(t *testing.T) {
 	r := newRig(t, Settings{Policy: policy(t, testHost+":80")})
-	r.serveHTTP(false, nil)
-	conn := r.dial(testHost, 80)
-	for i, method := range []string{"POST", "GET", "POST"} {
-		assert.Equal(t, method, ask(t, conn, method+" / HTTP/1.1\r\nHost: "+testHost+"\r\nContent-Length: 1\r\n\r\nx"), 200)
-		assert.Equal(t, "the server's connection ends after a "+method, r.served()[i].Close, method == "GET")
+	r.serveHTTP(false, func(http.ResponseWriter, *http.Request) {})
+	for i, start := range []string{"POST / HTTP/1.1", "GET / HTTP/1.1\r\nConnection: keep-alive", "POST / HTTP/1.1\r\nExpect: 100-continue"} {
+		assert.Equal(t, start, ask(t, r.dial(testHost, 80), start+"\r\nHost: "+testHost+"\r\nContent-Length: 1\r\n\r\nx"), 200)
+		assert.Equal(t, "the server's connection ends after "+start, r.served()[i].Close, i > 0)
 	}
 }
 
@@ -208,11 +211,11 @@ func TestSecretGoesOverVerifiedTLSToItsHostAlone(t *testing.T) {
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			_, _ = io.WriteString(conn, request.Header.Get("Authorization")+"\r\n\r\n")
 		})
-		reply, err := r.client(443).Get("https://" + testHost)
-		assert.NoError(t, err)
-		text, _ := io.ReadAll(reply.Body)
-		assert.Equal(t, "the reply", string(text), "bellglass could not reach "+testHost+": the exchange with the server broke off\n")
-		r.await(wire.Failed, testHost)
+		if _, err := r.client(443).Get("https://" + testHost); err == nil || strings.Contains(err.Error(), testSecret) {
+			t.Errorf("the request ended with %v", err)
+		}
+		assert.Equal(t, "requests served", len(r.served()), 1)
+		r.await(wire.Allowed, testHost) // which also searches the records for it
 	})
 }
 
@@ -257,7 +260,7 @@ func TestAbandonedRequestsCannotPileUpSockets(t *testing.T) {
 		_, _ = io.Copy(io.Discard, conn) // and never answers the hello
 	})
 	client := r.client(443)
-	for range cap(r.outgoing) {
+	for range r.outgoing.most {
 		ctx, abandon := context.WithCancel(t.Context())
 		go func() { <-dialled; abandon() }()
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+testHost, nil)
@@ -265,9 +268,7 @@ func TestAbandonedRequestsCannotPileUpSockets(t *testing.T) {
 		if _, err := client.Do(request); !errors.Is(err, context.Canceled) {
 			t.Fatalf("the request ended with %v", err)
 		}
-		for len(r.gateway.requests) > 0 {
-			time.Sleep(time.Millisecond)
-		}
+		eventually(t, "the request has ended", func() bool { return len(r.gateway.requests.holders()) == 0 })
 	}
 	reply, err := client.Get("https://" + testHost)
 	assert.NoError(t, err)

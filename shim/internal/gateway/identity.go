@@ -52,6 +52,6 @@ func (i Identity) serverConfig() (*tls.Config, error) {
 	key, err := x509.ParseECPrivateKey(i.Key)
 	return &tls.Config{
 		Certificates: []tls.Certificate{{Certificate: [][]byte{i.Certificate}, PrivateKey: key}},
-		NextProtos:   []string{"h2", "http/1.1"},
+		NextProtos:   []string{nameOfHTTP2, nameOfHTTP1},
 	}, err
 }

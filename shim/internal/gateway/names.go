@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -15,36 +16,62 @@ import (
 )
 
 const (
-	// maxNames bounds the table. An address is never reused, so that a client's
-	// cache can never lead to another host.
-	maxNames    = 16384
+	// maxNames bounds the table. Beyond it each entry of the policy still has room
+	// for namesPerEntry, so that names made up under one keep out no other's.
+	maxNames      = 16384
+	namesPerEntry = 16
+	// MostNames is more than a gateway ever gives out.
+	MostNames   = 1<<16 - 2
 	maxQuery    = 1232
 	answerTTL   = 300
 	repeatQuiet = time.Second
 )
 
-// firstStandIn lies in the range kept for benchmarks, which no real host has.
-var firstStandIn = netip.AddrFrom4([4]byte{198, 19, 0, 1})
+// Name is a host that has a stand-in address, under an entry of the policy.
+type Name struct{ Host, Entry string }
 
-// names gives each name that was looked up an address of its own.
+// names gives each name that was looked up an address of its own. None is ever
+// reused, so that a client's cache can never lead to another host.
 type names struct {
 	mu        sync.Mutex // guards the rest
 	addresses map[string]netip.Addr
 	hosts     map[netip.Addr]string
-	next      netip.Addr
+	byEntry   map[string]int
+	last      netip.Addr
 }
 
-func (n *names) standIn(host string) (netip.Addr, bool) {
+// newNames gives the names of earlier gateways the addresses that they had.
+func newNames(standIns *netip.Prefix, earlier []Name) *names {
+	n := &names{
+		addresses: map[string]netip.Addr{}, hosts: map[netip.Addr]string{}, byEntry: map[string]int{},
+		last: cmp.Or(standIns, new(profiles.DefaultStandIns())).Addr(),
+	}
+	for _, name := range earlier {
+		n.add(name)
+	}
+	return n
+}
+
+func (n *names) add(name Name) {
+	n.last = n.last.Next()
+	n.addresses[name.Host], n.hosts[n.last] = n.last, name.Host
+	n.byEntry[name.Entry]++
+}
+
+// standIn tells the shim of a new name before the sandbox can hear of it.
+func (g *gateway) standIn(name Name) (netip.Addr, bool) {
+	n := g.names
 	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.addresses == nil {
-		n.addresses, n.hosts, n.next = map[string]netip.Addr{}, map[netip.Addr]string{}, firstStandIn
+	_, known := n.addresses[name.Host]
+	isNew := !known && (len(n.hosts) < maxNames || len(n.hosts) < MostNames && n.byEntry[name.Entry] < namesPerEntry)
+	if isNew {
+		n.add(name)
 	}
-	if _, known := n.addresses[host]; !known && len(n.addresses) < maxNames {
-		n.addresses[host], n.hosts[n.next] = n.next, host
-		n.next = n.next.Next()
+	address, ok := n.addresses[name.Host]
+	n.mu.Unlock()
+	if isNew {
+		g.report(Event{Named: &name})
 	}
-	address, ok := n.addresses[host]
 	return address, ok
 }
 
@@ -69,6 +96,8 @@ func (g *gateway) answerLookups(socket net.PacketConn) {
 		if refused != nil && (host != lastHost || time.Since(lastTime) > repeatQuiet) {
 			lastHost, lastTime = host, time.Now()
 			_ = g.refuse(target{Destination: profiles.Destination{Host: host}}, refused)
+		} else if refused != nil {
+			g.report(Event{Decision: Decision{Host: clip(host), Verdict: refused.verdict}, Repeat: true})
 		}
 		if reply != nil {
 			_, _ = socket.WriteTo(reply, client) // a client asks again
@@ -95,11 +124,12 @@ func (g *gateway) answer(query []byte) (reply []byte, host string, refused *refu
 	if !ok {
 		host = strings.TrimSuffix(question.Name.String(), ".")
 	}
+	entry, open := g.allowed.Load().MatchAnyPort(host)
 	switch {
-	case !ok || !g.Policy.Opens(host):
+	case !ok || !open:
 		message.RCode, refused = dnsmessage.RCodeNameError, block(wire.EgressNotAllowed, "")
 	case question.Type == dnsmessage.TypeA && question.Class == dnsmessage.ClassINET:
-		address, ok := g.names.standIn(host)
+		address, ok := g.standIn(Name{host, entry.Host})
 		if !ok {
 			message.RCode, refused = dnsmessage.RCodeServerFailure, block(wire.EgressLimit, "too many names")
 			break

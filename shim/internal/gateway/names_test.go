@@ -20,7 +20,8 @@ func query(t testing.TB, name string, kind dnsmessage.Type) []byte {
 }
 
 func TestOnlyAllowedNamesResolve(t *testing.T) {
-	g, err := newGateway(Settings{Policy: policy(t, testHost, "*.files.test:80")}, nil)
+	s := Settings{Policy: policy(t, testHost, "*.files.test:80", "*.late.test")}
+	g, err := newGateway(s, func(e Event) { s.Names = append(s.Names, *e.Named) })
 	assert.NoError(t, err)
 	lookUp := func(name string, kind dnsmessage.Type) string {
 		packed, _, refused := g.answer(query(t, name, kind))
@@ -45,8 +46,18 @@ func TestOnlyAllowedNamesResolve(t *testing.T) {
 		assert.Equal(t, name, lookUp(name, dnsmessage.TypeA), "RCodeNameError not-allowed")
 	}
 	for i := range maxNames {
-		g.names.standIn(fmt.Sprint(i, ".files.test"))
+		g.standIn(Name{fmt.Sprint(i, ".files.test"), "*.files.test"})
 	}
 	assert.Equal(t, "one too many", lookUp("last.files.test.", dnsmessage.TypeA), "RCodeServerFailure limit")
 	assert.Equal(t, "an earlier one", lookUp(testHost+".", dnsmessage.TypeA), "RCodeSuccess 198.19.0.1")
+	assert.Equal(t, "another entry's, after the flood", lookUp("a.late.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.64.1")
+
+	g, err = newGateway(s, func(Event) {})
+	assert.NoError(t, err)
+	assert.Equal(t, "a new one, after a restart", lookUp("b.late.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.64.2")
+	assert.Equal(t, "an old one, after a restart", lookUp("a.b.files.test.", dnsmessage.TypeA), "RCodeSuccess 198.19.0.2")
+
+	g, err = newGateway(Settings{Policy: s.Policy, StandIns: new(netip.MustParsePrefix("11.19.0.0/16"))}, func(Event) {})
+	assert.NoError(t, err)
+	assert.Equal(t, "in the config's range", lookUp(testHost+".", dnsmessage.TypeA), "RCodeSuccess 11.19.0.1")
 }

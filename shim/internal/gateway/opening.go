@@ -85,6 +85,28 @@ func readHello(first []byte, client io.Reader) opening {
 	return found
 }
 
+// greetsWithFinalDot reports whether the server name in a hello is host and a
+// dot, which crypto/tls will not parse. That dot is the name's last byte if the
+// name changes along with it.
+func greetsWithFinalDot(hello []byte, host string) bool {
+	copied := bytes.Clone(hello)
+	for i, b := range copied {
+		if 'A' <= b && b <= 'Z' {
+			copied[i] += 'a' - 'A'
+		}
+	}
+	at := bytes.Index(copied, []byte(host+"."))
+	if at < 0 {
+		return false
+	}
+	copy(copied, hello)
+	becomes := func(last byte) bool {
+		copied[at+len(host)] = last
+		return sameHost(readHello(copied, bytes.NewReader(nil)).serverName, host+string(last))
+	}
+	return becomes('y') && becomes('z')
+}
+
 // muted is as much of a connection as it takes to read a hello.
 type muted struct {
 	net.Conn

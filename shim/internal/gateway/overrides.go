@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -27,13 +25,14 @@ func foldName(name string) string {
 	}, strings.ToLower(strings.TrimSpace(name)))
 }
 
-func findOverride(r *http.Request) (name string, found bool) {
-	for name := range r.Header {
+func findOverride(r request) (name string, found bool) {
+	for _, name := range r.headers {
 		if slices.Contains(overrideHeaders, foldName(name)) {
 			return name, true
 		}
 	}
-	for pair := range strings.FieldsFuncSeq(r.URL.RawQuery, func(r rune) bool { return r == '&' || r == ';' }) {
+	_, query, _ := strings.Cut(r.target, "?")
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return strings.ContainsRune("&;#", r) }) {
 		name, _, _ := strings.Cut(pair, "=")
 		name, _, _ = strings.Cut(name, "%00") // as a server written in C would
 		if decoded, err := url.QueryUnescape(name); err == nil && slices.Contains(overrideParameters, foldName(decoded)) {
@@ -43,10 +42,8 @@ func findOverride(r *http.Request) (name string, found bool) {
 	return "", false
 }
 
-// dropForwardingHeaders removes what a server would believe of its own front end.
-func dropForwardingHeaders(header http.Header) {
-	maps.DeleteFunc(header, func(name string, _ []string) bool {
-		name = foldName(name)
-		return strings.HasPrefix(name, "x-forwarded-") || name == "x-original-host" || name == "x-host"
-	})
+// isForwarding reports whether a server would believe a header of its own front end.
+func isForwarding(header string) bool {
+	name := foldName(header)
+	return strings.HasPrefix(name, "x-forwarded-") || name == "forwarded" || name == "x-original-host" || name == "x-host"
 }

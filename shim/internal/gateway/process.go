@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -21,17 +20,22 @@ const drainTime = 250 * time.Millisecond
 // Main is the gateway's process. It starts as root, in the folder that is to be
 // its whole filesystem, and reads nothing of the sandbox's until it is confined.
 func Main() {
-	control := os.NewFile(controlFD, "control")
+	control, err := adopt(controlFD, net.FileConn)
+	if err != nil {
+		os.Exit(1)
+	}
 	var writing sync.Mutex
 	events := json.NewEncoder(control)
 	report := func(e Event) {
+		e.At = time.Now()
 		writing.Lock()
 		defer writing.Unlock()
 		if events.Encode(e) != nil {
 			os.Exit(1) // nothing passes unrecorded
 		}
 	}
-	g, sockets, err := prepare(control, report)
+	from := newCommands(control.(*net.UnixConn))
+	g, sockets, err := prepare(from, report)
 	if err != nil {
 		report(Event{Error: err.Error()})
 		os.Exit(1)
@@ -39,20 +43,31 @@ func Main() {
 	report(Event{})
 
 	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		_, _ = io.Copy(io.Discard, control) // until the shim is done with us, or dead
-		for end := time.Now().Add(drainTime); len(g.connections) > 0 && time.Now().Before(end); {
-			time.Sleep(time.Millisecond)
-		}
-		stop()
-	}()
-	g.serve(ctx, sockets)
+	for _, listener := range sockets.listeners {
+		g.listen(ctx, listener)
+	}
+	g.run(ctx, sockets.dns, func() { g.answerLookups(sockets.dns) })
+	g.run(ctx, sockets.attempts, g.watchAttempts)
+	g.obey(ctx, from)
+	for end := time.Now().Add(drainTime); len(g.connections.holders()) > 0 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+	}
+	g.catchUp()
+	stop()
+	g.running.Wait() // until every connection has been reported
 	os.Exit(0)
 }
 
-func prepare(control io.Reader, report func(Event)) (*gateway, sockets, error) {
+// sockets are those that face the sandbox.
+type sockets struct {
+	dns       net.PacketConn
+	attempts  *os.File
+	listeners []net.Listener
+}
+
+func prepare(from *commands, report func(Event)) (*gateway, sockets, error) {
 	var settings Settings
-	if err := json.NewDecoder(control).Decode(&settings); err != nil {
+	if err := from.decoder.Decode(&settings); err != nil {
 		return nil, sockets{}, errors.New("cannot read its settings") // the cause might quote a secret
 	}
 	inherited, err := inherit(settings.Listeners)
@@ -60,12 +75,18 @@ func prepare(control io.Reader, report func(Event)) (*gateway, sockets, error) {
 		return nil, inherited, fmt.Errorf("take over the sockets: %w", err)
 	}
 	g, err := newGateway(settings, report)
+	if err == nil {
+		g.attempts.packets, err = inherited.attempts.SyscallConn()
+	}
 	if err != nil {
 		return nil, inherited, err
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte(ProcessName), 0) // only for ps
 	if err := confine(settings.ID); err != nil {
 		return nil, inherited, fmt.Errorf("give up root: %w", err)
+	}
+	if err := installFilter(); err != nil {
+		return nil, inherited, fmt.Errorf("install its seccomp filter: %w", err)
 	}
 	return g, inherited, nil
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -41,15 +40,15 @@ func (p *proxy) serves(to profiles.Destination) bool {
 }
 
 // tunnel asks the proxy for a connection to address.
-func (d *dialer) tunnel(ctx context.Context, address string) (net.Conn, error) {
-	tcp, err := d.connect(ctx, "tcp", d.proxy.url.Host)
+func (d *dialer) tunnel(ctx context.Context, address string) (link, error) {
+	tcp, err := d.open(ctx, d.proxy.url.Host)
 	if err != nil {
 		return nil, failure("cannot reach the proxy: " + explain(err).(*refusal).detail)
 	}
 	keep := context.AfterFunc(ctx, func() { _ = tcp.Close() })
 	conn := tcp
 	if d.proxy.url.Scheme == "https" {
-		conn = tls.Client(tcp, &tls.Config{ServerName: d.proxy.url.Hostname(), RootCAs: d.roots()})
+		conn = secure(tls.Client, tcp, &tls.Config{ServerName: d.proxy.url.Hostname(), RootCAs: d.roots()})
 	}
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: d.proxy.header}
 	var reply *http.Response

@@ -41,6 +41,7 @@ type rig struct {
 	door, mock net.Listener
 	ctx        context.Context
 	dials      atomic.Int64
+	knocking   sync.Mutex
 
 	mu        sync.Mutex // guards the rest
 	decisions []Decision
@@ -59,7 +60,7 @@ func policy(t testing.TB, allow ...string) profiles.Egress {
 	return e
 }
 
-func listen(t *testing.T) net.Listener {
+func listen(t testing.TB) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	assert.NoError(t, err)
@@ -83,7 +84,7 @@ func newRig(t *testing.T, s Settings) *rig {
 	r.gateway, err = newGateway(s, func(e Event) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if !e.Open && !strings.HasSuffix(e.Detail, "(still open)") {
+		if !e.Open && e.Named == nil && !strings.HasSuffix(e.Detail, "(still open)") {
 			r.decisions = append(r.decisions, e.Decision)
 		}
 	})
@@ -118,19 +119,39 @@ func (a arrival) LocalAddr() net.Addr { return net.TCPAddrFromAddrPort(a.at) }
 
 // dial looks host up and connects, as a program in the sandbox would.
 func (r *rig) dial(host string, port uint16) *net.TCPConn {
-	address, _ := r.names.standIn(host)
+	address, _ := r.standIn(Name{host, host})
 	return r.dialAddress(netip.AddrPortFrom(address, port))
 }
 
 func (r *rig) dialAddress(at netip.AddrPort) *net.TCPConn {
-	client, err := net.Dial("tcp", r.door.Addr().String())
-	assert.NoError(r.t, err)
-	r.t.Cleanup(func() { _ = client.Close() })
-	assert.NoError(r.t, client.SetDeadline(time.Now().Add(waitLimit)))
+	r.knocking.Lock()
+	defer r.knocking.Unlock()
+	client := dialTCP(r.t, r.door)
 	conn, err := r.door.Accept()
 	assert.NoError(r.t, err)
-	go r.accept(r.ctx, &oneConnection{conn: arrival{conn.(*net.TCPConn), at}, done: r.ctx.Done()}, new(sync.WaitGroup))
+	r.accept(r.ctx, arrival{conn.(*net.TCPConn), at})
+	return client
+}
+
+func dialTCP(t testing.TB, to net.Listener) *net.TCPConn {
+	client, err := net.Dial("tcp", to.Addr().String())
+	assert.NoError(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	assert.NoError(t, client.SetDeadline(time.Now().Add(waitLimit)))
 	return client.(*net.TCPConn)
+}
+
+// reset closes a connection so that its peer sees an error, not a clean end.
+func reset(conn net.Conn) { newSocket(conn).reset() }
+
+// eventually waits for a condition.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain until %s", what)
+		}
+	}
 }
 
 func (r *rig) serveTCP(handle func(net.Conn)) {
@@ -237,6 +258,11 @@ func helloFor(name string) []byte {
 	var flight strings.Builder
 	_ = tls.Client(recorder{out: &flight}, &tls.Config{ServerName: name, InsecureSkipVerify: true}).Handshake()
 	return []byte(flight.String())
+}
+
+// helloWithFinalDot is what Go's own client will not send.
+func helloWithFinalDot(name string) string {
+	return strings.Replace(string(helloFor(name+"x")), name+"x", name+".", 1)
 }
 
 type recorder struct {

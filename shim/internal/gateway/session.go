@@ -19,41 +19,40 @@ const (
 	tlsPatience = 5 * time.Second
 )
 
-const (
-	// lingerTimeout replaces the idle timeout once a client may have left unnoticed.
-	lingerTimeout = 30 * time.Second
-	// longLived is when a connection is recorded without waiting for its end.
-	longLived = 5 * time.Second
-)
+// longLived is when a connection is recorded without waiting for its end.
+const longLived = 5 * time.Second
 
-// session is one connection from the sandbox. As a net.Conn it counts bytes,
-// and closes itself when idle.
+// session is one connection from the sandbox. As a link it counts bytes, and
+// resets itself when idle.
 type session struct {
-	net.Conn
+	*socket
 	gateway *gateway
 	to      target
-	// ctx ends when the connection is closed.
-	ctx    context.Context
-	cancel context.CancelFunc
+	// ctx ends when the connection is closed, and ended when it is recorded.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	ended   chan struct{}
+	aborted atomic.Bool
 	// unread has been looked at, and is the next to be read.
 	unread []byte
-	// server is set once a relay or a greeting has dialled it.
-	server   net.Conn
+	// server is set once a relay, a greeting or HTTP/1 has dialled it.
+	server   link
 	greeting sync.WaitGroup
 
 	sent, received atomic.Int64
-	idle           *time.Timer
-	lingering      atomic.Bool
+	// active is when a byte last passed, as a time since the gateway's start.
+	active atomic.Int64
 
-	mu      sync.Mutex // guards the rest
-	record  *Event
-	lasting *time.Timer
+	mu            sync.Mutex // guards the rest
+	record        *Event
+	idle, lasting *time.Timer
 }
 
 func (g *gateway) newSession(ctx context.Context, conn net.Conn, to target) *session {
-	s := &session{Conn: conn, gateway: g, to: to}
+	s := &session{socket: newSocket(conn), gateway: g, to: to, ended: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(ctx)
-	s.idle = time.AfterFunc(g.Policy.IdleTimeout, s.abort)
+	s.noteActivity()
+	s.endIfIdle()
 	context.AfterFunc(s.ctx, func() { _ = conn.Close() })
 	return s
 }
@@ -66,13 +65,13 @@ func (s *session) Read(p []byte) (n int, err error) {
 		}
 		return n, nil
 	}
-	n, err = s.Conn.Read(p)
+	n, err = s.socket.Read(p)
 	s.count(&s.sent, n)
 	return n, err
 }
 
 func (s *session) Write(p []byte) (int, error) {
-	n, err := s.Conn.Write(p)
+	n, err := s.socket.Write(p)
 	s.count(&s.received, n)
 	return n, err
 }
@@ -80,34 +79,36 @@ func (s *session) Write(p []byte) (int, error) {
 func (s *session) count(total *atomic.Int64, n int) {
 	if n > 0 {
 		total.Add(int64(n))
-		s.restartIdleTimer()
+		s.noteActivity()
 	}
 }
 
-func (s *session) restartIdleTimer() {
-	timeout := s.gateway.Policy.IdleTimeout
-	if s.lingering.Load() {
-		timeout = min(timeout, lingerTimeout)
-	}
-	if s.ctx.Err() == nil {
-		s.idle.Reset(timeout)
+func (s *session) noteActivity() { s.active.Store(int64(time.Since(s.gateway.started))) }
+
+func (s *session) quietFor() time.Duration {
+	return time.Since(s.gateway.started) - time.Duration(s.active.Load())
+}
+
+func (s *session) endIfIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if left := s.gateway.Policy.IdleTimeout - s.quietFor(); left > 0 && s.ctx.Err() == nil {
+		s.idle = time.AfterFunc(left, s.endIfIdle)
+	} else if left <= 0 {
+		s.abort()
 	}
 }
 
-func (s *session) linger() {
-	s.lingering.Store(true)
-	s.restartIdleTimer()
-}
-
-func (s *session) CloseWrite() error { return closeWrite(s.Conn) }
-
+// Close is a clean end.
 func (s *session) Close() error {
-	s.cancel()
-	return nil
+	defer s.cancel()
+	return s.CloseWrite()
 }
 
+// abort resets the client, and every connection to the server.
 func (s *session) abort() {
-	reset(s.Conn)
+	s.aborted.Store(true)
+	s.reset()
 	s.cancel()
 }
 
@@ -120,16 +121,22 @@ func (s *session) fail(err error) bool {
 	return err != nil
 }
 
-// connect dials the real host. The first success is the session's record.
-func (s *session) connect(ctx context.Context) (net.Conn, error) {
+// connect dials the real host, for as long as ctx lasts. The first success is
+// the session's record.
+func (s *session) connect(ctx context.Context) (link, error) {
 	server, where, err := s.gateway.dialer.dial(ctx, s.to.Destination)
 	if err != nil {
 		return nil, err
 	}
+	context.AfterFunc(ctx, func() {
+		if s.aborted.Load() {
+			server.bottom().reset()
+		}
+		_ = server.bottom().Close()
+	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.ctx.Err(); err != nil {
-		_ = server.Close()
+	if s.ctx.Err() != nil {
 		return nil, failure("the client left first")
 	}
 	if s.record == nil {
@@ -153,14 +160,9 @@ func (s *session) recordAsOpen() {
 	}
 }
 
-func (s *session) dialServer() error {
-	if s.server != nil {
-		return nil
-	}
-	server, err := s.connect(s.ctx)
-	if err == nil {
-		s.server = server
-		context.AfterFunc(s.ctx, func() { _ = server.Close() })
+func (s *session) dialServer() (err error) {
+	if s.server == nil {
+		s.server, err = s.connect(s.ctx)
 	}
 	return err
 }
@@ -184,8 +186,8 @@ func (s *session) hearGreeting() error {
 	err := s.dialServer()
 	if err == nil {
 		s.greeting.Go(func() {
-			if err := pump(s, s.server); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-				s.abort()
+			if err := pump(s, s.server); !errors.Is(err, os.ErrDeadlineExceeded) {
+				s.passEnd(s, err)
 			}
 		})
 	}
@@ -201,10 +203,13 @@ func (s *session) endGreeting() {
 }
 
 func (s *session) end() {
+	defer close(s.ended)
 	s.cancel()
-	s.idle.Stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.idle != nil {
+		s.idle.Stop()
+	}
 	if s.record != nil {
 		s.lasting.Stop()
 		s.record.Open, s.record.Sent, s.record.Received = false, s.sent.Load(), s.received.Load()

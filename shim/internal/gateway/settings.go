@@ -8,6 +8,7 @@ package gateway
 
 import (
 	"net/netip"
+	"time"
 
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
@@ -18,7 +19,7 @@ const ProcessName = "bellglass-gateway"
 
 // The descriptors that the process inherits. A listener for each port follows.
 const (
-	// controlFD brings Settings and takes Events, as JSON. Its end is ours.
+	// controlFD brings Settings and then Commands, and takes Events, as JSON. Its end is ours.
 	controlFD = 3 + iota
 	dnsFD
 	// attemptsFD is a raw socket that sees the first packet of each connection.
@@ -35,6 +36,10 @@ type Settings struct {
 	ID int
 	// HostAddresses are the machine's own, which the gateway's namespace may lack.
 	HostAddresses []netip.Addr
+	// StandIns, unless nil, is the range of the addresses that names get, in order. Names lists
+	// those that earlier gateways of the sandbox gave out.
+	StandIns *netip.Prefix
+	Names    []Name
 	// Identity stands for the hosts of Policy.Hosts. Authorities, in PEM, are
 	// trusted besides the system's.
 	Identity    Identity
@@ -42,6 +47,21 @@ type Settings struct {
 	Proxy       profiles.Proxy
 	// Secrets holds the content of each file that Policy and Proxy name.
 	Secrets map[string]string
+}
+
+// Command is a message from the shim. When it has taken effect, and all that
+// happened before is reported, an Event with the same Mark follows.
+type Command struct {
+	Mark uint64
+	// Listen says that a listener for one more port comes along.
+	Listen bool   `json:",omitempty"`
+	Reach  *Reach `json:",omitempty"`
+}
+
+// Reach replaces the settings that can change.
+type Reach struct {
+	Allow         []profiles.Destination
+	HostAddresses []netip.Addr
 }
 
 // Decision is one entry for the audit log.
@@ -68,4 +88,11 @@ type Event struct {
 	// any byte passes, and with its counts at the end.
 	Connection uint64 `json:",omitempty"`
 	Open       bool   `json:",omitempty"`
+	// At is when it happened, which may be well before the shim reads it.
+	At time.Time
+	// Repeat marks a refusal that is on record already.
+	Repeat bool `json:",omitempty"`
+	// With one of these there is no Decision.
+	Named *Name  `json:",omitempty"`
+	Mark  uint64 `json:",omitempty"`
 }

@@ -2,17 +2,15 @@ package gateway
 
 import (
 	"io"
-	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 // splicer moves bytes between two sockets through a pipe, without copying them.
 type splicer struct {
-	to, from syscall.RawConn
-	pipe     [2]int
-	moved    func(n int)
+	to   *socket
+	from *session
+	pipe [2]int
 }
 
 // newSplicer returns nil where bytes must pass through us, or no pipe can be had.
@@ -21,20 +19,13 @@ func newSplicer(to io.Writer, from io.Reader) *splicer {
 	if lines, ok := from.(*notHTTP); ok && lines.line.kind == other {
 		from = lines.Reader
 	}
-	s, ok := from.(*session)
-	if !ok || len(s.unread) > 0 {
+	client, isClient := from.(*session)
+	server, isPlain := to.(*socket)
+	if !isClient || !isPlain || len(client.unread) > 0 {
 		return nil
 	}
-	p := &splicer{moved: func(n int) { s.count(&s.sent, n) }}
-	writer, canWrite := to.(syscall.Conn)
-	reader, canRead := s.Conn.(syscall.Conn)
-	if !canWrite || !canRead {
-		return nil
-	}
-	var toErr, fromErr error
-	p.to, toErr = writer.SyscallConn()
-	p.from, fromErr = reader.SyscallConn()
-	if toErr != nil || fromErr != nil || unix.Pipe2(p.pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
+	p := &splicer{to: server, from: client}
+	if unix.Pipe2(p.pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
 		return nil
 	}
 	if _, err := unix.FcntlInt(uintptr(p.pipe[0]), unix.F_SETPIPE_SZ, largeBuffer); err != nil {
@@ -46,39 +37,21 @@ func newSplicer(to io.Writer, from io.Reader) *splicer {
 
 func (p *splicer) close() { _, _ = unix.Close(p.pipe[0]), unix.Close(p.pipe[1]) }
 
-// forward is the function of that name, but leaves the stream's end to its caller.
-func (p *splicer) forward() (n int, more bool, err error) {
-	n, err = whenReady(p.from.Read, func(socket int) (int64, error) {
-		return unix.Splice(socket, nil, p.pipe[1], nil, largeBuffer, unix.SPLICE_F_NONBLOCK)
-	})
-	if err != nil {
-		return 0, false, err
-	}
+// forward does what the function of that name does.
+func (p *splicer) forward() (int, error) {
+	n, err := p.from.receive(func(fd int) (int, error) { return splice(fd, p.pipe[1], largeBuffer) })
 	for left := n; left > 0; {
-		written, err := whenReady(p.to.Write, func(socket int) (int64, error) {
-			return unix.Splice(p.pipe[0], nil, socket, nil, left, unix.SPLICE_F_NONBLOCK)
-		})
+		written, err := p.to.send(func(fd int) (int, error) { return splice(p.pipe[0], fd, left) })
 		if err != nil {
-			return n, false, nil
+			return n, errUnheard
 		}
 		left -= written
-		p.moved(written)
+		p.from.count(&p.from.sent, written)
 	}
-	return n, true, nil
+	return n, err
 }
 
-// whenReady makes a call on a socket, waiting for as long as it would block.
-func whenReady(wait func(func(fd uintptr) bool) error, call func(socket int) (int64, error)) (int, error) {
-	var n int64
-	var callErr error
-	err := wait(func(fd uintptr) bool {
-		for n, callErr = call(int(fd)); callErr == unix.EINTR; {
-			n, callErr = call(int(fd))
-		}
-		return callErr != unix.EAGAIN
-	})
-	if err == nil {
-		err = os.NewSyscallError("splice", callErr)
-	}
+func splice(from, to, most int) (int, error) {
+	n, err := unix.Splice(from, nil, to, nil, most, unix.SPLICE_F_NONBLOCK)
 	return int(n), err
 }
