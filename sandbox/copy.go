@@ -2,79 +2,140 @@ package sandbox
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/filetree"
 	"github.com/bellglass/bellglass/internal/hostpath"
-	"github.com/bellglass/bellglass/internal/safetext"
-	"github.com/bellglass/bellglass/internal/wire"
 )
 
-// copyTimeout bounds a copy, whose inside half the workload could stall.
-const copyTimeout = 10 * time.Minute
+// Copied is what became of a copy.
+type Copied struct {
+	// Entries counts the files, folders and links that arrived, and Bytes their content.
+	Entries int64 `json:"entries"`
+	Bytes   int64 `json:"bytes"`
+	// Omitted counts the entries that did not, and Omissions names the first 100.
+	Omitted   int64      `json:"omitted"`
+	Omissions []Omission `json:"omissions"`
+}
 
-// statusCopyFailed is that of an inside half that has said what is wrong, and
-// has not crashed.
-const statusCopyFailed = 1
+// Omission is an entry that a copy left out. Its texts may come from the workload.
+type Omission struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
 
-// CopyIn copies a host file or folder into a sandbox from [Client.Start].
+func copiedOf(report filetree.Report, err error) (Copied, error) {
+	copied := Copied{Entries: report.Entries, Bytes: report.Bytes, Omitted: report.Omitted, Omissions: []Omission{}}
+	for _, omission := range report.Omissions {
+		copied.Omissions = append(copied.Omissions, Omission(omission))
+	}
+	return copied, err
+}
+
+// Upload copies a host file or folder into a sandbox from [Client.Start], up to
+// 4 GiB and 200,000 files. The copy is complete if there is no error and
+// nothing is Omitted. No file is ever left half-written.
 //
 // As with cp -r, it lands at target, or in it if that is a folder; a source
 // that ends in "/." stands for the folder's contents. A relative path inside
-// starts at the working folder. Links are copied as links, and the host's
-// path may lead through none but root's.
+// starts at the working folder. The host's path may lead through a link only in
+// a folder that root alone can write.
+//
+// New entries get their source's permissions and time, and a file that is
+// replaced keeps its owner and permissions. Links are copied as links. Sockets,
+// devices and pipes are omitted.
+func (c *Client) Upload(ctx context.Context, id, source, target string) (Copied, error) {
+	return copiedOf(c.upload(ctx, id, source, target))
+}
+
+// Download copies a file or folder out of a sandbox, as [Client.Upload] copies
+// one in. Permissions are less the umask, and never include setuid or setgid. A
+// link is omitted unless it stays inside what is copied.
+func (c *Client) Download(ctx context.Context, id, source, target string) (Copied, error) {
+	return copiedOf(c.download(ctx, id, source, target))
+}
+
+// WriteFile makes or replaces a file in a sandbox. If content fails, the file
+// stays as it was.
+func (c *Client) WriteFile(ctx context.Context, id, target string, content io.Reader) (Copied, error) {
+	return copiedOf(c.sendTree(ctx, id, target, "", func(stream io.Writer) error {
+		if err := filetree.PackContent(stream, content); err != nil {
+			return fault.Failf("try again", "cannot copy: read the input: %w", err)
+		}
+		return nil
+	}))
+}
+
+// ReadFile writes the content of a sandbox's file to content, which has all of it
+// only if there is no error.
+func (c *Client) ReadFile(ctx context.Context, id, source string, content io.Writer) (Copied, error) {
+	return copiedOf(c.fetchTree(ctx, id, source, func(stream io.Reader) (filetree.Report, error) {
+		report, err := filetree.UnpackContent(stream, content)
+		if err != nil {
+			err = fault.Failf("name a plain file, or copy to a folder", "cannot copy %s: %w", source, err)
+		}
+		return report, err
+	}))
+}
+
+// CopyIn is [Client.Upload], with an error for anything that is omitted.
 func (c *Client) CopyIn(ctx context.Context, id, source, target string) error {
-	from, err := pin(source, hostpath.Pin)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	stream, feed := io.Pipe()
-	packed := make(chan error, 1)
-	go func() {
-		err := filetree.Pack(feed, from.Path)
-		_ = feed.CloseWithError(err)
-		packed <- err
-	}()
-	err = c.runCopier(ctx, id, Command{Args: []string{"unpack", target, filetree.NameOf(source)}, Stdin: stream})
-	_ = stream.Close()
-	if hostErr := <-packed; hostErr != nil && !errors.Is(hostErr, io.ErrClosedPipe) {
-		return fault.Failf("check the path and its permissions", "cannot copy: %s", from.Explain(hostErr))
+	report, err := c.upload(ctx, id, source, target)
+	if err == nil && len(report.Omissions) > 0 {
+		return incomplete(report.Omitted, report.Omissions[0])
 	}
 	return err
 }
 
-// CopyOut copies a file or folder out of a sandbox, with paths as for
-// [Client.CopyIn], up to 4 GiB and 200,000 files.
-//
-// Only files and folders come out, and never a setuid or setgid bit. No link is
-// followed or made: skipped names the first 100 links and special files.
+// CopyOut is [Client.Download]. skipped names the first 100 entries that were
+// omitted, and any but links and special files make an error too.
 func (c *Client) CopyOut(ctx context.Context, id, source, target string) (skipped []string, err error) {
-	to, err := pin(target, hostpath.PinDestination)
-	if err != nil {
-		return nil, err
+	report, err := c.download(ctx, id, source, target)
+	for _, omission := range report.Omissions {
+		skipped = append(skipped, omission.Path)
 	}
-	defer to.Close()
-	stream, feed := io.Pipe()
-	packed := make(chan error, 1)
-	go func() {
-		err := c.runCopier(ctx, id, Command{Args: []string{"pack", source}, Stdout: feed})
-		_ = feed.CloseWithError(errCopier)
-		packed <- err
-	}()
-	skipped, hostErr := filetree.Unpack(stream, filetree.Destination{Path: to.Path, Name: filetree.NameOf(source)})
-	_ = stream.Close()
-	if err = <-packed; hostErr != nil && (err == nil || !errors.Is(hostErr, errCopier)) {
-		return skipped, fault.Failf("copy plain files and folders, to a place that you can write", "cannot copy %s: %s", source, safetext.Line(to.Explain(hostErr)))
+	if err == nil && report.Failure != (filetree.Omission{}) {
+		err = incomplete(report.Omitted, report.Failure)
 	}
 	return skipped, err
+}
+
+func incomplete(omitted int64, example filetree.Omission) error {
+	return fault.Failf("all else was copied", "the copy lacks %d of its entries, such as %s: %s", omitted, example.Path, example.Reason)
+}
+
+func (c *Client) upload(ctx context.Context, id, source, target string) (filetree.Report, error) {
+	from, err := pin(source, hostpath.Pin)
+	if err != nil {
+		return filetree.Report{}, err
+	}
+	// The packer may outlast a copy that has stopped, so it is the one to close.
+	return c.sendTree(ctx, id, target, filetree.NameOf(source), func(stream io.Writer) error {
+		defer from.Close()
+		if err := filetree.Pack(stream, from.Path); err != nil {
+			return fault.Failf("check the path and its permissions", "cannot copy: %s", from.Explain(err))
+		}
+		return nil
+	})
+}
+
+func (c *Client) download(ctx context.Context, id, source, target string) (filetree.Report, error) {
+	to, err := pin(target, hostpath.PinDestination)
+	if err != nil {
+		return filetree.Report{}, err
+	}
+	defer to.Close()
+	return c.fetchTree(ctx, id, source, func(stream io.Reader) (filetree.Report, error) {
+		report, err := filetree.Unpack(stream, filetree.Destination{Path: to.Path, Name: filetree.NameOf(source)})
+		if err != nil {
+			err = &fault.Error{
+				Kind: fault.Failed, Cause: "cannot copy " + source + ": " + to.Explain(err),
+				Hint: "copy plain files and folders, to a place that you can write", Err: err,
+			}
+		}
+		return report, err
+	})
 }
 
 func pin(path string, open func(string) (*hostpath.Pinned, error)) (*hostpath.Pinned, error) {
@@ -86,23 +147,4 @@ func pin(path string, open func(string) (*hostpath.Pinned, error)) (*hostpath.Pi
 		return nil, fault.Refusef("check the path, and name the place without a link", "cannot copy: %w", err)
 	}
 	return pinned, nil
-}
-
-var errCopier = errors.New("the sandbox stopped sending")
-
-// runCopier runs the inside half of a copy.
-func (c *Client) runCopier(ctx context.Context, id string, cmd Command) error {
-	cmd.Args, cmd.Timeout, cmd.MaxOutput = append([]string{wire.Init.Inside()}, cmd.Args...), copyTimeout, minMaxOutput
-	p, err := c.spawn(ctx, id, cmd)
-	result, err := resultOf(id, p, err)
-	switch complaint := safetext.Line(strings.TrimSpace(result.Stderr)); {
-	case err != nil || result.ExitCode == 0:
-		return err
-	case result.Error != "":
-		return fmt.Errorf("cannot copy: %s", result.Error)
-	case result.ExitCode != statusCopyFailed && len(result.Denied) > 0:
-		return fault.Failf("add them to syscalls.allow", "cannot copy: the profile denies calls that it makes: %s", strings.Join(slices.Sorted(maps.Keys(result.Denied)), ", "))
-	default:
-		return fault.Failf("check the path; only scratch, such as /tmp, and writable mounts take files", "cannot copy: in the sandbox, %s", complaint)
-	}
 }

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/bellglass/bellglass/internal/filetree"
 )
@@ -19,20 +20,17 @@ func pack(args []string) error {
 	if len(args) != 1 {
 		return errUsage
 	}
-	out := bufio.NewWriterSize(os.Stdout, 64<<10)
-	if err := filetree.Pack(out, args[0]); err != nil {
-		return err
-	}
-	return out.Flush()
+	return filetree.Pack(os.Stdout, filetree.PathOf(args[0]))
 }
 
-// unpack PATH NAME reads a tree from standard input.
+// unpack PATH NAME reads a tree from standard input, and reports on standard output.
 func unpack(args []string) error {
 	if len(args) != 2 {
 		return errUsage
 	}
-	_, err := filetree.Unpack(bufio.NewReaderSize(os.Stdin, 64<<10), filetree.Destination{Path: args[0], Name: args[1], KeepLinks: true})
-	return err
+	syscall.Umask(0)
+	report, err := filetree.Unpack(os.Stdin, filetree.Destination{Path: filetree.PathOf(args[0]), Name: filetree.PathOf(args[1]), InSandbox: true})
+	return errors.Join(err, report.Send(os.Stdout))
 }
 
 // seedVolume FROM TO fills a new volume.
@@ -55,10 +53,15 @@ func seed(from, to string) error {
 	if err != nil {
 		return err
 	}
+	syscall.Umask(0)
 	stream, feed := io.Pipe()
 	go func() { _ = feed.CloseWithError(filetree.Pack(feed, from)) }()
-	if _, err := filetree.Unpack(stream, filetree.Destination{Path: to, Name: ".", KeepLinks: true}); err != nil {
+	report, err := filetree.Unpack(stream, filetree.Destination{Path: to, Name: ".", InSandbox: true})
+	if err != nil {
 		return err
+	}
+	if failure := report.Failure; failure.Reason != "" {
+		return fmt.Errorf("%s: %s", filepath.Join(from, failure.Path), failure.Reason)
 	}
 	return os.Chmod(to, info.Mode()&(fs.ModePerm|fs.ModeSticky)|0o700)
 }

@@ -1,174 +1,202 @@
 package filetree
 
 import (
-	"archive/tar"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"strings"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // The most that one copy carries. A sandbox can make a sparse file of any size.
 const (
 	MaxBytes   = 4 << 30
 	MaxEntries = 200_000
-	maxName    = 4096
-	// maxSkipped bounds the names that Unpack keeps.
-	maxSkipped = 100
+	// maxText bounds the paths and the links' targets together.
+	maxText = MaxEntries * 256
 )
 
-// Destination says where a tree goes.
-type Destination struct {
-	// Path is where the tree lands, unless it is a folder already. Then the tree
-	// lands in it as Name, and with the Name "." its contents do.
-	Path, Name string
-	// KeepLinks makes symbolic links. Without it they are skipped: on the host,
-	// the next program to open one would follow it.
-	KeepLinks bool
+var errTooLarge = errors.New("one copy carries at most 4 GiB and 200,000 files")
+
+// Unpack writes the tree from a stream that may be hostile. It writes only at the
+// destination, through no link, and a file gets its name only once it is whole.
+// An entry that cannot be copied is in the report; an error means that the copy
+// stopped, and says where.
+//
+// A new entry gets its mode less the umask, and root gives it to the owner of
+// its folder. A file that is replaced keeps its owner and its mode.
+func Unpack(r io.Reader, to Destination) (Report, error) {
+	u := &unpacker{decoder: newDecoder(r), inSandbox: to.InSandbox, written: map[identity]bool{}}
+	top := &node{entry: u.entry()}
+	switch {
+	case u.err != nil:
+		return Report{}, fmt.Errorf("no files came: %w", u.err)
+	case top.kind == kindLink && !to.InSandbox:
+		return Report{}, errors.New("it is a link, whose target is no part of the copy")
+	case top.kind == kindEnd || top.kind == kindOmitted:
+		return Report{}, errMalformed
+	}
+	var dir string
+	var err error
+	if u.root, dir, top.name, err = to.open(top.kind == kindFolder); err != nil {
+		return Report{}, err
+	}
+	defer u.root.close()
+	if top.name != "." {
+		u.root.sweep()
+	}
+	u.add(u.root, top)
+	u.finish()
+	switch {
+	case u.err == nil:
+		return u.report, nil
+	case u.at == top:
+		return u.report, &fs.PathError{Op: "write", Path: path.Join(dir, top.name), Err: u.err}
+	}
+	return u.report, fmt.Errorf("stopped at %s, so what comes after it is missing too: %w", path.Join(dir, u.at.path()), u.err)
 }
 
-// NameOf is the Destination.Name for a tree that was packed from source.
-func NameOf(source string) string {
-	if name := path.Base(source); name != "/" && name != ".." {
-		return name
+// UnpackContent passes on the content of a tree that is one file.
+func UnpackContent(r io.Reader, content io.Writer) (Report, error) {
+	u := &unpacker{decoder: newDecoder(r)}
+	if top := u.entry(); u.err == nil && top.kind != kindFile {
+		return Report{}, errors.New("it is a folder or a link, and a stream carries one file")
+	} else if top.size > MaxBytes {
+		return Report{}, errTooLarge
 	}
-	return "."
+	if err := u.receive(content); err != nil {
+		return Report{}, err
+	}
+	return Report{Entries: 1, Bytes: u.bytes}, nil
 }
 
-// Unpack writes the tree from a stream that may be hostile, and returns the
-// first of the links and special files that it skipped. It writes only at the
-// destination, through no link, and replaces a file only once the new one is
-// whole. Root gives what it makes to the owner of the folder that it writes in.
-func Unpack(r io.Reader, to Destination) (skipped []string, err error) {
-	archive := tar.NewReader(r)
-	header, err := archive.Next()
-	if err != nil {
-		return nil, fmt.Errorf("no files came: %w", err)
-	}
-	if header.Typeflag != tar.TypeDir && header.Typeflag != tar.TypeReg && (!to.KeepLinks || header.Typeflag != tar.TypeSymlink) {
-		return nil, errors.New("it is a link or a special file")
-	}
-	u, err := open(to, header.Typeflag == tar.TypeDir)
-	if err != nil {
-		return nil, err
-	}
-	defer u.close()
-	for entries := 0; err == nil; entries++ {
-		// Each entry lies in a folder that this very stream has brought.
-		name := header.Name
-		if entries == 0 && name != "." || entries > 0 && (name == "." || !isPlain(name) || !u.folders[path.Dir(name)]) {
-			return u.skipped, fmt.Errorf("the entry %.200q is out of place", name)
-		}
-		if u.names += len(name); entries == MaxEntries || header.Size > MaxBytes-u.bytes || u.names > MaxEntries*256 {
-			return u.skipped, fmt.Errorf("one copy carries at most %d GiB and %d files", MaxBytes>>30, MaxEntries)
-		}
-		if err := u.add(header, archive); err != nil {
-			return u.skipped, err
-		}
-		if header, err = archive.Next(); errors.Is(err, io.EOF) {
-			return u.skipped, nil
-		}
-	}
-	return u.skipped, err
-}
-
-func isPlain(name string) bool {
-	return len(name) < maxName && filepath.IsLocal(name) && path.Clean(name) == name
-}
-
+// unpacker stops at its decoder's error.
 type unpacker struct {
-	root folder
-	// top is the tree's own name in root.
-	top       string
-	keepLinks bool
+	*decoder
+	root      folder
+	inSandbox bool
+	report    Report
+	// at is the latest entry.
+	at *node
+	// These count against the limits.
+	entries, texts int
+	bytes          int64
 
-	last     folder
-	lastName string
-
-	folders map[string]bool
-	bytes   int64
-	names   int
-	skipped []string
+	written map[identity]bool
+	// These wait for finish. A folder comes after those in it.
+	links, newFolders []*node
+	last              folder
+	lastNode          *node
 }
 
-func open(to Destination, isFolder bool) (*unpacker, error) {
-	dir, top := to.Path, to.Name
-	// After a final slash, a link would be followed.
-	info, err := os.Lstat(cmp.Or(strings.TrimRight(to.Path, "/"), "/"))
-	isInto := err == nil && info.IsDir()
+// add reads all that belongs to n, even if f cannot take it.
+func (u *unpacker) add(f folder, n *node) {
+	u.at, u.entries, u.texts = n, u.entries+1, u.texts+n.length+len(n.text)
 	switch {
-	case isInto:
-	case err == nil && info.Mode()&fs.ModeSymlink != 0:
-		return nil, fmt.Errorf("%s is a link", to.Path)
-	case strings.HasSuffix(to.Path, "/") && !isFolder:
-		return nil, fmt.Errorf("there is no folder %s", to.Path)
+	case u.entries > MaxEntries || u.texts > maxText || n.size > MaxBytes-u.bytes:
+		u.fail(errTooLarge)
+	case n.kind == kindOmitted:
+		n.isSpecial = n.text == errSpecial.Error()
+		u.report.omit(n, errors.New(n.text))
+	case n.kind == kindFolder:
+		u.addFolder(f, n)
+	case n.kind == kindFile:
+		u.addFile(f, n)
+	case f.err != nil:
+		u.conclude(n, f.err)
 	default:
-		dir, top = filepath.Split(filepath.Clean(to.Path))
-	}
-	root, err := os.OpenRoot(cmp.Or(dir, "."))
-	if err != nil {
-		return nil, err
-	}
-	opened, err := root.Stat(".")
-	if err == nil && isInto && !os.SameFile(info, opened) {
-		err = fmt.Errorf("%s was replaced during the copy", to.Path)
-	}
-	if err != nil {
-		return nil, errors.Join(err, root.Close())
-	}
-	u := &unpacker{root: folder{Root: root}, top: top, keepLinks: to.KeepLinks, folders: map[string]bool{}}
-	if os.Geteuid() == 0 {
-		u.root.owner = opened.Sys().(*syscall.Stat_t)
-	}
-	return u, nil
-}
-
-func (u *unpacker) close() {
-	u.leave()
-	_ = u.root.Close()
-}
-
-func (u *unpacker) leave() {
-	if u.last.Root != nil {
-		_ = u.last.Close()
+		u.links = append(u.links, n)
 	}
 }
 
-// enter opens a folder of the tree. The next entry is mostly in the same one.
-func (u *unpacker) enter(name string) (err error) {
-	if u.last.Root == nil || name != u.lastName {
-		u.leave()
-		u.last, err = u.root.descend(name)
-		u.lastName = name
+func (u *unpacker) addFile(f folder, n *node) {
+	before, isRead := u.bytes, false
+	err := u.writeFile(f, n.entry, func(file io.Writer) error {
+		isRead = true
+		return u.receive(file)
+	})
+	if u.conclude(n, err); err == nil {
+		u.report.Bytes += u.bytes - before
+	} else if !isRead && u.err == nil {
+		_ = u.receive(io.Discard) // it is omitted already
 	}
-	return err
 }
 
-func (u *unpacker) add(header *tar.Header, content io.Reader) error {
-	name := path.Join(u.top, header.Name)
-	err := u.enter(path.Dir(name))
-	base, mode := path.Base(name), fs.FileMode(header.Mode)&0o755
-	switch {
-	case err != nil:
-	case header.Typeflag == tar.TypeDir:
-		u.folders[header.Name] = true
-		err = u.last.addFolder(base, mode|0o700)
-	case header.Typeflag == tar.TypeReg:
-		u.bytes += header.Size
-		err = u.last.addFile(base, mode, header.ModTime, content)
-	case header.Typeflag == tar.TypeSymlink && u.keepLinks:
-		err = u.last.addLink(base, header.Linkname)
-	case len(u.skipped) < maxSkipped:
-		u.skipped = append(u.skipped, name)
+// receive reads a file's content to its end. A write that fails stops the copy:
+// mostly the disk is full.
+func (u *unpacker) receive(file io.Writer) error {
+	for chunk := u.chunk(); len(chunk) > 0; chunk = u.chunk() {
+		if u.bytes += int64(len(chunk)); u.bytes > MaxBytes {
+			u.fail(errTooLarge)
+		} else if _, err := file.Write(chunk); err != nil {
+			u.fail(bare(err))
+		}
 	}
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return &fs.PathError{Op: "write", Path: filepath.Join(u.root.Name(), name), Err: errno}
+	if reason := u.text(); reason != "" {
+		return errors.New(reason)
 	}
-	return err
+	return u.err
+}
+
+func (u *unpacker) addFolder(parent folder, n *node) {
+	f, isNew := parent.addFolder(n.name, n.mode)
+	defer f.close()
+	if n.identity, n.children = identityOf(f.stat), map[string]*node{}; f.err == nil && u.written[n.identity] {
+		f.err = errClash
+	}
+	if u.conclude(n, f.err); f.err == nil {
+		u.written[n.identity] = true
+	}
+	for u.err == nil {
+		it := u.entry()
+		if it.kind == kindEnd {
+			break
+		}
+		child := &node{entry: it, parent: n, length: n.length + 1 + len(it.name)}
+		if !isName(it.name) || n.children[it.name] != nil || child.length >= maxPath && it.kind != kindOmitted {
+			u.fail(fmt.Errorf("the entry %.200q is out of place", it.name))
+			break
+		}
+		n.children[it.name] = child
+		u.add(f, child)
+	}
+	if isNew && f.err == nil {
+		u.newFolders = append(u.newFolders, n)
+	}
+}
+
+func isName(name string) bool {
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/\x00")
+}
+
+// conclude records what became of an entry. Without its top there is no copy.
+func (u *unpacker) conclude(n *node, err error) {
+	switch n.isCopied = err == nil; {
+	case err == nil:
+		u.report.Entries++
+	case n.parent == nil:
+		u.fail(bare(err))
+	default:
+		if u.report.omit(n, err); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+			u.fail(err)
+		}
+	}
+}
+
+// finish makes the links, which need the whole tree to be judged, and then gives
+// folders the times and modes that a new entry would have changed or run into.
+func (u *unpacker) finish() {
+	for _, link := range u.links {
+		u.settle(link)
+	}
+	for _, n := range u.newFolders {
+		if err := u.reopen(n).finish(n.entry); err != nil {
+			u.report.Entries--
+			u.conclude(n, err)
+		}
+	}
+	u.last.close()
 }
