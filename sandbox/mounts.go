@@ -82,8 +82,8 @@ func isSweeping(dir string) bool {
 	return dir == home || slices.Contains([]string{"/", "/home", "/Users"}, filepath.Dir(dir))
 }
 
-// hostPath makes a path absolute. It follows no link but root's: an earlier
-// sandbox may have left one in a shared folder, and can never write as root.
+// hostPath makes a path absolute. It follows no link that an earlier sandbox
+// may have left in a shared folder.
 func hostPath(given string) (string, error) {
 	if given == "" {
 		return "", fault.Refusef("name a file or a folder", "a mount has no source")

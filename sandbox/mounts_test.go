@@ -18,9 +18,7 @@ func TestMountFollowsNoLinkThatIsSwappedIn(t *testing.T) {
 	assert.NoError(t, os.Mkdir(out, 0o700))
 	assert.NoError(t, os.Mkdir(private, 0o700))
 	assert.NoError(t, os.Symlink(private, link))
-	if os.Geteuid() == 0 {
-		assert.NoError(t, os.Lchown(link, 1000, 1000))
-	}
+	assert.NoError(t, os.Chmod(dir, 0o777)) // or under root the link would count
 	var workload sync.WaitGroup
 	t.Cleanup(workload.Wait)
 	workload.Go(func() {

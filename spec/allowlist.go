@@ -1,10 +1,12 @@
 package spec
 
 import (
+	"cmp"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/hostpath"
 )
 
 // allowedPath is an entry of mounts.allow, with its links followed.
@@ -19,15 +21,15 @@ type allowedPath struct {
 func (h *hardening) allowedPaths() []allowedPath {
 	if h.allowed == nil {
 		for _, entry := range h.Profile.Mounts.Allow {
-			path, looseLink := h.followLinks(entry.Path)
-			h.allowed = append(h.allowed, allowedPath{entry.Path, path, entry.Writable, looseLink})
+			path, looseLinks := h.followLinks(entry.Path)
+			h.allowed = append(h.allowed, allowedPath{entry.Path, path, entry.Writable, cmp.Or(looseLinks...)})
 		}
 	}
 	return h.allowed
 }
 
 // followLinks resolves a host path, which need not exist.
-func (h *hardening) followLinks(path string) (resolved, looseLink string) {
+func (h *hardening) followLinks(path string) (resolved string, looseLinks []string) {
 	resolved = "/"
 	for todo, links := strings.Split(path, "/"), 0; len(todo) > 0; {
 		next := filepath.Join(resolved, todo[0])
@@ -38,52 +40,30 @@ func (h *hardening) followLinks(path string) (resolved, looseLink string) {
 			continue
 		}
 		if links++; links > maxLinks {
-			return next, next
+			return next, append(looseLinks, next)
 		}
-		if looseLink == "" && !h.isRootsLink(next, target) {
-			looseLink = next
+		if !h.isRootsLink(next, target) {
+			looseLinks = append(looseLinks, next)
 		}
 		if filepath.IsAbs(target) {
 			resolved = "/"
 		}
 		todo = append(strings.Split(target, "/"), todo...)
 	}
-	return resolved, looseLink
+	return resolved, looseLinks
 }
 
-// unmappedID is how the host's root looks from a user namespace.
-const unmappedID = 65534
-
-// copiedUp are the folders that RootlessKit fills with links of its own.
-var copiedUp = []string{"/etc", "/run", "/var/lib"}
-
-// isRootsLink reports whether root alone decides where a link leads. It goes
-// from the top down, and reads the link last: what it has passed cannot change.
+// isRootsLink reports whether root alone decides where a link leads.
 func (h *hardening) isRootsLink(link, target string) bool {
-	dir := "/"
-	for name := range strings.SplitSeq(link[1:], "/") {
-		next := filepath.Join(dir, name)
-		if !h.isRootsFolder(dir, next != link) {
-			return false
-		}
-		dir = next
+	rule := hostpath.Rule{Rootless: h.Host.Rootless(), Lstat: func(path string) (uint32, fs.FileMode, bool) {
+		file, err := h.Host.Stat(path)
+		return file.UID, file.Mode, err == nil && file.Path == path
+	}}
+	if !rule.TrustsLinksIn(filepath.Dir(link)) {
+		return false
 	}
 	now, _ := h.Host.Readlink(link)
 	return now == target
-}
-
-// isRootsFolder reports whether root alone can write a folder. With orSticky,
-// it is enough that nobody else can replace root's entries, as in /tmp.
-func (h *hardening) isRootsFolder(path string, orSticky bool) bool {
-	root := uint32(0)
-	if h.Host.Rootless() {
-		if slices.Contains(copiedUp, path) {
-			return true
-		}
-		root = unmappedID
-	}
-	dir, err := h.Host.Stat(path)
-	return err == nil && dir.Path == path && dir.UID == root && (dir.Mode&0o022 == 0 || orSticky && dir.Mode&fs.ModeSticky != 0)
 }
 
 // allowance finds the entry of mounts.allow nearest to path, so that a

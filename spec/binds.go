@@ -86,8 +86,13 @@ func (h *hardening) judgeBind(m specs.Mount) {
 		return
 	}
 	switch {
+	case statErr == nil && h.refuseLooseLink(path, source, kind):
 	case statErr != nil:
 		h.refuse(wire.RuleMounts, "cannot read the source of "+m.Destination+": "+statErr.Error(), "create it first")
+	case hasOption(m, "slave", "rslave"):
+		// What was checked is pinned, and a later mount would come in unjudged, and writable.
+		h.refuse(wire.RuleMounts, "the mount at "+m.Destination+" asks for the host's later mounts, which never reach a sandbox",
+			h.engine.hint("drop the slave or rslave option", "remove mountPropagation: HostToContainer"))
 	case !source.Mode.IsDir() && !source.Mode.IsRegular():
 		h.refuse(wire.RuleHostMount, source.Path+" is a socket, a device or a pipe", "mount only files and folders")
 	case h.grantAccess(kind, m, &bind):

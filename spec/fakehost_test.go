@@ -141,6 +141,7 @@ func (f *fakeHost) ReadImageFile(name string) ([]byte, error) { return read(f.im
 func (f *fakeHost) PidsCeiling(string) int64                  { return f.pidsCeiling }
 func (f *fakeHost) TmpfsKeepsUserAttributes() bool            { return !f.oldKernel }
 func (f *fakeHost) Rootless() bool                            { return f.rootless }
+func (f *fakeHost) InUserNamespace() bool                     { return f.rootless }
 func (f *fakeHost) MappedIDs() (uids, gids uint32)            { return 65537, 65537 }
 
 func (f *fakeHost) ReadImageStart(name string, size int64) ([]byte, error) {

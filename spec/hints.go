@@ -34,7 +34,7 @@ func hintMounts(h *hardening) {
 	for _, b := range h.result.Binds {
 		h.addHint(mountHint{source: b.Target, kind: "bind", share: "shared"})
 	}
-	if !h.Host.Rootless() || h.Host.TmpfsKeepsUserAttributes() {
+	if !h.Host.InUserNamespace() || h.Host.TmpfsKeepsUserAttributes() {
 		return
 	}
 	// The host's overlay could not record that a folder was replaced. gVisor's

@@ -21,8 +21,10 @@ type Host interface {
 	BoundFrom(dir, path string) bool
 	// PidsCeiling is the smallest pids.max above a spec's cgroupsPath, or 0.
 	PidsCeiling(cgroupsPath string) int64
-	// Rootless reports whether containerd runs in a user namespace.
+	// Rootless reports whether containerd's root stands for an ordinary user.
 	Rootless() bool
+	// InUserNamespace also holds in a system container, whose root is its administrator.
+	InUserNamespace() bool
 	// MappedIDs is how many uids and gids, from 0 on, that namespace has.
 	MappedIDs() (uids, gids uint32)
 	// TmpfsKeepsUserAttributes reports whether a rootless overlay can have its upper layer in memory.

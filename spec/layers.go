@@ -58,7 +58,7 @@ const DiskDir = "work"
 // planLayers turns the wishes, and the scratch that cannot be a tmpfs, into layers.
 func (h *hardening) planLayers() {
 	layers, p := &h.result.Layers, h.Profile.Scratch
-	layers.OnDisk = p.Disk > 0 && !h.Host.Rootless() && h.result.Role != Pause
+	layers.OnDisk = p.Disk > 0 && !h.Host.InUserNamespace() && h.result.Role != Pause
 	var all []Layer
 	h.scratch = slices.DeleteFunc(h.scratch, func(s scratchMount) bool {
 		shows := h.layered() && !h.Host.ImageDirIsEmpty(s.destination) && h.obstacle(s.destination) == ""

@@ -40,13 +40,14 @@ func (*localHost) Stat(path string) (HostFile, error) {
 	if err != nil {
 		return HostFile{}, err
 	}
-	info, err := os.Lstat(path)
-	if err != nil {
-		return HostFile{}, err
-	}
+	// First, since it wakes an idle automount, which Lstat would describe in its place.
 	var filesystem unix.Statfs_t
 	if err := unix.Statfs(path, &filesystem); err != nil {
 		return HostFile{}, &fs.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	info, err := os.Lstat(path)
+	if err != nil {
+		return HostFile{}, err
 	}
 	stat := info.Sys().(*syscall.Stat_t)
 	return HostFile{
@@ -122,7 +123,8 @@ func (l *localHost) origin(path string) (*mountinfo.Info, string) {
 }
 
 func (*localHost) PidsCeiling(cgroupsPath string) int64 { return cgroup.PidsCeiling(cgroupsPath) }
-func (*localHost) Rootless() bool                       { return userns.Inside() }
+func (*localHost) Rootless() bool                       { return userns.Rootless() }
+func (*localHost) InUserNamespace() bool                { return userns.Inside() }
 func (*localHost) MappedIDs() (uids, gids uint32)       { return userns.MappedIDs() }
 
 func (*localHost) TmpfsKeepsUserAttributes() bool {

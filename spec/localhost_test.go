@@ -62,13 +62,16 @@ func TestLinkOutOfAnAllowedFolder(t *testing.T) {
 	c.allow(allowed, false)
 	c.bind(link, "ro")
 
-	assert.NoError(t, os.Symlink("inside", link))
-	expect(t, "source", bindAt(t, c.mustHarden(t), "/mnt").Source.Path, allowed+"/inside")
+	assert.NoError(t, os.Mkdir(link, 0o755))
+	expect(t, "source", bindAt(t, c.mustHarden(t), "/mnt").Source.Path, link)
 
-	assert.NoError(t, os.Remove(link))
-	assert.NoError(t, os.Symlink("..", link))
-	if _, refusal := c.harden(t); refusal == nil || refusal.Reasons[0].Rule != wire.RuleHostMount {
-		t.Errorf("got %v", refusal)
+	assert.NoError(t, os.Chmod(allowed, 0o777))
+	for target, cause := range map[string]string{"..": "is not under an allowed folder", "inside": "a sandbox could have made"} {
+		assert.NoError(t, os.Remove(link))
+		assert.NoError(t, os.Symlink(target, link))
+		if _, refusal := c.harden(t); refusal == nil || refusal.Reasons[0].Rule != wire.RuleHostMount || !strings.Contains(refusal.Reasons[0].Cause, cause) {
+			t.Errorf("%s: got %v", target, refusal)
+		}
 	}
 }
 
@@ -84,4 +87,29 @@ func TestWorkOnAnImageIsBounded(t *testing.T) {
 	start, err := host.ReadImageStart("/large", 4)
 	assert.NoError(t, err)
 	assert.Equal(t, "the start", string(start), "#!/x")
+}
+
+func TestPlantedLinkLeadsToNoVolume(t *testing.T) {
+	c := newContainer(t, nerdctl, profiles.Default)
+	volume := c.host.dir(nerdctlStore+"/volumes/default/other/_data", 0)
+	c.allow(c.host.dir("/srv/work", 1000), true)
+	c.host.links["/srv/work/out"] = volume
+	c.bind("/srv/work/out")
+	if _, refusal := c.harden(t); refusal == nil || !strings.Contains(refusal.Error(), "through the link /srv/work/out") {
+		t.Errorf("got %v", refusal)
+	}
+	c.Spec.Mounts[len(c.Spec.Mounts)-1].Source = volume
+	c.mustHarden(t)
+}
+
+func TestMountThatShouldFollowTheHostIsRefused(t *testing.T) {
+	c := newContainer(t, ctr, profiles.Default)
+	c.allow(c.host.dir("/srv", 1000), true)
+	c.bind("/srv", "rprivate")
+	c.mustHarden(t)
+	c.Spec.Mounts = c.Spec.Mounts[:len(c.Spec.Mounts)-1]
+	c.bind("/srv", "rslave")
+	if _, refusal := c.harden(t); refusal == nil || !strings.Contains(refusal.Error(), "the host's later mounts") {
+		t.Errorf("got %v", refusal)
+	}
 }

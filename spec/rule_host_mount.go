@@ -31,6 +31,28 @@ func (h *hardening) allowHostPath(m specs.Mount, b Bind, kind sourceKind) bool {
 	return false
 }
 
+// refuseLooseLink refuses a source that an earlier sandbox could have redirected,
+// even to another allowed folder. An engine's own folders may lie behind its
+// user's links, so on the way to those only a link in an allowed folder is refused.
+func (h *hardening) refuseLooseLink(asked string, source HostFile, kind sourceKind) bool {
+	resolved, links := h.followLinks(asked)
+	if kind != hostPath {
+		links = slices.DeleteFunc(links, func(link string) bool {
+			allowed, _ := h.allowance(link, within)
+			return !allowed
+		})
+	}
+	switch {
+	case len(links) > 0:
+		h.refuse(wire.RuleHostMount, asked+" leads through the link "+links[0]+", which a sandbox could have made", "if you mean "+source.Path+", name it without the link")
+	case resolved != source.Path:
+		h.refuse(wire.RuleHostMount, asked+" changed while it was checked", "stop whatever replaces it, and try again")
+	default:
+		return false
+	}
+	return true
+}
+
 // holdsNothingReadOnly refuses a writable mount of dir that would take a
 // read-only entry of mounts.allow with it.
 func (h *hardening) holdsNothingReadOnly(name string, dir HostFile) bool {

@@ -90,7 +90,7 @@ func addScratch(h *hardening) {
 		h.scratch = append(h.scratch, s)
 	}
 	h.planLayers()
-	if p.Disk > 0 && h.Host.Rootless() && h.result.Role != Pause {
+	if p.Disk > 0 && h.Host.InUserNamespace() && h.result.Role != Pause {
 		h.putTmpOnDisk()
 	}
 	h.mountScratch()

@@ -1,5 +1,5 @@
-// Package hostpath leads to a place on the host through no link but root's. A
-// sandbox can plant links in a folder that it shares, but never as root.
+// Package hostpath leads to a place on the host through no link that a sandbox
+// could have put there. [Rule] says which those are.
 package hostpath
 
 import (
@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/userns"
 )
 
 // maxLinks is the kernel's own limit on the links in one path.
@@ -40,9 +42,17 @@ func Pin(given string) (*Pinned, error) {
 	return p, nil
 }
 
-// PinDestination is Pin, but "new/" may name a folder yet to be made. Path
-// keeps that slash, with which a system call would follow a link.
+// PinDestination is Pin, but a last name that is a link is judged and followed
+// too, and "new/" may name a folder yet to be made. Path keeps that slash, with
+// which a system call would follow a link.
 func PinDestination(given string) (*Pinned, error) {
+	if _, mode, _ := lstat(given); mode&fs.ModeSymlink != 0 {
+		resolved, err := Resolve(given)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", given, err)
+		}
+		given = resolved
+	}
 	p, err := Pin(given)
 	if errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(given, "/") {
 		if p, err = Pin(strings.TrimRight(given, "/")); err == nil {
@@ -65,7 +75,7 @@ func Resolve(given string) (string, error) {
 // OfDescriptor names an open file for calls that take only paths.
 func OfDescriptor(fd uintptr) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
 
-// LinkError is a link that is not root's.
+// LinkError is a link that [Rule] does not trust.
 type LinkError struct{ Name, Target string }
 
 func (e *LinkError) Error() string {
@@ -94,7 +104,11 @@ func open(path string) (int, error) {
 	}
 	for todo, links := names(path), 0; len(todo) > 0; {
 		name := todo[0]
-		next, err := unix.Openat(at, name, flags, 0)
+		// Only with O_DIRECTORY does an idle automount wake.
+		next, err := unix.Openat(at, name, flags|unix.O_DIRECTORY, 0)
+		if errors.Is(err, unix.ENOTDIR) {
+			next, err = unix.Openat(at, name, flags, 0)
+		}
 		var stat unix.Stat_t
 		if todo = todo[1:]; err == nil {
 			err = unix.Fstat(next, &stat)
@@ -108,7 +122,7 @@ func open(path string) (int, error) {
 		case err != nil:
 		case !isLink:
 			at, next = next, at
-		case stat.Uid != 0:
+		case !isTrusted(at, name, target):
 			err = &LinkError{name, target}
 		case links == maxLinks:
 			err = unix.ELOOP
@@ -121,6 +135,16 @@ func open(path string) (int, error) {
 		}
 	}
 	return at, nil
+}
+
+// isTrusted applies the rule to a link in the open folder dir.
+func isTrusted(dir int, name, target string) bool {
+	path, err := os.Readlink(OfDescriptor(uintptr(dir)))
+	if err != nil || !filepath.IsAbs(path) || !(Rule{userns.Rootless(), lstat}).TrustsLinksIn(path) {
+		return false
+	}
+	now, _ := os.Readlink(filepath.Join(path, name))
+	return now == target
 }
 
 func readLink(fd int) (string, error) {

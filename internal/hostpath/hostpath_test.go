@@ -34,3 +34,23 @@ func TestFileIsNoFolder(t *testing.T) {
 		t.Error("file/below was pinned")
 	}
 }
+
+func TestLinkCountsOnlyInRootsFolder(t *testing.T) {
+	if _, err := Resolve("/proc/self/status"); err != nil {
+		t.Errorf("a link in a folder of root's gave %v", err)
+	}
+	// Under root, the link is root's own, as one that a sandbox has moved.
+	t.Chdir(t.TempDir())
+	assert.NoError(t, errors.Join(os.Mkdir("shared", 0o700), os.Chmod("shared", 0o777), os.Mkdir("shared/sub", 0o755)))
+	for _, link := range []string{"shared/link", "shared/sub/link"} {
+		assert.NoError(t, os.Symlink("/etc", link))
+		_, resolved := Resolve(link)
+		_, pinned := Pin(link + "/passwd")
+		_, destination := PinDestination(link)
+		for _, err := range []error{resolved, pinned, destination} {
+			if _, refused := errors.AsType[*LinkError](err); !refused {
+				t.Errorf("%s gave %v", link, err)
+			}
+		}
+	}
+}

@@ -22,7 +22,7 @@ func TestAllowMount(t *testing.T) {
 			if config != "" {
 				m.Write(t, ourConfig, config)
 			}
-			m.Host(t, `mkdir "$0" /var/lib/docs && ln -s docs /var/lib/link && ln -s /etc /var/lib/planted && chown -h 1000 /var/lib/planted`, odd)
+			m.Host(t, `mkdir "$0" /var/lib/docs && ln -s docs /var/lib/link && install -d -o 1000 /var/lib/shared && ln -s /etc /var/lib/shared/planted`, odd)
 			before := m.snapshot()
 			m.install("--allow-mount", odd).OK(t)
 			m.install("--allow-mount", "/var/lib/link:ro").OK(t)
@@ -32,7 +32,7 @@ func TestAllowMount(t *testing.T) {
 			installed := m.snapshot()
 			for dir, says := range map[string]string{
 				"/var/lib/none": "create the folder first", "/etc/hosts": "not a folder", "/": "whole machine", "/var/lib/docs": "already allowed",
-				"/var/lib/planted": "a sandbox could have made it",
+				"/var/lib/shared/planted": "a sandbox could have made it",
 			} {
 				m.install("--allow-mount", dir).Fails(t, says)
 			}

@@ -46,7 +46,7 @@ func (p *plan) allowMount(wanted settings, config *profiles.Config, mount string
 	return nil
 }
 
-// resolveFolder follows only root's links: a sandbox may have planted another.
+// resolveFolder follows no link that a sandbox may have planted.
 func resolveFolder(dir string) (string, error) {
 	if dir == "" {
 		return "", errors.New("name a folder")
