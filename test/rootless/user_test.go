@@ -5,6 +5,7 @@
 package rootless
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/bellglass/bellglass/test/harness"
@@ -36,7 +37,8 @@ echo tester:300000:65536 | tee /etc/subuid >/etc/subgid
 
 // newUser gives the bed of a user who has a rootless containerd with the busybox
 // image, and has installed bellglass without sudo. Its Daemon still acts as root.
-func newUser(t *testing.T) harness.Bed {
+// The variables, each NAME=VALUE, are for containerd-rootless.sh.
+func newUser(t *testing.T, variables ...string) harness.Bed {
 	t.Helper()
 	t.Parallel()
 	root := harness.New(t, harness.Options{NoContainerd: true})
@@ -48,7 +50,7 @@ func newUser(t *testing.T) harness.Bed {
 	root.Script(createUser, harness.Tool("bin"), harness.Repo("bin/static/bellglass"),
 		harness.Repo("bin/containerd-shim-bellglass-v1"), harness.Repo("bin/bellglass-probe"), harness.Repo("bin/bellglass-init")).OK(t)
 	u.Script(`mkdir -p .config/containerd && cp /etc/containerd/config.toml .config/containerd`).OK(t)
-	containerd, err := root.Service(setpriv[0], append(setpriv[1:], "containerd-rootless.sh")...)
+	containerd, err := root.Service(setpriv[0], slices.Concat(setpriv[1:], variables, []string{"containerd-rootless.sh"})...)
 	if err != nil {
 		t.Fatal(err)
 	}
