@@ -41,7 +41,7 @@ func (t *tracker) census(listed []runsc.Listed) Census {
 		p, heard := t.processes[l.PID]
 		if call := c.Calls[l.PID]; call != nil {
 			k.groups[l.Group] = call
-		} else if !heard || !p.ended || c.Lossy { // else a zombie
+		} else if !heard || c.Lossy { // else a zombie, or of an exec that is about to be named
 			unknown = append(unknown, l)
 		}
 	}
