@@ -116,16 +116,8 @@ func (e *ends) String() string {
 	slices.Reverse(e.tail[e.next:])
 	slices.Reverse(e.tail)
 	e.next = 0
-	head, tail := e.head, e.tail
 	// Cut between characters.
-	for i := len(head) - 1; i >= len(head)-utf8.UTFMax; i-- {
-		if utf8.RuneStart(head[i]) {
-			if !utf8.FullRune(head[i:]) {
-				head = head[:i]
-			}
-			break
-		}
-	}
+	head, tail := wholeCharacters(e.head), e.tail
 	for i := 1; i < utf8.UTFMax && !utf8.RuneStart(tail[0]); i++ {
 		tail = tail[1:]
 	}

@@ -1,15 +1,19 @@
 package sandbox
 
 import (
+	"cmp"
+	"encoding/json"
 	"io"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/internal/wire/inside"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -21,6 +25,10 @@ type Command struct {
 	Args []string
 	// Entrypoint keeps the image's entrypoint before Args, in [Client.Run] and [Client.Serve].
 	Entrypoint bool
+	// Shell, in a sandbox from [Client.Start], joins Args with spaces and runs them as
+	// a shell's line. It starts in the folder, and with the exported variables, that
+	// earlier such lines left. Env and Dir count for this line alone.
+	Shell bool
 	// Env holds NAME=VALUE entries, which add to the sandbox's.
 	Env []string
 	// Dir is the working folder. If empty, it is the workspace, or else the image's.
@@ -61,6 +69,8 @@ func (cmd Command) check() error {
 		return fault.Refusef("pass large input on stdin", "the command is larger than %d MiB", wire.MaxCommand>>20)
 	case strings.ContainsRune(all, 0):
 		return fault.Refusef("pass binary input on stdin", "the command holds a NUL byte")
+	case slices.ContainsFunc(slices.Concat(cmd.Args, []string{cmd.Dir}), func(text string) bool { return !utf8.ValidString(text) }):
+		return fault.Refusef(`pass them on stdin, or have a shell make them with printf`, "the command holds bytes that are not UTF-8, which containerd would change")
 	case len(cmd.Args) > 0 && cmd.Args[0] == "":
 		return fault.Refusef("name a program", "the command is empty")
 	case cmd.Timeout < 0:
@@ -77,6 +87,29 @@ func (cmd Command) check() error {
 		}
 	}
 	return checkEnv(cmd.Env)
+}
+
+// checkExec adds to check for a command in a sandbox that runs already.
+func (cmd Command) checkExec() error {
+	if cmd.Entrypoint {
+		return fault.Refusef("name it in Args", "only a sandbox's first command can have the image's entrypoint")
+	}
+	return cmp.Or(checkProgram(cmd.Args), cmd.check())
+}
+
+// through returns the command by which our helper starts this one.
+func (cmd Command) through(verb string) Command {
+	if cmd.Shell {
+		call := inside.ShellCall{Dir: cmd.Dir != ""}
+		for _, entry := range cmd.Env {
+			name, _, _ := strings.Cut(entry, "=")
+			call.Names = append(call.Names, name)
+		}
+		text, _ := json.Marshal(call) // its types cannot fail
+		cmd.Args, cmd.Env = []string{"sh", "-c", strings.Join(cmd.Args, " ")}, append(slices.Clone(cmd.Env), inside.EnvShell+"="+string(text))
+	}
+	cmd.Args = slices.Concat([]string{inside.Init, verb}, cmd.Args)
+	return cmd
 }
 
 // environment also carries what the shim takes out of it.

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/units"
@@ -125,8 +126,8 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 // checkEnv quotes no entry, since one may be a secret.
 func checkEnv(env []string) error {
 	for i, entry := range env {
-		if name, _, found := strings.Cut(entry, "="); !found || name == "" || strings.ContainsRune(entry, 0) {
-			return fault.Refusef("write NAME=VALUE, with no NUL byte", "entry %d of the environment is not valid", i+1)
+		if name, _, found := strings.Cut(entry, "="); !found || name == "" || strings.ContainsRune(entry, 0) || !utf8.ValidString(entry) {
+			return fault.Refusef("write NAME=VALUE, in UTF-8 and with no NUL byte", "entry %d of the environment is not valid", i+1)
 		}
 	}
 	return nil

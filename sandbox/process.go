@@ -6,8 +6,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/internal/wire/inside"
 	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
@@ -29,11 +29,11 @@ type Process struct {
 // [Process.Detach], the command is killed with all that it started. A program that cannot be found or run is no error here:
 // [Process.Wait] returns at once, with the status 127 or 126.
 func (c *Client) Spawn(ctx context.Context, id string, cmd Command) (*Process, error) {
-	if err := checkProgram(cmd.Args); err != nil {
+	if err := cmd.checkExec(); err != nil {
 		return nil, err
 	}
-	if cmd.Entrypoint {
-		return nil, fault.Refusef("name it in Args", "only a sandbox's first command can have the image's entrypoint")
+	if cmd.Shell {
+		cmd = cmd.through(inside.Shell)
 	}
 	return c.spawn(ctx, id, cmd)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
@@ -20,6 +21,9 @@ const defaultRunTimeout = time.Hour
 // out or runs out of memory is no error. If ctx ends, the sandbox is killed and
 // removed, and the error is ctx's.
 func (c *Client) Run(ctx context.Context, options Options, cmd Command) (Result, error) {
+	if cmd.Shell {
+		return newResult("", nil, task.End{}, fault.Refusef("run sh -c", "only a sandbox from Start keeps a shell"))
+	}
 	var first guest
 	if !cmd.Terminal {
 		first.timeout = defaultRunTimeout

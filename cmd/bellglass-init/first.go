@@ -3,18 +3,20 @@ package main
 import (
 	"errors"
 	"os/signal"
+	"strconv"
 	"syscall"
+
+	"github.com/bellglass/bellglass/internal/wire/inside"
 )
 
-// address is abstract, so no cleaning of /tmp removes it.
-var address = &syscall.SockaddrUnix{Name: "@bellglass-init"}
-
-// The supervisor's argument, and the descriptors that it gets.
+// The descriptors that the supervisor gets.
 const (
-	superviseArg = "supervise"
-	listenerFD   = 3
-	firstPeerFD  = 4
+	listenerFD  = 3
+	firstPeerFD = 4
 )
+
+// oneThread keeps our own processes from taking much of the process limit.
+const oneThread = "GOMAXPROCS=1"
 
 // beFirst never returns. With SIGCHLD ignored the kernel reaps orphans, and with
 // the rest ignored a stray pkill does not end the sandbox. Nothing here needs a
@@ -27,8 +29,10 @@ func beFirst() {
 		if err = syscall.Bind(listener, address); err == nil {
 			err = syscall.Listen(listener, syscall.SOMAXCONN)
 		}
-		for err == nil || errors.Is(err, syscall.EINTR) {
-			err = superviseOnDemand(listener)
+		for earlier := 0; err == nil || errors.Is(err, syscall.EINTR); {
+			if err = superviseOnDemand(listener, earlier); err == nil {
+				earlier++
+			}
 		}
 		_ = syscall.Close(listener)
 	}
@@ -40,13 +44,13 @@ func beFirst() {
 // superviseOnDemand starts a supervisor for the next peer, and waits for its end.
 // Jobs thus descend from the first process, and from no exec: a restore of
 // gVisor's ends all that an exec has started.
-func superviseOnDemand(listener int) error {
+func superviseOnDemand(listener, earlier int) error {
 	peer, _, err := syscall.Accept4(listener, syscall.SOCK_CLOEXEC)
 	if err != nil {
 		return err
 	}
-	pid, err := syscall.ForkExec(self, []string{self, superviseArg}, &syscall.ProcAttr{
-		Dir: "/", Env: []string{"GOMAXPROCS=1"}, Files: []uintptr{0, 1, 2, listenerFD: uintptr(listener), firstPeerFD: uintptr(peer)},
+	pid, err := syscall.ForkExec(inside.Init, []string{inside.Init, verbSupervise, strconv.Itoa(earlier)}, &syscall.ProcAttr{
+		Dir: "/", Env: []string{oneThread}, Files: []uintptr{0, 1, 2, listenerFD: uintptr(listener), firstPeerFD: uintptr(peer)},
 	})
 	_ = syscall.Close(peer) // if nothing was started, that tells the peer
 	for err == nil || errors.Is(err, syscall.EINTR) {

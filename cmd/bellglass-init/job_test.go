@@ -4,12 +4,29 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/internal/wire/inside"
 	"github.com/bellglass/bellglass/test/assert"
 )
+
+// TestMain lets this program stand in for the tender.
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == verbTend {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func newSupervisor(t *testing.T) *supervisor {
+	program, err := os.Executable()
+	assert.NoError(t, err)
+	return &supervisor{jobs: jobTable{program: program}}
+}
 
 func answers(t *testing.T, s *supervisor, r request) (all []reply) {
 	t.Helper()
@@ -20,34 +37,57 @@ func answers(t *testing.T, s *supervisor, r request) (all []reply) {
 	return all
 }
 
+func shellJob(verb, script string) request {
+	return request{Verb: verb, Command: command{
+		Path: []byte("/bin/sh"), Args: newList([]string{"sh", "-c", script}), Dir: []byte("/"), Env: newList([]string{"A=\x1b\xe9"}),
+	}}
+}
+
 func TestJobKeepsItsOutputAndStatus(t *testing.T) {
-	s := &supervisor{jobs: map[string]*job{}}
+	s := newSupervisor(t)
 	for script, status := range map[string]int{"exit 3": 3, "kill -9 $$": 137} {
-		run := answers(t, s, request{Path: "/bin/sh", Args: []string{"sh", "-c", "echo $A; pwd >&2; " + script}, Dir: "/", Env: []string{"A=\x1b"}})
-		assert.Equal(t, "status", *run[1].Status, status)
-		log := answers(t, s, request{Job: run[0].Job, Follow: true})
-		assert.Equal(t, "output", string(log[0].Output), "\x1b\n/\n")
-		assert.Equal(t, "status in the log", *log[0].Status, status)
+		id := answers(t, s, shellJob(inside.Serve, "echo $A; pwd >&2; "+script))[0].Job.ID
+		log := answers(t, s, request{Verb: inside.Follow, Job: id})
+		assert.Equal(t, "output", string(log[0].Output), "\x1b\xe9\n/\n")
+		assert.Equal(t, "status", *log[0].Job.Status, status)
 	}
-	assert.Contains(t, fmt.Sprint(s.answer(request{Path: "/absent"}, nil)), "cannot run /absent: no such file")
-	assert.Contains(t, fmt.Sprint(s.answer(request{Job: "3"}, nil)), "no such background process")
+	assert.Contains(t, fmt.Sprint(s.answer(request{Verb: inside.Spawn, Command: command{Path: []byte("/absent")}}, nil)), "cannot run /absent: no such file")
+	assert.Contains(t, fmt.Sprint(s.answer(request{Verb: inside.Logs, Job: "3"}, nil)), "no such job")
+}
+
+func TestOnlyJobsThatAreOverAreForgotten(t *testing.T) {
+	s := newSupervisor(t)
+	for range inside.MaxJobs {
+		answers(t, s, shellJob(inside.Spawn, "exec sleep 600"))
+	}
+	kill := func(id string) { answers(t, s, request{Verb: inside.Kill, Job: id, Signal: "9"}) }
+	defer func() {
+		for _, each := range answers(t, s, request{Verb: inside.Jobs}) {
+			kill(each.Job.ID)
+		}
+	}()
+	assert.Contains(t, fmt.Sprint(s.answer(shellJob(inside.Spawn, "true"), nil)), "32 jobs already")
+	kill("2")
+	assert.Equal(t, "the next ID", answers(t, s, shellJob(inside.Spawn, "true"))[0].Job.ID, "33")
+	all := answers(t, s, request{Verb: inside.Jobs})
+	assert.Equal(t, "jobs", fmt.Sprintf("%d: %s %s", len(all), all[0].Job.ID, all[1].Job.ID), "32: 1 3")
 }
 
 func TestSlowFollowerLosesOnlyWhatItIsTold(t *testing.T) {
 	j, chunk := newJob(), []byte(strings.Repeat("x", 1<<16))
 	_, _ = j.Write([]byte("first"))
 	var got []string
-	assert.NoError(t, j.sendLog(true, func(r reply) error {
-		if got = append(got, fmt.Sprint(r.Lost, len(r.Output))); r.Status == nil {
+	assert.NoError(t, j.sendLog(true, func(r inside.Reply) error {
+		if got = append(got, fmt.Sprint(r.Lost, len(r.Output))); r.Job.Status == nil {
 			for range 100 {
 				_, _ = j.Write(chunk)
 			}
-			j.update(func() { j.status = new(0) })
+			j.update(func() { j.state.Status = new(0) })
 		}
 		return nil
 	}))
-	assert.Equal(t, "lost and sent", fmt.Sprint(got), fmt.Sprintf("[0 5 %d %d]", 100<<16-maxLog, maxLog))
-	assert.Equal(t, "memory is bounded", cap(j.tail) < 2*maxLog, true)
+	assert.Equal(t, "lost and sent", fmt.Sprint(got), fmt.Sprintf("[0 5 %d %d]", 100<<16-inside.MaxLog, inside.MaxLog))
+	assert.Equal(t, "memory is bounded", cap(j.tail) < 2*inside.MaxLog, true)
 }
 
 func TestSeed(t *testing.T) {
@@ -68,9 +108,7 @@ func TestSeed(t *testing.T) {
 }
 
 func TestAgreesWithTheShim(t *testing.T) {
-	assert.Equal(t, "path", self, wire.Init.Inside())
-	assert.Equal(t, "the longest command fits", maxRequest > 7*wire.MaxCommand, true)
-	for _, line := range []string{self + " spawn sh", "./bellglass-init spawn sh", "/proc/1/exe spawn sh", self + " spawn", self + " pack sh"} {
-		assert.Equal(t, line, isSpawn(strings.Fields(line)), wire.Spawned(strings.Fields(line)) != nil)
-	}
+	assert.Equal(t, "path", inside.Init, wire.Init.Inside())
+	assert.Equal(t, "the longest command fits", maxRequest > 2*wire.MaxCommand, true)
+	assert.Equal(t, "the trace is not kept", slices.Contains(unkept, wire.EnvTrace), true)
 }

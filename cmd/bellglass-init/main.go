@@ -1,10 +1,15 @@
-// Command bellglass-init is the inside half of 'bellglass start', 'cp' and 'logs'.
-// It lets them work with any image, and has no right that the workload lacks.
+// Command bellglass-init is the inside half of a kept sandbox. It lets jobs, the
+// shell and 'bellglass cp' work with any image, and has no right that the workload lacks.
 //
-//	bellglass-init                    be the first process
-//	bellglass-init supervise          run background jobs, as its child
-//	bellglass-init spawn COMMAND...   start a job, print its ID, and last as long as it does
-//	bellglass-init logs|follow ID     print a job's output so far, or to its end
+//	bellglass-init                          be the first process
+//	bellglass-init supervise COUNT          keep jobs and the shell's state, as its child
+//	bellglass-init tend                     be the parent of one job and of its orphans
+//	bellglass-init spawn|serve COMMAND...   start a job, and print its ID
+//	bellglass-init logs|follow ID           print a job's output so far, or to its end
+//	bellglass-init jobs                     list the jobs
+//	bellglass-init kill ID SIGNAL           signal a job and all that it started
+//	bellglass-init shell sh -c LINE         run a line with the kept folder and variables
+//	bellglass-init remember PID             keep what that shell has changed
 //
 // The verbs that copy files are in copy.go.
 package main
@@ -13,19 +18,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-)
 
-// self, like isSpawn, repeats a fact of package wire. To import that would triple
-// this program's size, and its garbage would wake a collector that needs more syscalls.
-const self = "/.bellglass/bellglass-init"
+	"github.com/bellglass/bellglass/internal/wire/inside"
+)
 
 var errUsage = errors.New("bellglass-init is for bellglass to run inside a sandbox: see 'bellglass start --help'")
 
-// isSpawn holds only where the shim has judged the command that follows.
-func isSpawn(argv []string) bool {
-	return len(argv) > 2 && filepath.Base(argv[0]) == filepath.Base(self) && argv[1] == "spawn"
-}
+// statusCannotRun is a shell's for a command that it could not start.
+const statusCannotRun = 126
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -35,17 +35,36 @@ func main() {
 }
 
 func run(args []string) error {
-	switch {
-	case len(args) == 0 && os.Getpid() == 1:
-		beFirst()
-	case len(args) == 1 && args[0] == superviseArg:
-		return supervise()
-	case isSpawn(os.Args):
-		return spawn(args[1:])
-	case len(args) == 2 && (args[0] == "logs" || args[0] == "follow"):
-		return printLog(request{Job: args[1], Follow: args[0] == "follow"})
-	case len(args) > 0 && copyVerbs[args[0]] != nil:
-		return copyVerbs[args[0]](args[1:])
+	if len(args) == 0 {
+		if os.Getpid() == 1 {
+			beFirst()
+		}
+		return errUsage
+	}
+	// Started holds only where the shim has judged the command that follows.
+	switch verb, started := args[0], inside.Started(os.Args); {
+	case started != nil && verb == inside.Shell:
+		fmt.Fprintln(os.Stderr, "bellglass: the line was not run:", becomeShell(started))
+		os.Exit(statusCannotRun)
+	case started != nil:
+		return spawn(started, verb == inside.Serve)
+	case verb == verbSupervise && len(args) == 2:
+		return supervise(args[1])
+	case verb == verbTend && len(args) == 1:
+		return tend()
+	case verb == verbRemember && len(args) == 2:
+		if err := remember(args[1]); err != nil {
+			return fmt.Errorf("bellglass: the shell's folder and variables were not kept: %w", err)
+		}
+		return nil
+	case verb == inside.Jobs && len(args) == 1:
+		return relay(request{Verb: verb})
+	case (verb == inside.Logs || verb == inside.Follow) && len(args) == 2:
+		return relay(request{Verb: verb, Job: args[1]})
+	case verb == inside.Kill && len(args) == 3:
+		return relay(request{Verb: verb, Job: args[1], Signal: args[2]})
+	case copyVerbs[verb] != nil:
+		return copyVerbs[verb](args[1:])
 	}
 	return errUsage
 }

@@ -9,57 +9,67 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/bellglass/bellglass/internal/wire/inside"
 )
 
-// spawn stays while the job runs, since the shim counts a sandbox with an exec as in use.
-func spawn(args []string) error {
+// newCommand finds a program, to be run where this one runs.
+func newCommand(args []string) (command, error) {
 	path, err := exec.LookPath(args[0])
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("%s: command not found", args[0])
+		return command{}, fmt.Errorf("%s: command not found", args[0])
 	} else if err != nil {
-		return fmt.Errorf("cannot run %s: %w", args[0], errors.Unwrap(err))
+		return command{}, fmt.Errorf("cannot run %s: %w", args[0], errors.Unwrap(err))
 	}
 	dir, err := syscall.Getwd()
+	return command{Path: []byte(path), Dir: []byte(dir), Args: newList(args), Env: newList(os.Environ())}, err
+}
+
+// spawn stays while a server runs, since the shim counts a sandbox with an exec as in use.
+func spawn(args []string, isServer bool) error {
+	signal.Ignore() // its arguments are the job's, so a pkill -f matches both
+	prepare, verb := newCommand, inside.Spawn
+	if os.Getenv(inside.EnvShell) != "" {
+		prepare = newShellCommand
+	}
+	if isServer {
+		verb = inside.Serve
+	}
+	c, err := prepare(args)
 	if err != nil {
 		return err
 	}
-	signal.Ignore() // its arguments are the job's, so a pkill -f matches both
-	return ask(request{Path: path, Args: args, Dir: dir, Env: os.Environ()}, func(r reply) (last bool, err error) {
-		if r.Job != "" {
-			_, err = fmt.Println(r.Job)
-		}
-		return r.Status != nil, err
+	return ask(request{Verb: verb, Command: c}, func(r reply) error {
+		_, err := fmt.Println(r.Job.ID)
+		return err
 	})
 }
 
-func printLog(asked request) error {
-	return ask(asked, func(r reply) (last bool, err error) {
-		if r.Lost > 0 {
-			fmt.Printf("[bellglass: %d bytes left out]\n", r.Lost)
-		}
-		if _, err = os.Stdout.Write(r.Output); r.Status != nil {
-			fmt.Printf("[bellglass: it ended with status %d]\n", *r.Status)
-		}
-		return r.Status != nil || !asked.Follow, err
-	})
+// relay prints the replies to a request.
+func relay(r request) error {
+	out := json.NewEncoder(os.Stdout)
+	return ask(r, func(each reply) error { return out.Encode(each.Reply) })
 }
 
-// ask passes each of the supervisor's replies to take, until the last.
-func ask(r request, take func(reply) (last bool, err error)) error {
+// ask passes each of the supervisor's replies to take.
+func ask(r request, take func(reply) error) error {
 	peer, err := dial()
 	if err != nil {
 		return fmt.Errorf("cannot reach the first process: %w", err)
 	}
 	defer func() { _ = peer.Close() }()
 	replies, sendErr := json.NewDecoder(peer), json.NewEncoder(peer).Encode(r)
-	for last := false; !last && err == nil; {
+	for err == nil {
 		var next reply
-		if sendErr != nil || replies.Decode(&next) != nil {
+		switch {
+		case sendErr != nil || replies.Decode(&next) != nil:
 			return errors.New("the supervisor has ended, or could not start")
-		} else if next.Error != "" {
+		case next.Error != "":
 			return errors.New(next.Error)
+		case next.Done:
+			return nil
 		}
-		last, err = take(next)
+		err = take(next)
 	}
 	return err
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -11,45 +11,35 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+
+	"github.com/bellglass/bellglass/internal/wire/inside"
 )
 
-// request starts a job if it has a Path, and else asks for the log of one.
-type request struct {
-	Path, Dir string
-	Args, Env []string
-
-	Job    string
-	Follow bool
-}
-
-// reply is one of the answers to a request.
-type reply struct {
-	Error, Job string
-	// Lost counts the bytes before Output that are no longer kept.
-	Lost   int64
-	Output []byte
-	// Status is set once the job has ended.
-	Status *int
-}
-
 const (
-	// maxRequest allows for JSON's longest escape of each byte of the longest command.
+	// maxRequest is well above the longest command, as JSON.
 	maxRequest   = 16 << 20
 	spareThreads = 4
+	// idsEach parts the IDs of one supervisor's jobs from those of the next.
+	idsEach = 100_000
 )
 
 type supervisor struct {
-	mu   sync.Mutex // guards jobs
-	jobs map[string]*job
+	jobs  jobTable
+	shell keptShell
 }
 
-func supervise() error {
+// supervise is told how many supervisors have died before it.
+func supervise(count string) error {
+	earlier, err := strconv.Atoi(count)
+	if err != nil {
+		return errUsage
+	}
 	// Caught and dropped, since jobs would inherit signals that are ignored.
 	signal.Notify(make(chan os.Signal, 1))
 	syscall.CloseOnExec(listenerFD)
 	syscall.CloseOnExec(firstPeerFD)
 	reserveThreads()
-	s := &supervisor{jobs: map[string]*job{}}
+	s := &supervisor{jobs: jobTable{program: inside.Init, lastID: earlier * idsEach}, shell: keptShell{lost: earlier > 0}}
 	go s.admit(firstPeerFD)
 	for {
 		if peer, _, err := syscall.Accept4(listenerFD, syscall.SOCK_CLOEXEC); err == nil {
@@ -94,31 +84,56 @@ func (s *supervisor) serve(peer io.ReadWriter) {
 	if err == nil {
 		err = s.answer(r, func(each reply) error { return replies.Encode(each) })
 	}
+	last := reply{Done: true}
 	if err != nil {
-		_ = replies.Encode(reply{Error: err.Error()}) // unless the peer has left
+		last.Error = err.Error()
 	}
+	_ = replies.Encode(last) // unless the peer has left
 }
 
 func (s *supervisor) answer(r request, send func(reply) error) error {
-	if r.Path == "" {
-		s.mu.Lock()
-		j := s.jobs[r.Job]
-		s.mu.Unlock()
-		if j == nil {
-			return errors.New("it has no such background process")
+	tell := func(each inside.Reply) error { return send(reply{Reply: each}) }
+	switch r.Verb {
+	case inside.Spawn, inside.Serve:
+		j, err := s.jobs.start(r.Command, r.Verb == inside.Serve)
+		if err == nil {
+			err = tell(j.describe())
 		}
-		return j.sendLog(r.Follow, send)
-	}
-	j, err := startJob(r)
-	if err != nil {
-		return fmt.Errorf("cannot run %s: %w", r.Path, err)
-	}
-	s.mu.Lock()
-	id := strconv.Itoa(len(s.jobs) + 1)
-	s.jobs[id] = j
-	s.mu.Unlock()
-	if err := send(reply{Job: id}); err != nil {
+		if err == nil && j.isServer {
+			j.wait()
+		}
 		return err
+	case inside.Jobs:
+		for _, j := range s.jobs.all() {
+			if err := tell(j.describe()); err != nil {
+				return err
+			}
+		}
+		return nil
+	case inside.Logs, inside.Follow:
+		j, err := s.jobs.find(r.Job)
+		if err != nil {
+			return err
+		}
+		return j.sendLog(r.Verb == inside.Follow, tell)
+	case inside.Kill:
+		j, err := s.jobs.find(r.Job)
+		signal, badNumber := strconv.Atoi(r.Signal)
+		if err = cmp.Or(err, badNumber); err == nil {
+			err = j.kill(syscall.Signal(signal))
+		}
+		if err != nil {
+			return err
+		}
+		return tell(j.describe())
+	case inside.Shell:
+		state, err := s.shell.recall()
+		if err != nil {
+			return err
+		}
+		return send(reply{Shell: state})
+	case verbRemember:
+		return s.shell.merge(r.Changes)
 	}
-	return send(reply{Status: new(j.wait())})
+	return errUsage
 }

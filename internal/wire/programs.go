@@ -1,6 +1,10 @@
 package wire
 
-import "path"
+import (
+	"path"
+
+	"github.com/bellglass/bellglass/internal/wire/inside"
+)
 
 // Program is one of the static programs that are shipped beside the CLI, to be
 // run inside sandboxes.
@@ -16,14 +20,6 @@ const (
 // Inside is the program's path in a container that carries it.
 func (p Program) Inside() string { return path.Join("/.bellglass", string(p)) }
 
-// InitSpawn is the argument by which Init starts a command in the background.
-const InitSpawn = "spawn"
-
 // Spawned returns the end of args that Init would start, or nil. The
 // shim judges that command as if it had been asked to start it.
-func Spawned(args []string) []string {
-	if len(args) > 2 && path.Base(args[0]) == string(Init) && args[1] == InitSpawn {
-		return args[2:]
-	}
-	return nil
-}
+func Spawned(args []string) []string { return inside.Started(args) }

@@ -104,6 +104,12 @@ func interpret(t *testing.T, script string) {
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "REPO="+os.Getenv("REPO"), "HOME="+filepath.Join(env.WorkDir, "home"), "SHELL=/bin/sh",
 				"BUSYBOX="+harness.BusyboxImage, "DEBIAN="+harness.DebianImage, "CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1")
+			// A script that is linked into both folders runs on each image.
+			if filepath.Base(filepath.Dir(script)) == "debian" {
+				env.Vars = append(env.Vars, "IMAGE="+harness.DebianImage, "INTERPRETER=/bin/bash")
+			} else {
+				env.Vars = append(env.Vars, "IMAGE="+harness.BusyboxImage, "INTERPRETER=sh")
+			}
 			env.Vars = append(env.Vars, syscallNumbers()...)
 			// Whatever the umask is, nobody else may write a script's configs.
 			return filepath.Walk(env.WorkDir, func(path string, info os.FileInfo, err error) error {

@@ -32,7 +32,7 @@ func commands() []*cli.Command {
 		installCommand(), uninstallCommand(), nodeAgentCommand(),
 		usesContainerd(doctorCommand()), usesContainerd(verifyCommand()),
 		usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
-		usesContainerd(logsCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
+		usesContainerd(logsCommand()), usesContainerd(killCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
 	}, egressCommands(), []*cli.Command{
 		volumeCommand(), usesContainerd(learnCommand()),
 		readsAuditLog(auditCommand()), readsAuditLog(whyCommand()),

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -16,7 +15,7 @@ const statusHelp = "The exit status is the command's; 124 after a timeout, 125 i
 // callFlagError keeps the promise of --json when the flags cannot be read.
 func callFlagError(c *cli.Context, err error, _ bool) error {
 	err = flagError(c, err, false)
-	if !slices.Contains(c.Lineage()[1].Args().Slice(), "--json") {
+	if !askedForJSON(c) {
 		return err
 	}
 	result := sandbox.Result{ExitCode: statusFailure, Reason: sandbox.Refused, Error: safetext.Line(err.Error())}

@@ -102,7 +102,10 @@ func (f *flagReader) duration(name string) time.Duration {
 func (f *flagReader) environment() []string {
 	var env []string
 	for _, entry := range f.StringSlice("env") {
-		if !strings.Contains(entry, "=") {
+		// The library copies a flag to its alias as JSON, which replaces bytes that are not UTF-8.
+		if !slices.ContainsFunc(f.Lineage()[1].Args().Slice(), func(word string) bool { return strings.HasSuffix(word, entry) }) {
+			f.fail("a value of --env is not UTF-8")
+		} else if !strings.Contains(entry, "=") {
 			value, found := os.LookupEnv(entry)
 			if !found {
 				f.fail("--env names %q, which is not set here", entry)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -13,30 +14,55 @@ import (
 )
 
 func listCommand() *cli.Command {
-	return &cli.Command{
-		Name:  "ps",
-		Usage: "list the sandboxes from 'bellglass start' and 'bellglass run'",
-		Description: "One that has ended is listed until 'bellglass rm' or the next 'bellglass start'.\n\n" +
-			"Example:\n" +
-			"  bellglass ps -q | xargs -r bellglass rm",
-		Flags:  listFlags("print the IDs alone"),
-		Before: noArguments,
+	return failsAsJSON(&cli.Command{
+		Name:      "ps",
+		Usage:     "list the sandboxes, or the background jobs of one",
+		ArgsUsage: "[ID]",
+		Description: "A sandbox that has ended is listed until 'bellglass rm' or the next 'bellglass start'.\n\n" +
+			"Examples:\n" +
+			"  bellglass ps -q | xargs -r bellglass rm\n" +
+			"  bellglass ps task-1",
+		Flags: listFlags("print the IDs alone"),
 		Action: func(c *cli.Context) error {
+			if c.NArg() > 1 {
+				return usageError(c, "expected at most one sandbox")
+			}
 			return withClient(c, func(client *sandbox.Client) error {
-				all, err := client.List(c.Context)
-				if err != nil {
-					return err
+				if c.Args().Present() {
+					return listJobs(c, client)
 				}
-				return printList(c, all, "ID\tIMAGE\tAGE\tSTATE", func(info sandbox.Info) []string {
-					state := string(info.State)
-					if info.Reason != "" {
-						state += " (" + string(info.Reason) + ")"
-					}
-					return []string{info.ID, info.Image, age(info.Created), state}
-				})
+				return listSandboxes(c, client)
 			})
 		},
+	})
+}
+
+func listSandboxes(c *cli.Context, client *sandbox.Client) error {
+	all, err := client.List(c.Context)
+	if err != nil {
+		return err
 	}
+	return printList(c, all, "ID\tIMAGE\tAGE\tSTATE", func(info sandbox.Info) []string {
+		state := string(info.State)
+		if info.Reason != "" {
+			state += " (" + string(info.Reason) + ")"
+		}
+		return []string{info.ID, info.Image, age(info.Created), state}
+	})
+}
+
+func listJobs(c *cli.Context, client *sandbox.Client) error {
+	all, err := client.Jobs(c.Context, c.Args().First())
+	if err != nil {
+		return err
+	}
+	return printList(c, all, "JOB\tPID\tAGE\tSTATE\tCOMMAND", func(job sandbox.Job) []string {
+		state := "running"
+		if !job.Running {
+			state = fmt.Sprintf("ended (%d)", *job.ExitCode)
+		}
+		return []string{job.ID, strconv.Itoa(job.PID), age(job.Started), state, strings.Join(job.Args, " ")}
+	})
 }
 
 func listFlags(quietUsage string) []cli.Flag {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -16,21 +17,33 @@ func removeCommand() *cli.Command {
 		ArgsUsage: "ID...",
 		Description: "Example:\n" +
 			"  bellglass rm task-1",
-		Action: removeEach("a sandbox", (*sandbox.Client).Remove),
+		Flags:        []cli.Flag{jsonFlag("print a JSON object that lists what was removed")},
+		OnUsageError: jsonFlagError,
+		Action:       removeEach("a sandbox", (*sandbox.Client).Remove),
 	}
 }
 
 // removeEach goes on past an argument that fails.
 func removeEach(what string, remove func(*sandbox.Client, context.Context, string) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		if !c.Args().Present() {
-			return usageError(c, "expected %s", what)
+		removed, err := []string{}, usageError(c, "expected %s", what)
+		if c.Args().Present() {
+			err = withClient(c, func(client *sandbox.Client) (err error) {
+				for _, name := range c.Args().Slice() {
+					failed := remove(client, c.Context, name)
+					if err = errors.Join(err, failed); failed == nil {
+						removed = append(removed, name)
+					}
+				}
+				return err
+			})
 		}
-		return withClient(c, func(client *sandbox.Client) (err error) {
-			for _, name := range c.Args().Slice() {
-				err = errors.Join(err, remove(client, c.Context, name))
-			}
+		if !c.Bool("json") {
 			return err
-		})
+		}
+		return cmp.Or(printJSON(c, struct {
+			Removed []string `json:"removed"`
+			failure
+		}{removed, failureOf(c, err)}), silently(err))
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func startCommand() *cli.Command {
-	return &cli.Command{
+	return failsAsJSON(&cli.Command{
 		Name:      "start",
 		Usage:     "start a sandbox that keeps its scratch from one command to the next",
 		ArgsUsage: "IMAGE [COMMAND [ARG]...]",
@@ -19,9 +19,9 @@ func startCommand() *cli.Command {
 			"  bellglass start --name task-1 --workspace . python:3\n" +
 			"  bellglass start --name web python:3 python3 -m http.server\n" +
 			"  bellglass start --name db --volume db:/data --image-command redis",
-		Flags: append(optionFlags(), workdirFlag(), entrypointFlag(),
+		Flags: append(optionFlags(), workdirFlag(), entrypointFlag(), jsonFlag("print the ID in a JSON object"),
 			&cli.BoolFlag{Name: "image-command", Usage: "run the image's own entrypoint and command", DisableDefaultText: true},
-			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when no command has run for `TIME`", DefaultText: "30m"}),
+			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when it has run no command, and has not been busy, for `TIME`", DefaultText: "30m"}),
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
 			options := flags.options()
@@ -43,11 +43,17 @@ func startCommand() *cli.Command {
 				} else {
 					id, err = client.Start(c.Context, options)
 				}
-				if err == nil {
+				switch {
+				case err != nil:
+				case c.Bool("json"):
+					err = printJSON(c, struct {
+						ID string `json:"id"`
+					}{id})
+				default:
 					_, err = fmt.Fprintln(c.App.Writer, id)
 				}
 				return err
 			})
 		},
-	}
+	})
 }

@@ -12,7 +12,7 @@ import (
 
 // usageError reports a mistake on the command line and points to the help.
 func usageError(c *cli.Context, format string, args ...any) error {
-	return fault.Failf(fmt.Sprintf("see '%s --help'", c.Command.HelpName), format, args...)
+	return fault.Refusef(fmt.Sprintf("see '%s --help'", c.Command.HelpName), format, args...)
 }
 
 // noArguments is the Before of a command that takes none.
@@ -34,7 +34,7 @@ func flagError(c *cli.Context, err error, _ bool) error {
 		names = append(names, flag.Names()[0])
 	}
 	if near, found := fault.Nearest(name, names); found {
-		return fault.Failf(fmt.Sprintf("did you mean --%s?", near), "unknown flag --%s", name)
+		return fault.Refusef(fmt.Sprintf("did you mean --%s?", near), "unknown flag --%s", name)
 	}
 	return usageError(c, "unknown flag --%s", name)
 }

@@ -1,0 +1,68 @@
+// Package inside holds what passes between bellglass-init and those who run it.
+// It is apart from package wire, which would triple that program's size.
+package inside
+
+import (
+	"path"
+	"time"
+)
+
+// Init is the program's path in a sandbox.
+const Init = "/.bellglass/bellglass-init"
+
+// The verbs for background jobs and the shell. The first three start a command.
+const (
+	// Spawn starts a job, and prints its ID.
+	Spawn = "spawn"
+	// Serve is Spawn, and then lasts as long as the job, so that the sandbox is not idle.
+	Serve = "serve"
+	// Shell becomes "sh -c LINE", with the kept folder and variables.
+	Shell = "shell"
+	// Logs, Follow, Jobs and Kill print a Reply on each line.
+	Logs   = "logs"
+	Follow = "follow"
+	Jobs   = "jobs"
+	Kill   = "kill"
+)
+
+// Started returns the end of args that Init would start, or nil.
+func Started(args []string) []string {
+	if len(args) > 2 && path.Base(args[0]) == path.Base(Init) && (args[1] == Spawn || args[1] == Serve || args[1] == Shell) {
+		return args[2:]
+	}
+	return nil
+}
+
+// EnvShell holds a ShellCall as JSON. The command never sees it.
+const EnvShell = "BELLGLASS_SHELL"
+
+// ShellCall says what one call sets for itself, over what the shell has kept.
+type ShellCall struct {
+	Names []string
+	Dir   bool
+}
+
+// Bounds on what the supervisor keeps.
+const (
+	MaxJobs = 32
+	// MaxLog is how much of the end of its output a job keeps.
+	MaxLog = 1 << 20
+)
+
+// Job is the state of a background process.
+type Job struct {
+	ID      string
+	PID     int
+	Args    []string
+	Started time.Time
+	// Status is set once it has ended.
+	Status *int
+}
+
+// Reply tells of one job, and for a log brings its next piece.
+type Reply struct {
+	Job Job
+	// Lost counts the bytes before Output that are no longer kept.
+	Lost   int64
+	Output []byte
+}
