@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -16,8 +14,6 @@ import (
 	hostconfig "github.com/containerd/containerd/v2/core/remotes/docker/config"
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/bellglass/bellglass/internal/fault"
@@ -27,18 +23,48 @@ import (
 // Progress is told how many bytes of a pull have arrived, and at its end 0 of 0.
 type Progress func(done, total int64)
 
-// image returns an unpacked image, and pulls it if containerd lacks it.
-func (c *Client) image(ctx context.Context, given, snapshotter string, progress Progress) (containerd.Image, error) {
+// Pulled is an image as containerd has it.
+type Pulled struct{ Name, Digest string }
+
+// Pull gets and unpacks what an image's name stands for now, even if containerd has an older one.
+func (c *Client) Pull(ctx context.Context, given string, progress Progress) (Pulled, error) {
+	ctx = c.scope(ctx)
+	named, err := parseImage(given)
+	if err != nil {
+		return Pulled{}, err
+	}
+	snapshotter, err := c.snapshotter(ctx, Request{})
+	if err != nil {
+		return Pulled{}, c.explain(ctx, err)
+	}
+	image, err := c.pull(ctx, named, snapshotter, progress, "cannot be pulled, since")
+	if err != nil {
+		return Pulled{}, err
+	}
+	return Pulled{image.Name(), image.Target().Digest.String()}, nil
+}
+
+func parseImage(given string) (reference.Named, error) {
 	named, err := reference.ParseDockerRef(given)
 	if err != nil {
 		return nil, fault.Refusef("write it in lower case, like python:3 or registry.example.com/team/tool:1", "%q is not an image's name", given)
+	}
+	return named, nil
+}
+
+// image returns an unpacked image, and pulls it if containerd lacks it.
+func (c *Client) image(ctx context.Context, given, snapshotter string, progress Progress) (containerd.Image, error) {
+	const plight = "is not here, and"
+	named, err := parseImage(given)
+	if err != nil {
+		return nil, err
 	}
 	image, err := c.api.GetImage(ctx, named.String())
 	if errdefs.IsNotFound(err) {
 		image, err = c.api.GetImage(ctx, given) // ctr imports under any name
 	}
 	if errdefs.IsNotFound(err) {
-		return c.pull(ctx, named, snapshotter, progress)
+		return c.pull(ctx, named, snapshotter, progress, plight)
 	}
 	var unpacked bool
 	if err == nil {
@@ -48,15 +74,16 @@ func (c *Client) image(ctx context.Context, given, snapshotter string, progress 
 		err = image.Unpack(ctx, snapshotter)
 	}
 	if errdefs.IsNotFound(err) { // containerd has only a part of it, or another platform's
-		return c.pull(ctx, named, snapshotter, progress)
+		return c.pull(ctx, named, snapshotter, progress, plight)
 	} else if err != nil {
 		return nil, c.explain(ctx, err)
 	}
 	return image, nil
 }
 
-func (c *Client) pull(ctx context.Context, named reference.Named, snapshotter string, progress Progress) (containerd.Image, error) {
-	hosts := hostconfig.ConfigureHosts(ctx, hostconfig.HostOptions{HostDir: hostconfig.HostDirFromRoot(c.certsDir()), Credentials: credentials})
+// pull says plight of the image if its registry cannot be reached.
+func (c *Client) pull(ctx context.Context, named reference.Named, snapshotter string, progress Progress, plight string) (containerd.Image, error) {
+	hosts := hostconfig.ConfigureHosts(ctx, hostconfig.HostOptions{HostDir: c.hostDir, Credentials: credentials})
 	options := []containerd.RemoteOpt{
 		containerd.WithResolver(docker.NewResolver(docker.ResolverOptions{Hosts: hosts})),
 		containerd.WithPullUnpack, containerd.WithPullSnapshotter(snapshotter),
@@ -74,44 +101,13 @@ func (c *Client) pull(ctx context.Context, named reference.Named, snapshotter st
 	switch unreachable, isUnreachable := errors.AsType[*url.Error](err); {
 	case isUnreachable:
 		return nil, fault.Failf("check its name and the network, or import it with 'nerdctl load'",
-			"the image %s is not here, and %s cannot be reached: %w", named, registry, unreachable.Err)
+			"the image %s %s %s cannot be reached: %w", named, plight, registry, unreachable.Err)
 	case errors.Is(err, docker.ErrInvalidAuthorization):
 		return nil, fault.Refusef("check its name, or run 'nerdctl login "+registry+"'", "%s denies access to the image %s", registry, named)
 	case errdefs.IsNotFound(err):
 		return nil, fault.Refusef("check its name and tag", "%s has no image %s for this platform", registry, named)
 	}
 	return nil, fault.Failf("try 'nerdctl pull "+named.String()+"'", "cannot pull the image: %s", safetext.Line(err.Error()))
-}
-
-// certsDir holds each registry's mirrors and certificates, as for nerdctl.
-func (c *Client) certsDir() string {
-	if dir, err := os.UserConfigDir(); c.Rootless && err == nil {
-		return filepath.Join(dir, "containerd/certs.d")
-	}
-	return "/etc/containerd/certs.d"
-}
-
-// credentials are those that 'nerdctl login' or 'docker login' has stored.
-func credentials(host string) (user, secret string, err error) {
-	if host == "registry-1.docker.io" {
-		host = name.DefaultRegistry
-	}
-	registry, err := name.NewRegistry(host)
-	if err != nil {
-		return "", "", err
-	}
-	authenticator, err := authn.DefaultKeychain.Resolve(registry)
-	if err != nil {
-		return "", "", err
-	}
-	login, err := authenticator.Authorization()
-	switch {
-	case err != nil:
-		return "", "", err
-	case login.IdentityToken != "":
-		return "", login.IdentityToken, nil
-	}
-	return login.Username, login.Password, nil
 }
 
 // pullMeter adds up the blobs of one pull.
