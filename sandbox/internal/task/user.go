@@ -2,10 +2,13 @@ package task
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,14 +22,35 @@ import (
 
 const maxAccountFile = 1 << 20
 
-// resolveUser looks USER[:GROUP] up in a snapshot. containerd's client would
-// mount it for that, which only root can.
-func (c *Client) resolveUser(name string, snapshot []mount.Mount) (specs.User, error) {
-	if name == "" {
+// numbered is a user that needs no lookup.
+var numbered = regexp.MustCompile(`^\d+:\d+$`)
+
+// resolveUser looks USER[:GROUP] up in a snapshot. It mounts that, which only
+// root can, only where the layers are no folders, as under zfs or btrfs.
+func (c *Client) resolveUser(name string, snapshot []mount.Mount) (resolved specs.User, err error) {
+	layers := layerFolders(snapshot)
+	switch {
+	case name == "":
 		return specs.User{}, nil
+	case layers != nil || numbered.MatchString(name):
+		for i, layer := range layers {
+			layers[i] = c.DaemonPath(layer)
+		}
+		return lookUpUser(name, layers)
 	}
-	passwd, passwdErr := c.readSnapshotFile(snapshot, "/etc/passwd")
-	group, groupErr := c.readSnapshotFile(snapshot, "/etc/group")
+	if unmounted := mount.WithReadonlyTempMount(context.Background(), snapshot, func(root string) error {
+		resolved, err = lookUpUser(name, []string{root})
+		return nil
+	}); unmounted != nil {
+		return specs.User{}, fault.Failf("use sudo, or give numbers with --user, such as 1000:1000",
+			"cannot mount this snapshotter's image to look up the user %q: %w", name, unmounted)
+	}
+	return resolved, err
+}
+
+func lookUpUser(name string, layers []string) (specs.User, error) {
+	passwd, passwdErr := readLayeredFile(layers, "/etc/passwd")
+	group, groupErr := readLayeredFile(layers, "/etc/group")
 	found, err := user.GetExecUser(name, &user.ExecUser{}, bytes.NewReader(passwd), bytes.NewReader(group))
 	if err != nil {
 		if unread := errors.Join(passwdErr, groupErr); errors.Is(unread, fs.ErrPermission) {
@@ -41,11 +65,11 @@ func (c *Client) resolveUser(name string, snapshot []mount.Mount) (specs.User, e
 	return resolved, nil
 }
 
-// readSnapshotFile reads a small file from the topmost layer that has it.
-func (c *Client) readSnapshotFile(snapshot []mount.Mount, name string) ([]byte, error) {
-	for _, layer := range layerFolders(snapshot) {
+// readLayeredFile reads a small file from the topmost layer that has it.
+func readLayeredFile(layers []string, name string) ([]byte, error) {
+	for _, layer := range layers {
 		// Links resolve inside the layer, which no process can change.
-		path, err := securejoin.SecureJoin(c.DaemonPath(layer), name)
+		path, err := securejoin.SecureJoin(layer, name)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +91,7 @@ func (c *Client) readSnapshotFile(snapshot []mount.Mount, name string) ([]byte, 
 	return nil, nil
 }
 
-// layerFolders lists the image's layers, topmost first.
+// layerFolders lists the image's layers, topmost first, or none unless all are folders.
 func layerFolders(snapshot []mount.Mount) []string {
 	var folders []string
 	for _, m := range snapshot {
@@ -79,6 +103,9 @@ func layerFolders(snapshot []mount.Mount) []string {
 				folders = slices.Concat(folders, strings.Split(list, ":"))
 			}
 		}
+	}
+	if slices.ContainsFunc(folders, func(folder string) bool { return !filepath.IsAbs(folder) }) {
+		return nil
 	}
 	return folders
 }
