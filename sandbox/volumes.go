@@ -132,6 +132,9 @@ func (c *Client) RemoveVolume(ctx context.Context, name string) error {
 		if len(users) > 0 {
 			return fault.Refusef("run 'bellglass rm "+strings.Join(users, " ")+"' first", "the volume %s is in use", name)
 		}
+		if pid := store.MountedBy(name); pid != "" {
+			return fault.Refusef("remove its container first, which may be another containerd's", "the volume %s is mounted by process %s", name, pid)
+		}
 		return err
 	})
 }
