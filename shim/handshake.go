@@ -36,12 +36,11 @@ func handshake(call invocation, stdin io.Reader, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	params := &bootstrap.BootstrapParams{}
-	current := proto.Unmarshal(input, params) == nil && params.InstanceID == call.id && params.Namespace == call.namespace
-	if !current {
-		params.Reset()
+	params, current := call.complete(input)
+	if call.id == "" || call.namespace == "" {
+		return errors.New("start needs a container's ID and namespace, in -id and -namespace or on standard input")
 	}
-	address, err := serve(call, params.GetSocketDir())
+	address, err := serve(call, params)
 	if err != nil {
 		return err
 	}
@@ -58,11 +57,26 @@ func handshake(call invocation, stdin io.Reader, stdout io.Writer) error {
 	return err
 }
 
+// complete reads the protobuf, if input is one, and takes from it what the flags
+// leave out: containerd means to drop them.
+func (call *invocation) complete(input []byte) (params *bootstrap.BootstrapParams, current bool) {
+	params = &bootstrap.BootstrapParams{}
+	if proto.Unmarshal(input, params) != nil || params.InstanceID == "" || params.Namespace == "" ||
+		params.InstanceID != cmp.Or(call.id, params.InstanceID) || params.Namespace != cmp.Or(call.namespace, params.Namespace) {
+		return nil, false
+	}
+	if call.id == "" && params.ContainerdGrpcAddress == "" { // runtime options can look like the first two fields
+		return nil, false
+	}
+	call.id, call.namespace, call.address = params.InstanceID, params.Namespace, cmp.Or(call.address, params.ContainerdGrpcAddress)
+	return params, true
+}
+
 // serve returns the address of the shim for the bundle in the working folder:
 // its pod's if that runs, else a new one.
-func serve(call invocation, socketDir string) (string, error) {
+func serve(call invocation, params *bootstrap.BootstrapParams) (string, error) {
 	ctx := namespaces.WithNamespace(context.Background(), call.namespace)
-	socketDir = cmp.Or(socketDir, filepath.Join(defaults.DefaultStateDir, "s"))
+	socketDir := cmp.Or(params.GetSocketDir(), filepath.Join(defaults.DefaultStateDir, "s"))
 	// A spec that cannot be read gets a shim of its own, whose Create says why.
 	if s, err := readSpec("."); err == nil && spec.RoleOf(s) == spec.PodMember {
 		address, err := socketAddress(ctx, socketDir, call.address, spec.SandboxID(s))
@@ -81,14 +95,14 @@ func serve(call invocation, socketDir string) (string, error) {
 	if err := containerd.RemoveSocket(address); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
-	if err := spawn(call, address); err != nil {
+	if err := spawn(call, address, params.GetContainerdTtrpcAddress()); err != nil {
 		_ = containerd.RemoveSocket(address) // it may not have been made
 		return "", err
 	}
 	return address, nil
 }
 
-func spawn(call invocation, address string) error {
+func spawn(call invocation, address, eventsAddress string) error {
 	listener, err := containerd.NewSocket(address)
 	if err != nil {
 		return fmt.Errorf("make the shim's socket: %w", err)
@@ -104,6 +118,9 @@ func spawn(call invocation, address string) error {
 	cmd := exec.Command(self, "-namespace", call.namespace, "-id", call.id, "-address", call.address)
 	if call.debug {
 		cmd.Args = append(cmd.Args, "-debug")
+	}
+	if eventsAddress != "" {
+		cmd.Env = append(os.Environ(), "TTRPC_ADDRESS="+eventsAddress)
 	}
 	cmd.ExtraFiles = []*os.File{socket}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

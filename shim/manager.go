@@ -1,10 +1,12 @@
 package shim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	bootstrap "github.com/containerd/containerd/api/runtime/bootstrap/v1"
@@ -48,7 +50,7 @@ func (manager) Stop(ctx context.Context, id string) (containerd.StopStatus, erro
 			// First, since the cleanup can outlast containerd's patience.
 			err = r.Audit.recordShimDeath()
 		}
-		err = errors.Join(err, r.destroy(ctx, id))
+		err = errors.Join(err, r.destroy(ctx, cmp.Or(id, filepath.Base(bundle))))
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		log.G(ctx).WithError(err).Warn("cannot clean up the sandbox")
