@@ -3,11 +3,14 @@ package shim
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	task "github.com/containerd/containerd/api/runtime/task/v3"
 
 	"github.com/bellglass/bellglass/internal/userns"
+	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/shim/internal/catalog"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -42,6 +45,9 @@ func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskReq
 		if request.Profile, err = spec.SelectProfile(*request, options.ConfigBody); err != nil {
 			return err
 		}
+		if err := s.findImage(c, request); err != nil {
+			return err
+		}
 		c.sandbox, err = newSandbox(ctx, *request, options.ConfigBody, c.init.origin, s.makeCgroup)
 		c.init.isSandbox = err == nil
 		return err
@@ -51,4 +57,18 @@ func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskReq
 	c.sandbox, request.Profile = box, box.profile
 	request.Sandbox = &spec.Sandbox{Pid: box.process.Pid, Hostname: box.hostname, Limits: box.currentLimits(), Egress: box.egress.policy}
 	return nil
+}
+
+// findImage asks containerd, for a policy server, what only a pod's spec says.
+func (s *service) findImage(c *container, request *spec.Request) error {
+	if request.Config.Validator.URL == "" || spec.RoleOf(request.Spec) != spec.Standalone {
+		return nil
+	}
+	var known bool
+	if c.image, known = (catalog.Catalog{Address: s.containerd, Namespace: c.init.origin.Namespace, Container: c.id}).Image(); known {
+		return nil
+	}
+	return &spec.Refusal{Subject: fmt.Sprintf("container %q", c.id), Reasons: []wire.Denial{{
+		Rule: wire.RuleValidator, Cause: "the policy server gave no decision: containerd does not say which image to ask it about", Hint: "try again",
+	}}}
 }

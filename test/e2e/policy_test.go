@@ -31,7 +31,7 @@ allow = ["sleep", "/bin/echo", { path = "ls", args = ['/[a-z]+'] }, { path = "sh
 
 func TestOPADecidesEachCreateAndExec(t *testing.T) {
 	b := newBed(t, files{"/etc/caller.rego": `package bellglass
-reasons contains concat(" ", [input.action, input.name, input.profile, input.trace, input.cwd, format_int(input.uid, 10)]) if input.args == ["whoami"]`,
+reasons contains concat(" ", [input.action, input.name, input.image, input.profile, input.trace, input.cwd, format_int(input.uid, 10)]) if input.args == ["whoami"]`,
 	}, harness.Busybox().With("bellglass.test/work:1", harness.File{Path: "/workspace/a/file", Content: "text"}))
 	// Without the flag it would look for a newer release.
 	opa, err := b.Service("opa", "run", "--server", "--skip-version-check", "--addr=unix:///run/opa.sock", "--addr=127.0.0.1:8181",
@@ -55,7 +55,7 @@ reasons contains concat(" ", [input.action, input.name, input.profile, input.tra
 		"echo --limit 1000000":         "--limit may be at most",
 		"cat a/../../etc/passwd":       "climbs out of /workspace",
 		"cat /workspace/../etc/passwd": "climbs out of /workspace",
-		"whoami":                       "exec agent default call-1 /workspace 1001",
+		"whoami":                       "exec agent bellglass.test/work:1 default call-1 /workspace 1001",
 	} {
 		run := func(id string) harness.Result {
 			return b.Nerdctl(append([]string{"exec", "--env=TRACEPARENT=call-1", id}, strings.Fields(command)...)...)
@@ -65,7 +65,7 @@ reasons contains concat(" ", [input.action, input.name, input.profile, input.tra
 	}
 
 	// It is also asked about the command that our own program would start.
-	b.Nerdctl("exec", "--env=TRACEPARENT=call-2", guarded, "/.bellglass/bellglass-init", "spawn", "whoami").Fails(t, "validator: exec agent default call-2")
+	b.Nerdctl("exec", "--env=TRACEPARENT=call-2", guarded, "/.bellglass/bellglass-init", "spawn", "whoami").Fails(t, "validator: exec agent bellglass.test/work:1 default call-2")
 
 	opa.Kill()
 	b.Exec(guarded, "true").Fails(t, "validator: the policy server gave no decision", "/run/opa.sock")

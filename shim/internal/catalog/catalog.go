@@ -58,6 +58,15 @@ func (c Catalog) ask(do func(context.Context, *grpc.ClientConn, *containers.Cont
 	return err == nil
 }
 
+// Image is the name of the container's image, which is empty if it has none.
+func (c Catalog) Image() (name string, ok bool) {
+	ok = c.ask(func(_ context.Context, _ *grpc.ClientConn, container *containers.Container) error {
+		name = container.GetImage()
+		return nil
+	})
+	return name, ok
+}
+
 // View returns the mount of a snapshot that is a read-only view.
 func (c Catalog) View(key string) (view specs.Mount, ok bool) {
 	ok = c.ask(func(ctx context.Context, conn *grpc.ClientConn, container *containers.Container) error {
