@@ -40,6 +40,15 @@ func (d *Daemon) ConfigPath(inOptions string) (string, error) {
 	return path, err
 }
 
+// ConfigPlace is the config that this containerd's shim reads when no runtime
+// options name one, or would read if it existed.
+func (d *Daemon) ConfigPlace() (string, error) {
+	if path, err := d.ConfigPath(""); path != "" || err != nil {
+		return path, err
+	}
+	return d.InstalledConfig()
+}
+
 // InstalledConfig is where the config lies when nothing names another.
 func (d *Daemon) InstalledConfig() (string, error) {
 	if !d.Rootless {

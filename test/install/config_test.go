@@ -190,13 +190,15 @@ func TestConfigsThatAreLeftAlone(t *testing.T) {
 func TestK3sTemplate(t *testing.T) {
 	t.Parallel()
 	const (
-		generated = "/var/lib/rancher/k3s/agent/etc/containerd/config.toml"
-		template  = "/var/lib/rancher/k3s/agent/etc/containerd/config-v3.toml.tmpl"
-		base      = "version = 3\n" + criV3
-		extends   = `{{ template "base" . }}`
+		base    = "version = 3\n" + criV3
+		extends = `{{ template "base" . }}`
 	)
-	for name, own := range map[string]string{"no template": "", "own template": extends + "\n[debug]\nlevel = 'warn'\n"} {
+	for name, c := range map[string]struct{ dataDir, own string }{
+		"no template":                   {"/var/lib/rancher/k3s", ""},
+		"own template, with --data-dir": {"/var/lib/elsewhere", extends + "\n[debug]\nlevel = 'warn'\n"},
+	} {
 		t.Run(name, func(t *testing.T) {
+			generated, template, own := c.dataDir+"/agent/etc/containerd/config.toml", c.dataDir+"/agent/etc/containerd/config-v3.toml.tmpl", c.own
 			m := stoppedMachine(t, map[string]string{generated: base})
 			m.flags = append(m.flags, "--containerd-config", generated)
 			if own != "" {

@@ -137,3 +137,14 @@ func TestFindsRootlessContainerd(t *testing.T) {
 	asUser(ready + "~/.local/bin/bellglass uninstall; true").OK(t)
 	m.Run("ls", "-A", "/var/lib/home").Prints(t, "src")
 }
+
+func TestJSON(t *testing.T) {
+	t.Parallel()
+	m := stoppedMachine(t, nil)
+	assert.Contains(t, m.install("--json", "--dry-run", "--allow-mount", "/var/lib").OK(t),
+		`{"version":1,"dry_run":true,"steps":[{"summary":"create /etc/bellglass/config.toml","diff":"--- /dev/null`)
+	m.install("--json", "--allow-mount", "/absent").Fails(t, `"steps":[],"notes":[],"error":"--allow-mount /absent: `)
+	m.install().OK(t)
+	assert.Contains(t, m.install("--json").OK(t), `{"version":1,"dry_run":false,"steps":[],`, `"error":null}`)
+	assert.Contains(t, m.uninstall("--json").OK(t), `{"summary":"remove /usr/local/lib/bellglass/releases/`)
+}

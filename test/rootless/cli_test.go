@@ -5,6 +5,7 @@ package rootless
 import (
 	"testing"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -49,4 +50,34 @@ func TestServerOnAVolume(t *testing.T) {
 	const store = ".local/share/bellglass/volumes/v1/default"
 	u.Script("cd "+store+"/state/files/sealed; cat id; stat -c %u:%g id").Prints(t, "1001\n1234\n"+owner)
 	u.Script("bellglass volume rm state && ls -A "+store).Prints(t, "")
+}
+
+func TestInstallWritesTheConfigThatTheShimReads(t *testing.T) {
+	u := newUser(t)
+	acceptUnenforcedLimits(t, u)
+	u.Script("mkdir project && XDG_CONFIG_HOME=$HOME/only-in-this-shell bellglass install --allow-mount project").OK(t)
+	u.NerdctlRun("--volume="+home(u)+"/project:/work", busybox, "true").OK(t)
+}
+
+// As under LXD or Sysbox, containerd is the root of a user namespace, with a home.
+func TestSystemContainerReadsEtc(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t, harness.Options{NoContainerd: true, Files: harness.DefaultProfile("default", "[commands]\nallow = ['id']")})
+	holder, err := b.Service("sh", "-c", `echo $$ >/run/holder; exec unshare --user --mount --propagation=slave sh -c 'until grep -q . /proc/self/uid_map; do sleep 0.05; done; exec containerd'`)
+	assert.NoError(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(holder.Log())
+		}
+	})
+	harness.Eventually(t, func() error {
+		return b.Script(`cd /proc/$(cat /run/holder) && ! grep -q . uid_map && echo 0 0 65536 >gid_map && echo 0 0 65536 >uid_map`).Failure()
+	})
+	harness.Eventually(t, func() error { return b.Ctr("version").Failure() })
+	b.Load(t, harness.Busybox())
+	assert.NoError(t, b.SetBaseline())
+	inside := b.Through("sh", "-c", `exec nsenter --user --mount --target $(cat /run/holder) "$@"`, "sh")
+	inside.Run("bellglass", "run", busybox, "true").Fails(t, "commands: the profile does not allow")
+	assert.Contains(t, inside.Run("bellglass", "profile", "check").OK(t), "/etc/bellglass/config.toml: ok")
+	b.Host(t, "ls /var/log/bellglass/*.jsonl")
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -65,6 +67,7 @@ func targetFlags() []cli.Flag {
 	}
 	return []cli.Flag{
 		&cli.BoolFlag{Name: "dry-run", Usage: "show each change, as a diff, and make none"},
+		jsonFlag("print the steps and the notes as JSON, at the end"),
 		path("prefix", "keep the programs under `DIR`", "/usr/local, or ~/.local when rootless"),
 		path("host-root", "work on the machine whose root is mounted at `DIR`", ""),
 		&cli.StringFlag{
@@ -95,7 +98,7 @@ func withTarget(action func(*cli.Context, install.Target) error) cli.ActionFunc 
 		ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		defer stop()
 		c.Context = ctx
-		return action(c, install.Target{
+		target := install.Target{
 			HostRoot:       c.String("host-root"),
 			Prefix:         c.String("prefix"),
 			Containerd:     containerd.Hints{Address: c.String("address"), Config: c.String("containerd-config"), Binary: c.String("containerd")},
@@ -104,6 +107,17 @@ func withTarget(action func(*cli.Context, install.Target) error) cli.ActionFunc 
 			NoRestart:      c.Bool("no-restart"),
 			DryRun:         c.Bool("dry-run"),
 			Out:            c.App.Writer,
-		})
+		}
+		if !c.Bool("json") {
+			return action(c, target)
+		}
+		target.Out, target.Account = io.Discard, &install.Account{Steps: []install.Step{}, Notes: []string{}}
+		err := action(c, target)
+		return errors.Join(err, printJSON(c, struct {
+			Version int  `json:"version"`
+			DryRun  bool `json:"dry_run"`
+			*install.Account
+			Error *string `json:"error"`
+		}{1, target.DryRun, target.Account, sentenceOf(err)}))
 	}
 }

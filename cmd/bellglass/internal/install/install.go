@@ -30,6 +30,20 @@ type Target struct {
 	NoRestart      bool
 	DryRun         bool
 	Out            io.Writer
+	// Account, if not nil, is filled with what Out is told in words.
+	Account *Account
+}
+
+// Account lists the steps that were begun, or in a dry run would be.
+type Account struct {
+	Steps []Step   `json:"steps"`
+	Notes []string `json:"notes"`
+}
+
+// Step is one change to the machine, or one check of it.
+type Step struct {
+	Summary string `json:"summary"`
+	Diff    string `json:"diff,omitempty"`
 }
 
 // Options says what Install puts on the Target.

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/containerd"
+	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/userns"
 )
 
 // systemBinDirs are on the PATH that systemd gives to containerd.
@@ -23,10 +25,20 @@ type layout struct {
 	libDir     string // one folder per release
 	wrapperDir string // comes before nerdctl's own folder on PATH
 	configDir  string
-	stateDir   string // the record and the backups
+	// namedConfig is the config's file, which containerd's environment may give another name.
+	namedConfig string
+	stateDir    string // the record and the backups
 }
 
-func (l layout) configFile() string { return filepath.Join(l.configDir, configName) }
+func (l layout) configFile() string { return l.settingsFile(configName) }
+
+// settingsFile is the place for one of the settings.
+func (l layout) settingsFile(name string) string {
+	if name == configName && l.namedConfig != "" {
+		return l.namedConfig
+	}
+	return filepath.Join(l.configDir, name)
+}
 
 // locate enters the target and finds its layout and its containerd.
 func locate(ctx context.Context, t Target) (layout, *containerd.Service, error) {
@@ -35,7 +47,20 @@ func locate(ctx context.Context, t Target) (layout, *containerd.Service, error) 
 			return layout{}, nil, fmt.Errorf("enter --host-root %s, which takes root: %w", t.HostRoot, err)
 		}
 	}
-	l := layout{rootless: os.Geteuid() != 0, configDir: "/etc/bellglass", stateDir: "/var/lib/bellglass/install"}
+	d, err := containerd.Find(ctx, t.Containerd)
+	if err != nil {
+		return layout{}, nil, err
+	}
+	l := layout{rootless: os.Geteuid() != 0 || userns.Rootless(), stateDir: "/var/lib/bellglass/install"}
+	if d.Rootless && !l.rootless {
+		return layout{}, nil, fault.Failf("run this as its user, without sudo", "the containerd at %s is rootless", d.Address)
+	}
+	// The shim goes by containerd's environment, so ours must not count.
+	config, err := d.ConfigPlace()
+	if err != nil {
+		return layout{}, nil, err
+	}
+	l.configDir, l.namedConfig = filepath.Dir(config), config
 	prefix, wrapperDir := "/usr/local", "sbin"
 	if l.rootless {
 		home, err := os.UserHomeDir()
@@ -43,11 +68,9 @@ func locate(ctx context.Context, t Target) (layout, *containerd.Service, error) 
 			return layout{}, nil, err
 		}
 		prefix, wrapperDir = filepath.Join(home, ".local"), "bin"
-		l.configDir = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "bellglass")
 		l.stateDir = filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local/state")), "bellglass/install")
 	}
 	if t.Prefix != "" {
-		var err error
 		if prefix, err = filepath.Abs(t.Prefix); err != nil {
 			return layout{}, nil, err
 		}
@@ -55,6 +78,5 @@ func locate(ctx context.Context, t Target) (layout, *containerd.Service, error) 
 	l.binDir = filepath.Join(prefix, "bin")
 	l.libDir = filepath.Join(prefix, "lib/bellglass/releases")
 	l.wrapperDir = filepath.Join(prefix, wrapperDir)
-	d, err := containerd.Find(ctx, t.Containerd)
-	return l, d, err
+	return l, d, nil
 }

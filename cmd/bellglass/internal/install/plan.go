@@ -80,6 +80,23 @@ func (p *plan) notef(format string, args ...any) {
 
 func (p *plan) say(line string) { _, _ = fmt.Fprintln(p.Out, safetext.Line(line)) }
 
+// announce tells of a step as it begins, or of one that a dry run leaves out.
+func (p *plan) announce(s step) {
+	_, body, _ := bytes.Cut(s.diff, []byte("\n")) // the first line repeats the names
+	if !p.DryRun {
+		p.say(s.summary)
+		body = nil // a config may hold passwords, and this output is often logged
+	} else {
+		p.say("would " + s.summary)
+	}
+	for line := range strings.Lines(string(body)) {
+		p.say(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
+	}
+	if p.Account != nil {
+		p.Account.Steps = append(p.Account.Steps, Step{s.summary, string(body)})
+	}
+}
+
 // lines makes an error of several lines, which the CLI prints as such.
 func lines(text string) error {
 	var errs []error
@@ -128,11 +145,7 @@ func (p *plan) planRestore(path string) error {
 func (p *plan) run(ctx context.Context, confirm func(context.Context) error) error {
 	if p.DryRun {
 		for _, s := range p.steps {
-			p.say("would " + s.summary)
-			_, body, _ := bytes.Cut(s.diff, []byte("\n")) // the first line repeats the names
-			for line := range strings.Lines(string(body)) {
-				p.say(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    "))
-			}
+			p.announce(s)
 		}
 		return nil
 	}
@@ -163,7 +176,7 @@ func (p *plan) runSteps(ctx context.Context) error {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		p.say(s.summary)
+		p.announce(s)
 		if err := s.do(ctx); err != nil {
 			return err
 		}
@@ -175,6 +188,9 @@ func (p *plan) runSteps(ctx context.Context) error {
 
 // report ends the output with the notes and one line on the outcome.
 func (p *plan) report(outcome string) {
+	if p.Account != nil {
+		p.Account.Notes = append(p.Account.Notes, p.notes...)
+	}
 	for _, note := range p.notes {
 		p.say("note: " + note)
 	}

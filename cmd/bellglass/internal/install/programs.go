@@ -138,9 +138,9 @@ func (p *plan) pruneReleases(current string) (kept bool) {
 			kept = true
 			p.notef("%s stays while sandboxes run on it; the next install or uninstall removes it", dir)
 		case p.DryRun:
-			p.say("would remove " + dir)
+			p.announce(step{summary: "remove " + dir})
 		default:
-			p.say("remove " + dir)
+			p.announce(step{summary: "remove " + dir})
 			if err := os.RemoveAll(dir); err != nil {
 				kept = true
 				p.notef("%v", err)

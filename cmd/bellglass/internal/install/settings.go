@@ -101,7 +101,7 @@ func (p *plan) planSettings(wanted settings, mounts []string) (config *profiles.
 	var written []string
 	// Backward puts the profiles before the config that names them.
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(wanted))) {
-		path, current, err := readConfig(filepath.Join(p.configDir, name))
+		path, current, err := readConfig(p.settingsFile(name))
 		if err != nil {
 			return nil, err
 		}

@@ -24,8 +24,9 @@ import (
 
 const (
 	defaultConfig = "/etc/containerd/config.toml"
-	// RKE2 lays its files out as k3s does.
-	k3sConfigs = "/var/lib/rancher/*/agent/etc/containerd/config.toml"
+	// k3sConfig lies in k3s's --data-dir. RKE2 lays its files out the same way.
+	k3sConfig   = "/agent/etc/containerd/config.toml"
+	k3sDataDirs = "/var/lib/rancher/*"
 )
 
 // Hints holds what the administrator said about containerd. Find works out
@@ -68,7 +69,10 @@ func Find(ctx context.Context, hints Hints) (*Service, error) {
 	if s.Config, err = filepath.Abs(cmp.Or(hints.Config, s.configInUse())); err != nil {
 		return nil, err
 	}
-	s.Generated, _ = filepath.Match(k3sConfigs, s.Config)
+	if s.Config == defaultConfig && hints.Config == "" && s.Address == daemon.K3sAddress && s.PID == 0 {
+		return nil, fault.Failf("name DATA-DIR"+k3sConfig+" with --containerd-config", "cannot see k3s's process, and so not its --data-dir")
+	}
+	s.Generated = strings.HasSuffix(s.Config, k3sConfig)
 	if s.Binary, err = exec.LookPath(cmp.Or(hints.Binary, s.binaryInUse())); err != nil {
 		return nil, fault.Failf("install it, or name it with --containerd", "the containerd program was not found")
 	}
@@ -89,10 +93,24 @@ func (s *Service) configInUse() string {
 		cwd, _ := os.Readlink(s.Proc("cwd"))
 		return filepath.Join(cwd, path)
 	}
-	if found, _ := filepath.Glob(k3sConfigs); len(found) > 0 && s.Address != daemon.SystemAddress {
+	// k3s can blank its containerd's arguments.
+	program, _ := os.Readlink(s.Proc("exe"))
+	if path := configBeside(program); path != "" {
+		return path
+	}
+	if found, _ := filepath.Glob(k3sDataDirs + k3sConfig); len(found) > 0 && s.Address != daemon.SystemAddress {
 		return found[0]
 	}
 	return defaultConfig
+}
+
+// configBeside finds the config of a program that k3s has unpacked, in DATA-DIR/data/RELEASE/bin.
+func configBeside(program string) string {
+	path := filepath.Join(program, "../../../..", k3sConfig)
+	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+		return ""
+	}
+	return path
 }
 
 func configFlag(args []string) string {

@@ -1,8 +1,13 @@
 package containerd
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestOwnUnit(t *testing.T) {
@@ -46,4 +51,11 @@ func TestVersionPattern(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", line, got, want)
 		}
 	}
+}
+
+func TestConfigInAnotherDataDir(t *testing.T) {
+	dir := t.TempDir()
+	assert.NoError(t, errors.Join(os.MkdirAll(filepath.Dir(dir+k3sConfig), 0o700), os.WriteFile(dir+k3sConfig, nil, 0o600)))
+	assert.Equal(t, "k3s's config", configBeside(dir+"/data/5d1c/bin/k3s"), dir+k3sConfig)
+	assert.Equal(t, "another program's", configBeside(dir+"/usr/bin/containerd"), "")
 }
