@@ -32,6 +32,7 @@ func exportCommand() *cli.Command {
 			configFlag(),
 			&cli.StringFlag{Name: "format", Value: "json", Usage: "`FORMAT`: json, text, bpf or pfc"},
 			&cli.StringFlag{Name: "arch", Value: string(seccomp.NativeArch()), DefaultText: "this machine's", Usage: "`ARCH`: amd64 or arm64"},
+			jsonFlag("the same as --format json"),
 		},
 		Action: exportProfile,
 	}
@@ -43,6 +44,9 @@ func exportProfile(c *cli.Context) error {
 	}[strings.ToLower(c.String("arch"))]
 	if !ok {
 		return fault.Failf("use amd64 or arm64", "unknown architecture %q", c.String("arch"))
+	}
+	if c.Bool("json") && !strings.EqualFold(c.String("format"), "json") {
+		return usageError(c, "--json and --format %s contradict each other", c.String("format"))
 	}
 	profile, err := profileArgument(c)
 	if err != nil {

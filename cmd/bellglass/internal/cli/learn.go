@@ -36,6 +36,7 @@ func learnCommand() *cli.Command {
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the profile to `FILE`, or add to it", TakesFile: true},
 			&cli.BoolFlag{Name: "exact", Usage: "allow only the calls that were made, and no related ones", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "interactive", Aliases: []string{"i"}, Usage: "give standard input to each run", DisableDefaultText: true},
+			jsonFlag("print what was learned as JSON, and the command's output on standard error"),
 			workdirFlag(), entrypointFlag(),
 		}, optionFlags()),
 		Action: func(c *cli.Context) error {
@@ -66,6 +67,10 @@ func readJob(c *cli.Context) (learn.Job, error) {
 	if flags.err != nil {
 		return job, flags.err
 	}
+	if c.Bool("json") {
+		job.Command.Stdout = guardTerminal(c.App.ErrWriter)
+		job.Command.Stderr = job.Command.Stdout
+	}
 	d, err := daemon.Find(c.String("address"))
 	if err != nil {
 		return job, err
@@ -84,6 +89,18 @@ func readJob(c *cli.Context) (learn.Job, error) {
 }
 
 func printLesson(c *cli.Context, path string, lesson learn.Lesson) error {
+	if c.Bool("json") {
+		list := func(names []string) []string { return append([]string{}, names...) }
+		return printJSON(c, struct {
+			Version int      `json:"version"`
+			File    string   `json:"file"`
+			Used    int      `json:"syscalls_used"`
+			Allowed int      `json:"syscalls_allowed"`
+			Hosts   []string `json:"hosts"`
+			Denied  []string `json:"denied"`
+			Blocked []string `json:"blocked"`
+		}{1, path, lesson.Used, lesson.Allowed, list(lesson.Hosts), list(lesson.Denied), list(lesson.Blocked)})
+	}
 	lines := []string{
 		fmt.Sprintf("Wrote %s. The command made %d kinds of syscall, and succeeds under the profile.", path, lesson.Used),
 		fmt.Sprintf("It allows %d syscalls; %s allows %d.", lesson.Allowed, profiles.Default, lesson.Default),

@@ -1,15 +1,16 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/internal/safetext"
+	"github.com/bellglass/bellglass/internal/tomltext"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/seccomp"
 )
@@ -30,6 +31,7 @@ func profileCommand() *cli.Command {
 				Flags: []cli.Flag{
 					configFlag(),
 					&cli.StringFlag{Name: "namespace", Usage: "answer for pods in the Kubernetes `NAMESPACE`"},
+					jsonFlag("print a JSON array"),
 				},
 				Action: listProfiles,
 			},
@@ -39,7 +41,7 @@ func profileCommand() *cli.Command {
 				ArgsUsage: "[NAME | FILE]",
 				Description: "Without an argument, it shows the default profile.\n\n" +
 					"Example:\n  bellglass profile show strict > mine.toml",
-				Flags:  []cli.Flag{configFlag()},
+				Flags:  []cli.Flag{configFlag(), jsonFlag("print the same keys as JSON")},
 				Action: showProfile,
 			},
 			{
@@ -49,7 +51,7 @@ func profileCommand() *cli.Command {
 				Description: "Without arguments, it checks the config and every installed profile.\n" +
 					"It exits with 1 if any has a fault.\n\n" +
 					"Examples:\n  bellglass profile check build.toml\n  bellglass profile check --config /etc/bellglass/config.toml",
-				Flags:  []cli.Flag{configFlag()},
+				Flags:  []cli.Flag{configFlag(), jsonFlag("print what is sound, and each fault, as JSON")},
 				Action: checkProfiles,
 			},
 			exportCommand(),
@@ -57,6 +59,7 @@ func profileCommand() *cli.Command {
 				Name:        "groups",
 				Usage:       "list the syscall groups and their calls",
 				Description: "Example:\n  bellglass profile groups",
+				Flags:       []cli.Flag{jsonFlag("print a JSON array")},
 				Action:      listGroups,
 			},
 		},
@@ -76,22 +79,41 @@ func listProfiles(c *cli.Context) error {
 		return err
 	}
 	byDefault, allowed := config.Choices(c.String("namespace"))
+	var all []listedProfile
+	for _, name := range names {
+		listed := listedProfile{Name: name, Default: name == byDefault, Allowed: name == byDefault || slices.Contains(allowed, name)}
+		profile, err := config.Profile(name)
+		if listed.Error = sentenceOf(err); err == nil {
+			listed.Description = profile.Description
+		}
+		all = append(all, listed)
+	}
+	if c.Bool("json") {
+		return printJSON(c, all)
+	}
 	table := tabwriter.NewWriter(c.App.Writer, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "NAME\tUSE\tDESCRIPTION") // Flush reports write errors
-	for _, name := range names {
+	for _, listed := range all {
 		use := "-"
-		if name == byDefault {
+		if listed.Default {
 			use = "default"
-		} else if slices.Contains(allowed, name) {
+		} else if listed.Allowed {
 			use = "allowed"
 		}
-		description := "broken: run 'bellglass profile check'"
-		if profile, err := config.Profile(name); err == nil {
-			description = profile.Description
+		if listed.Error != nil {
+			listed.Description = "broken: run 'bellglass profile check'"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", safetext.Line(name), use, safetext.Line(description))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", safetext.Line(listed.Name), use, safetext.Line(listed.Description))
 	}
 	return table.Flush()
+}
+
+type listedProfile struct {
+	Name        string  `json:"name"`
+	Default     bool    `json:"default"`
+	Allowed     bool    `json:"allowed"`
+	Description string  `json:"description"`
+	Error       *string `json:"error"`
 }
 
 // profileArgument loads the command's one argument, or the default profile.
@@ -114,51 +136,32 @@ func showProfile(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.App.Writer.Write(profile.TOML())
-	return err
-}
-
-func checkProfiles(c *cli.Context) error {
-	config, err := loadConfig(c)
-	if err != nil {
-		return errors.Join(err, errVerdict)
-	}
-	if !c.Args().Present() {
-		return checkInstalled(c, config)
-	}
-	var faults []error
-	for _, arg := range c.Args().Slice() {
-		if _, err := loadProfile(c, config, arg); err != nil {
-			faults = append(faults, err)
-		} else if _, err := fmt.Fprintf(c.App.Writer, "%s: ok\n", safetext.Line(arg)); err != nil {
-			return err
-		}
-	}
-	if len(faults) > 0 {
-		return errors.Join(append(faults, errVerdict)...)
-	}
-	return nil
-}
-
-func checkInstalled(c *cli.Context, config *profiles.Config) error {
-	if err := config.Check(); err != nil {
-		return errors.Join(err, errVerdict)
-	}
-	names, err := config.Names()
-	if err != nil {
+	if !c.Bool("json") {
+		_, err = c.App.Writer.Write(profile.TOML())
 		return err
 	}
-	source := config.Path
-	if source == "" {
-		source = "no config file"
+	var keys tomltext.Table
+	if err := toml.Unmarshal(profile.TOML(), &keys); err != nil {
+		return err
 	}
-	_, err = fmt.Fprintf(c.App.Writer, "%s: ok, with profiles %s\n", safetext.Line(source), strings.Join(names, ", "))
-	return err
+	return printJSON(c, keys)
 }
 
 func listGroups(c *cli.Context) error {
 	if c.Args().Present() {
 		return usageError(c, "unexpected argument %q", c.Args().First())
+	}
+	if c.Bool("json") {
+		type listedGroup struct {
+			Name     seccomp.Group `json:"name"`
+			Purpose  string        `json:"purpose"`
+			Syscalls []string      `json:"syscalls"`
+		}
+		var all []listedGroup
+		for _, group := range seccomp.Groups() {
+			all = append(all, listedGroup{group, group.Purpose(), group.Syscalls()})
+		}
+		return printJSON(c, all)
 	}
 	var out strings.Builder
 	for _, group := range seccomp.Groups() {
