@@ -38,7 +38,7 @@ func (t *tracker) census(listed []runsc.Listed) Census {
 	var unknown []runsc.Listed
 	for _, l := range listed {
 		k.listed[l.PID] = l
-		p, heard := t.processes[l.PID]
+		_, heard := t.processes[l.PID]
 		if call := c.Calls[l.PID]; call != nil {
 			k.groups[l.Group] = call
 		} else if !heard || c.Lossy { // else a zombie, or of an exec that is about to be named
