@@ -106,6 +106,42 @@ func ExampleClient_Spawn() {
 	// built
 }
 
+// A job starts where the shell was left, and runs until it is killed.
+func ExampleClient_StartJob() {
+	ctx := context.Background()
+	client, err := sandbox.Connect(ctx, "", "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = client.Close() }()
+
+	id, err := client.Start(ctx, sandbox.Options{Image: "busybox"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = client.Remove(ctx, id) }()
+
+	if _, err := client.Exec(ctx, id, sandbox.Command{Shell: true, Args: []string{"cd /tmp && export WORD=hello"}}); err != nil {
+		log.Fatal(err)
+	}
+	job, err := client.StartJob(ctx, id, sandbox.Command{Shell: true, Args: []string{"echo $WORD from $PWD; touch up; sleep 600"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, _ := client.Exec(ctx, id, sandbox.Command{Shell: true, Args: []string{"until [ -e up ]; do sleep 0.1; done"}, Timeout: time.Minute})
+	fmt.Println(result.Reason, result.SandboxRunning)
+	if _, err = client.KillJob(ctx, id, job, syscall.SIGKILL); err == nil {
+		err = client.Logs(ctx, id, job, os.Stdout, false)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// exited true
+	// hello from /tmp
+	// [bellglass: it ended with status 137]
+}
+
 // A refusal is told apart from a failure, which may be worth another try.
 func ExampleClient_Run_refused() {
 	ctx := context.Background()
