@@ -9,7 +9,6 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -39,7 +38,7 @@ func (c *Client) addProgram(ctx context.Context, r Request, snapshot []mount.Mou
 		return err
 	}
 	blob := ocispec.Descriptor{MediaType: ocispec.MediaTypeImageLayer, Digest: digest.FromBytes(layer.Bytes()), Size: int64(layer.Len())}
-	if err = content.WriteBlob(ctx, c.api.ContentStore(), "bellglass-"+newToken(), &layer, blob); err == nil {
+	if err = c.storeBlob(ctx, blob, &layer); err == nil {
 		_, err = c.api.DiffService().Apply(ctx, blob, snapshot)
 	}
 	if err != nil {

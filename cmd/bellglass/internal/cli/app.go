@@ -31,7 +31,7 @@ func commands() []*cli.Command {
 	return slices.Concat([]*cli.Command{
 		installCommand(), uninstallCommand(), nodeAgentCommand(),
 		usesContainerd(doctorCommand()), usesContainerd(verifyCommand()),
-		usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
+		usesContainerd(pullCommand()), usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
 		usesContainerd(logsCommand()), usesContainerd(killCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
 	}, egressCommands(), []*cli.Command{
 		volumeCommand(), usesContainerd(learnCommand()),

@@ -16,7 +16,7 @@ func volumeCommand() *cli.Command {
 		Description: "Example:\n" +
 			"  bellglass volume ls",
 		Subcommands: []*cli.Command{
-			usesContainerd(&cli.Command{
+			usesContainerd(failsAsJSON(&cli.Command{
 				Name:  "ls",
 				Usage: "list the volumes, and the sandboxes that use them",
 				Description: "Example:\n" +
@@ -34,14 +34,16 @@ func volumeCommand() *cli.Command {
 						})
 					})
 				},
-			}),
+			})),
 			usesContainerd(&cli.Command{
 				Name:      "rm",
 				Usage:     "delete volumes that no sandbox uses, with their files",
 				ArgsUsage: "NAME...",
 				Description: "Example:\n" +
 					"  bellglass volume rm cache",
-				Action: removeEach("a volume", (*sandbox.Client).RemoveVolume),
+				Flags:        []cli.Flag{jsonFlag("print a JSON object that lists what was removed")},
+				OnUsageError: jsonFlagError,
+				Action:       removeEach("a volume", (*sandbox.Client).RemoveVolume),
 			}),
 		},
 	}
