@@ -14,7 +14,8 @@ import (
 
 const (
 	// No cgroup of the sandbox's counts these buffers. The kernel doubles
-	// socketBuffer, and has four for a connection; a relay has two chunks.
+	// socketBuffer, and has four for a connection; a relay has two chunks,
+	// and two pipes that each hold no more than one such buffer.
 	socketBuffer = 256 << 10
 	chunkSize    = 16 << 10
 	// grace is how long a client may take to read the last words of a server that is gone.
