@@ -1,0 +1,31 @@
+//go:build e2e
+
+package rootless
+
+import (
+	"testing"
+
+	"github.com/bellglass/bellglass/test/assert"
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+func TestPorts(t *testing.T) {
+	u := newUser(t)
+	acceptUnenforcedLimits(t, u)
+	const get = `exec 3<>/dev/tcp/127.0.0.1/8080; printf 'GET / HTTP/1.0\r\n\r\n' >&3; cat <&3`
+	// A workspace puts gVisor in a user namespace of its own.
+	u.Script("mkdir site; echo hello >site/index.html").OK(t)
+	id := u.Run("bellglass", "start", "-p", "8080:80", "--workspace", "site", busybox, "httpd", "-f", "-p", "127.0.0.1:80").OK(t)
+	harness.Eventually(t, func() error { return assert.Missing(u.Script(get).Stdout, "hello") })
+
+	u.Run("bellglass", "run", "-p", "8080:80", busybox, "true").Fails(t, "127.0.0.1:8080 is already in use")
+	u.Run("bellglass", "run", "-p", "80:80", busybox, "true").Fails(t, "may not listen on 127.0.0.1:80", "above 1023")
+	u.Run("bellglass", "rm", id).OK(t)
+	u.Script(get).Fails(t, "refused")
+}
+
+func TestPortsInRootlessKitsNetworkAreRefused(t *testing.T) {
+	u := newUser(t, "CONTAINERD_ROOTLESS_ROOTLESSKIT_DETACH_NETNS=false")
+	acceptUnenforcedLimits(t, u)
+	u.Run("bellglass", "run", "-p", "8080:80", busybox, "true").Fails(t, "a network namespace of its own", "--detach-netns")
+}
