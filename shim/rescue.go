@@ -60,6 +60,8 @@ type rescue struct {
 	box     *sandbox
 	loan    memory.Loan
 	control *runsc.Control
+	// stalled is set if the sandbox was, when it was last held still.
+	stalled bool
 	// tries counts the kills of each party. One that keeps taking what they free ends whole.
 	tries map[memory.Party]int
 }
@@ -69,6 +71,7 @@ func (r *rescue) run() (err error) {
 		return err
 	}
 	defer r.control.Close()
+	r.loan.Abort = r.control.Close
 	for range maxKills {
 		if err := r.endHog(); err != nil || r.box.killed.Load() || r.loan.Repay() {
 			return err
@@ -78,33 +81,36 @@ func (r *rescue) run() (err error) {
 }
 
 // endHog ends the one party that holds enough to be the hog. Among several, it
-// lends a little more, and ends the one that takes it.
+// lets the sandbox take a little more, and ends the one that takes it.
 func (r *rescue) endHog() error {
 	var earlier memory.Lineup
+	var finish func() error
+	judge := func() error {
+		lineup, owners, err := r.weigh()
+		held, _ := r.box.cgroup.Held()
+		switch suspects := lineup.Suspects(held, earlier); {
+		case err != nil:
+		case memory.HasRoom(r.box.cgroup) && !r.stalled: // some has been freed meanwhile
+			finish = func() error { return nil }
+		case len(suspects) == 0:
+			err = errNoHog
+		case len(suspects) == 1 || earlier != nil:
+			finish, err = r.kill(suspects[0], owners[suspects[0].Call])
+		}
+		earlier = lineup
+		return err
+	}
 	for {
-		var finish func() error
 		err := r.loan.During(func() error {
 			return r.control.WhileStill(func() error {
-				lineup, owners, err := r.weigh()
-				held, _ := r.box.cgroup.Held()
-				switch suspects := lineup.Suspects(held, earlier); {
-				case err != nil:
-				case memory.HasRoom(r.box.cgroup) && !r.box.cgroup.Stalled(): // some has been freed meanwhile
-					finish = func() error { return nil }
-				case len(suspects) == 0:
-					err = errNoHog
-				case len(suspects) == 1 || earlier != nil:
-					finish, err = r.kill(suspects[0], owners[suspects[0].Call])
-				}
-				earlier = lineup
-				return err
+				r.stalled = r.box.cgroup.Stalled()
+				return r.loan.InFull(judge)
 			})
 		})
-		if r.box.killed.Load() {
-			return nil
-		} else if err != nil {
+		switch {
+		case err != nil || r.box.killed.Load():
 			return err
-		} else if finish != nil {
+		case finish != nil:
 			return r.loan.During(finish)
 		}
 		r.loan.AwaitGrowth()

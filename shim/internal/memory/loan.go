@@ -2,7 +2,10 @@
 // lends gVisor enough to answer, and finds the processes that took the rest.
 package memory
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Lender is a guarded cgroup.Cgroup.
 type Lender interface {
@@ -25,8 +28,9 @@ func HasRoom(l Lender) bool {
 
 const (
 	// A hog takes whatever is lent until it has been stopped, so the room is given in parts.
-	parts    = 16
-	partTime = 20 * time.Millisecond
+	parts      = 16
+	partTime   = 20 * time.Millisecond
+	lastChance = 2 * time.Second
 	// settleTime is how long no memory may come back before no more is expected.
 	settleTime = time.Second
 	// telling is a growth that shows a hog at work, and growthTime how long it may take.
@@ -37,7 +41,9 @@ const (
 // Loan is memory past the limit, for the time of one rescue.
 type Loan struct {
 	From Lender
-	lent int
+	// Abort makes a call of During fail. It is called when there is no more to lend.
+	Abort func()
+	lent  atomic.Int32
 }
 
 // During calls do, and lends more whenever the sandbox stalls meanwhile.
@@ -50,10 +56,17 @@ func (l *Loan) During(do func() error) error {
 			return err
 		case <-time.After(wait):
 		}
-		if wait = time.Millisecond; l.From.Stalled() {
-			l.extend()
+		switch {
+		case !l.From.Stalled():
+			wait = time.Millisecond
+		case wait == lastChance:
+			l.Abort()
+		case l.lent.Load() == parts:
+			wait = lastChance
+		default:
+			l.lend(1)
 			// Ever slower, since on a busy machine gVisor may only lack its turn.
-			wait = partTime * time.Duration(l.lent)
+			wait = partTime * time.Duration(l.lent.Load())
 		}
 	}
 }
@@ -61,7 +74,7 @@ func (l *Loan) During(do func() error) error {
 // AwaitGrowth lets the sandbox take a little more.
 func (l *Loan) AwaitGrowth() {
 	if l.From.Stalled() {
-		l.extend()
+		l.lend(1)
 	}
 	before, _ := l.From.Held()
 	for began := time.Now(); time.Since(began) < growthTime; {
@@ -72,10 +85,24 @@ func (l *Loan) AwaitGrowth() {
 	}
 }
 
-// extend lends one more part, if there is one.
-func (l *Loan) extend() {
-	l.lent = min(l.lent+1, parts)
-	_ = l.From.Lend(float64(l.lent) / parts) // without it, the rescue times out
+// InFull lends all for the time of do, in which no hog may be running.
+func (l *Loan) InFull(do func() error) error {
+	stalled := l.From.Stalled()
+	_ = l.From.Lend(1) // as in lend
+	err := do()
+	if stalled {
+		l.lend(2) // a process needs some even to end
+	} else {
+		l.lend(0)
+	}
+	return err
+}
+
+// lend adds that many parts, as far as there are any.
+func (l *Loan) lend(more int32) {
+	lent := min(l.lent.Load()+more, parts)
+	l.lent.Store(lent)
+	_ = l.From.Lend(float64(lent) / parts) // without it, the rescue only has less room
 }
 
 // Repay waits for the memory of what has been killed, which returns after the
@@ -93,6 +120,6 @@ func (l *Loan) Repay() bool {
 	if IsShort(l.From) || l.From.Lend(0) != nil {
 		return false
 	}
-	l.lent = 0
+	l.lent.Store(0)
 	return true
 }
