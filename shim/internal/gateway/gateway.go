@@ -162,6 +162,8 @@ func (g *gateway) carry(s *session) {
 	s.endGreeting()
 	if errors.Is(err, io.EOF) && !httpOnly {
 		s.fail(s.relay(strings.NewReader(""))) // it says nothing, but may be listening
+	} else if errors.Is(err, io.EOF) {
+		_ = s.CloseWrite()
 	}
 	if err != nil {
 		return

@@ -15,7 +15,7 @@ const (
 	// The names of the protocols in a TLS hello, and how HTTP/2 begins without one.
 	nameOfHTTP1  = "http/1.1"
 	nameOfHTTP2  = "h2"
-	http2Opening = "PRI * HTTP/2.0"
+	http2Opening = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 )
 
 // serveHTTP serves a session without TLS to its end.

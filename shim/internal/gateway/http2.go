@@ -39,8 +39,6 @@ type streams struct {
 	*session
 	encrypted bool
 	transport *http.Transport
-	// parsed is set by the first request that could be read.
-	parsed atomic.Bool
 }
 
 // serveHTTP2 serves client, which is the session or TLS over it, to its end.
@@ -69,9 +67,6 @@ func (s *session) serveHTTP2(client net.Conn, encrypted bool) {
 		ErrorLog:    log.New(io.Discard, "", 0),
 	}
 	_ = server.Serve(&oneConnection{conn: client, done: s.ctx.Done()}) // always ends in an error
-	if !h.parsed.Load() && !encrypted {
-		s.fail(errMalformed)
-	}
 }
 
 func (s *session) connectTied() (net.Conn, error) {
@@ -101,7 +96,6 @@ func (c *tiedConn) Close() error {
 }
 
 func (h *streams) ServeHTTP(w http.ResponseWriter, in *http.Request) {
-	h.parsed.Store(true)
 	reject := func(err error) {
 		status, text := h.refuseRequest(err)
 		http.Error(w, text, status)
