@@ -162,7 +162,7 @@ func (g *Gateway) attend(p *process) (failure error) {
 func (g *Gateway) interrupted(cause error) {
 	reason := safetext.Line(cause.Error())
 	g.outage.Store(&reason)
-	detail := reason + "; from " + time.Now().UTC().Format(time.RFC3339) + " the sandbox had no network until the gateway was started again"
+	detail := reason + "; the network is off from " + time.Now().UTC().Format(time.RFC3339) + " until the gateway has started again"
 	g.options.Warn(reason + "; the sandbox has no network until the gateway can be started again")
 	g.unrecorded = append(g.unrecorded, gateway.Decision{Verdict: wire.Failed, Rule: wire.EgressGateway, Detail: detail})
 }

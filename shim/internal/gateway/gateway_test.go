@@ -93,6 +93,8 @@ func TestBlockedOpeningsReachNoServer(t *testing.T) {
 		"another port":               {80, "GET / HTTP/1.0\r\nHost: " + testHost + ":81\r\n\r\n", wire.EgressHTTPHost},
 		"a whole URL":                {80, "GET http://other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", wire.EgressHTTPHost},
 		"a URL with no host":         {80, "GET http:other.test/ HTTP/1.0\r\nHost: " + testHost + "\r\n\r\n", wire.EgressProtocol},
+		"a password in a URL":        {80, "GET http://u:" + testSecret + "@" + testHost + "/ HTTP/1.0\r\n\r\n", wire.EgressHTTPHost},
+		"a password, another scheme": {80, "GET ftp://u:" + testSecret + "@" + testHost + "/ HTTP/1.0\r\n\r\n", wire.EgressProtocol},
 		"a tunnel":                   {80, "CONNECT " + testHost + ":80 HTTP/1.0\r\n\r\n", wire.EgressProtocol},
 		"two hosts":                  {80, "GET / HTTP/1.1\r\nHost: " + testHost + "\r\nHost: other.test\r\n\r\n", wire.EgressProtocol},
 		"sloppy HTTP":                {443, "\r\n get\t/ http/1.1\r\nHost: other.test\r\n\r\n", wire.EgressProtocol},

@@ -29,8 +29,14 @@ func (r request) path() string {
 	return path
 }
 
-// describe leaves out the query, where credentials often are.
-func (r request) describe() string { return r.method + " " + r.path() }
+// describe gives no more of the target than a path: credentials are often in the rest.
+func (r request) describe() string {
+	path, _, _ := strings.Cut(r.path(), "#")
+	if !strings.HasPrefix(path, "/") {
+		return r.method
+	}
+	return r.method + " " + path
+}
 
 // mayGoUnread reports whether a server might answer without reading the body,
 // and take that for the next request. Its connection must then end.
