@@ -13,7 +13,7 @@ import (
 func TestImagesUserWhereLayersAreNoFolders(t *testing.T) {
 	t.Parallel()
 	b := harness.New(t, harness.Options{
-		NoContainerd: true, Env: []string{"CONTAINERD_SNAPSHOTTER=blockfile"},
+		NoContainerd: true,
 		ContainerdConfig: harness.DefaultContainerdConfig + `[plugins."io.containerd.snapshotter.v1.blockfile"]
 scratch_file = "/var/lib/empty.ext4"
 `,
@@ -22,5 +22,5 @@ scratch_file = "/var/lib/empty.ext4"
 	assert.NoError(t, b.StartContainerd())
 	b.Load(t, appImage())
 	assert.NoError(t, b.SetBaseline())
-	b.Run("bellglass", "run", appImage().Name).Prints(t, "1234:1235 /etc image")
+	b.Run("env", "CONTAINERD_SNAPSHOTTER=blockfile", "bellglass", "run", appImage().Name).Prints(t, "1234:1235 /etc image")
 }
