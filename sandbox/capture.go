@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -74,7 +75,12 @@ func (c *capture) markDropped() {
 func (c *capture) fill(r *Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r.Output, r.Stdout, r.Stderr = c.both.String(), c.stdout.String(), c.stderr.String()
+	r.Stdout, r.Stderr = c.stdout.String(), c.stderr.String()
+	if c.stdout.size == 0 || c.stderr.size == 0 {
+		r.Output = r.Stdout + r.Stderr // which copies nothing
+	} else {
+		r.Output = c.both.String()
+	}
 	r.Truncated = c.both.size > int64(c.both.limit)
 }
 
@@ -109,7 +115,7 @@ func fillUp(kept, p []byte, limit int) (_, rest []byte) {
 
 func (e *ends) String() string {
 	if e.size <= int64(e.limit) {
-		return string(e.head) + string(e.tail)
+		return join(e.head, e.tail)
 	}
 	// Turn the ring in place, so that its oldest byte comes first.
 	slices.Reverse(e.tail[:e.next])
@@ -121,5 +127,19 @@ func (e *ends) String() string {
 	for i := 1; i < utf8.UTFMax && !utf8.RuneStart(tail[0]); i++ {
 		tail = tail[1:]
 	}
-	return string(head) + fmt.Sprintf("\n[bellglass: %d bytes left out]\n", e.size-int64(len(head)+len(tail))) + string(tail)
+	return join(head, fmt.Appendf(nil, "\n[bellglass: %d bytes left out]\n", e.size-int64(len(head)+len(tail))), tail)
+}
+
+// join copies each byte once.
+func join(parts ...[]byte) string {
+	var text strings.Builder
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	text.Grow(size)
+	for _, part := range parts {
+		text.Write(part)
+	}
+	return text.String()
 }

@@ -42,7 +42,8 @@ func Connect(ctx context.Context, address, namespace string) (*Client, error) {
 	return &Client{client}, nil
 }
 
-// Close ends the connection. Sandboxes from [Client.Start] run on.
+// Close ends the connection. Sandboxes from [Client.Start] run on. It first waits,
+// up to 10 s, for any removal that it has begun of what other callers left behind.
 func (c *Client) Close() error { return c.tasks.Close() }
 
 // ContainerdVersion asks containerd for its release, such as "v2.1.4".

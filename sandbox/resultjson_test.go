@@ -41,7 +41,7 @@ func TestCaptureTakesASmallMultipleOfItsLimit(t *testing.T) {
 	var result Result
 	output.fill(&result)
 	runtime.ReadMemStats(&after)
-	if used := after.TotalAlloc - before.TotalAlloc; used > 8*limit {
+	if used := after.TotalAlloc - before.TotalAlloc; used > 5*limit {
 		t.Errorf("%d bytes were allocated", used)
 	}
 	longest := 0

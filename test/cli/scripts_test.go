@@ -99,7 +99,8 @@ func interpret(t *testing.T, script string) {
 	testscript.Run(t, testscript.Params{
 		Files: []string{script}, RequireExplicitExec: true, WorkdirRoot: os.TempDir(),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"containerd": controlContainerd, "status": expectStatus, "await": await, "field": saveField, "registry": serveRegistry, "website": serveWebsite,
+			"containerd": controlContainerd, "policy": servePolicy,
+			"status": expectStatus, "await": await, "field": saveField, "registry": serveRegistry, "website": serveWebsite,
 		},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "REPO="+os.Getenv("REPO"), "HOME="+filepath.Join(env.WorkDir, "home"), "SHELL=/bin/sh",
