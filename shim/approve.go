@@ -25,5 +25,16 @@ func (c *container) approve(ctx context.Context, hardened *specs.Process, r audi
 			return reasons
 		}
 	}
+	c.trail.secrets().LearnCall(hardened.Args, hardened.Env)
+	if c.trail != nil && r.Event == audit.Exec && c.isCopyOut(hardened.Args) {
+		c.trail.log.Rescue(r.Origin)
+	}
 	return c.trail.announce(r)
+}
+
+// isCopyOut holds only in a kept sandbox, whose client put the program there.
+// A pod's author could put any at that path.
+func (c *container) isCopyOut(args []string) bool {
+	copier := wire.Init.Inside()
+	return !c.sandbox.isPod && c.hardened.Spec.Process.Args[0] == copier && len(args) == 3 && args[0] == copier && args[1] == "pack"
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
 	"sync/atomic"
 
 	"github.com/containerd/containerd/v2/pkg/namespaces"
@@ -31,7 +30,7 @@ func openTrail(id string, config profiles.AuditLog) (*trail, error) {
 		return nil, nil
 	}
 	t := &trail{required: config.Required, limits: audit.Limits{File: int64(config.MaxSize), Total: int64(config.MaxTotal)}}
-	dir, err := config.Folder(userns.Inside())
+	dir, err := config.Folder(userns.Rootless())
 	if err == nil {
 		t.log, err = audit.Open(dir, id, t.limits)
 	}
@@ -60,7 +59,18 @@ func (t *trail) announce(r audit.Record) []wire.Denial {
 	if t == nil {
 		return nil
 	}
-	err := t.log.Write(r)
+	return t.judge(t.log.Write(r))
+}
+
+// offer is announce for a record that is kept and offered again if it fails.
+func (t *trail) offer(r audit.Record) []wire.Denial {
+	if t == nil {
+		return nil
+	}
+	return t.judge(t.log.Offer(r))
+}
+
+func (t *trail) judge(err error) []wire.Denial {
 	if err != nil && !t.warned.Swap(true) {
 		log.L.WithError(err).Warn("cannot write the audit log")
 	}
@@ -68,6 +78,14 @@ func (t *trail) announce(r audit.Record) []wire.Denial {
 		return []wire.Denial{unrecordable(err)}
 	}
 	return nil
+}
+
+// secrets are the values that the log masks.
+func (t *trail) secrets() *audit.Secrets {
+	if t == nil {
+		return nil
+	}
+	return t.log.Secrets()
 }
 
 func (t *trail) close() {
@@ -94,6 +112,7 @@ func (t *trail) recordRefusal(origin audit.Origin, asked *specs.Process, err err
 	r := audit.Record{Event: audit.Refusal, Origin: origin}
 	if asked != nil {
 		r.Args = asked.Args
+		t.secrets().LearnCall(asked.Args, asked.Env)
 	}
 	if refused, ok := errors.AsType[*spec.Refusal](err); ok {
 		r.Profile, r.Reasons = refused.Profile, refused.Reasons
@@ -109,6 +128,11 @@ func (p *process) recordEnd(ran bool, status int, end wire.Outcome) {
 	if c.trail == nil {
 		return
 	}
+	if streams := p.state().streams; streams != nil {
+		streams.ReportDrops(func(bytes int64) {
+			c.trail.write(audit.Record{Event: audit.Dropped, Origin: p.origin, Output: bytes, Detail: "the client did not take them"})
+		})
+	}
 	if end.Reason == wire.Timeout {
 		c.trail.write(audit.Record{Event: audit.Timeout, Origin: p.origin, Detail: end.Detail})
 	}
@@ -118,14 +142,6 @@ func (p *process) recordEnd(ran bool, status int, end wire.Outcome) {
 		r.Reason, r.Detail = wire.NotStarted, ""
 	}
 	c.trail.write(r)
-}
-
-// recordOOM records the kills so far, ever more rarely: the workload causes them.
-func (c *container) recordOOM(before, kills uint64) {
-	const eachUpTo = 16
-	if kills <= eachUpTo || bits.Len64(kills) > bits.Len64(before) {
-		c.trail.write(audit.Record{Event: audit.OOM, Origin: c.sandbox.origin, Count: kills})
-	}
 }
 
 // recordedAudit is what a cleanup needs to end a container's records.

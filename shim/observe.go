@@ -17,7 +17,7 @@ func (c *container) observe(context.Context) (err error) {
 	}
 	box.undo.arm(box.crashLog.Close)
 	syscalls := c.trail != nil && box.profile.Audit.Syscalls != profiles.RecordNone
-	if box.watcher, err = trace.Watch(box.runtime.Dir, box.origin, syscalls, c.trail.write); err != nil {
+	if box.watcher, err = trace.Watch(box.runtime.Dir, box.origin, syscalls, c.trail.secrets(), withGrounds(box.profile.Syscalls, c.trail.write)); err != nil {
 		return err
 	}
 	box.undo.armSure(box.watcher.Close)

@@ -15,7 +15,8 @@ const (
 )
 
 // TraceID returns the trace ID of a W3C traceparent, or else text itself if it
-// can serve as one.
+// can serve as one. A traceparent that the W3C calls invalid, and says to
+// ignore, is ok but gives no ID.
 func TraceID(text string) (id string, ok bool) {
 	text = strings.TrimSpace(text)
 	if text == "" || len(text) > maxTrace || strings.ContainsFunc(text, func(r rune) bool {
@@ -26,6 +27,9 @@ func TraceID(text string) (id string, ok bool) {
 	lower := strings.ToLower(text)
 	parts := strings.Split(lower, "-")
 	if len(parts) >= 4 && len(parts[0]) == 2 && len(parts[1]) == 32 && len(parts[2]) == 16 && strings.Trim(lower, "0123456789abcdef-") == "" {
+		if parts[0] == "ff" || strings.Trim(parts[1], "0") == "" || strings.Trim(parts[2], "0") == "" {
+			return "", true
+		}
 		return parts[1], true
 	}
 	return text, true
@@ -33,7 +37,7 @@ func TraceID(text string) (id string, ok bool) {
 
 // ContainerTrace is the trace ID that a spec gives, if any.
 func ContainerTrace(s *specs.Spec) string {
-	if id, ok := TraceID(s.Annotations[wire.AnnotationTrace]); ok {
+	if id, _ := TraceID(s.Annotations[wire.AnnotationTrace]); id != "" {
 		return id
 	}
 	return ProcessTrace(s.Process)

@@ -14,6 +14,9 @@ func TestProcessTrace(t *testing.T) {
 	for _, e := range []struct{ env, args, want string }{
 		{"00-" + id + "-0123456789abcdef-01", "sh", id},
 		{" 00-" + strings.ToUpper(id) + "-0123456789ABCDEF-01\r", "sh", id},
+		{"00-" + strings.Repeat("0", 32) + "-0123456789abcdef-01", "sh", ""},
+		{"00-" + id + "-0000000000000000-01", "sh", ""},
+		{"ff-" + id + "-0123456789abcdef-01", "sh", ""},
 		{"call-17", "sh", "call-17"},
 		{"a b", "sh", ""},
 		{"\x1b[2J", "sh", ""},

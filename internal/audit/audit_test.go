@@ -109,6 +109,7 @@ func TestFailedWritesAreCountedLater(t *testing.T) {
 	if log.Write(Record{Event: Program}) == nil || log.Write(Record{Event: Dropped, Count: 4}) == nil {
 		t.Fatal("a write to a full disk succeeded")
 	}
+	assert.Equal(t, "an offer fails too", log.Offer(Record{Event: Egress}) != nil, true)
 	log.file = file
 	assert.NoError(t, log.Write(Record{Event: Exit}))
 	if records, _ := readAll(t, log.Path()); len(records) != 2 || records[0].Event != Dropped || records[0].Count != 5 {

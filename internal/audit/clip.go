@@ -2,6 +2,7 @@ package audit
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/bellglass/bellglass/internal/wire"
 )
@@ -18,39 +19,67 @@ const (
 	maxLine  = 256 << 10
 )
 
-// Clip returns r with its text cut to the bounds. It shares no list with r.
-func (r Record) Clip() Record {
-	clipper := clipper{cut: r.Truncated}
-	for _, field := range []*string{
-		&r.Name, &r.Pod.Namespace, &r.Pod.Name, &r.Pod.UID, &r.Exec, &r.Path, &r.Detail, &r.Host, &r.Rule, &r.Request,
-	} {
-		clipper.left = maxField
-		clipper.text(field)
+// Clean returns r with its secrets masked and its text cut to the bounds. It
+// shares no list with r.
+func (s *Secrets) Clean(r Record) Record {
+	c := clipper{secrets: s, cut: r.Truncated}
+	// Records are found by these, so they stay as they are.
+	for _, name := range []*string{&r.Name, &r.Pod.Namespace, &r.Pod.Name, &r.Pod.UID, &r.Exec, &r.Rule} {
+		c.left = maxField
+		c.keep(name, nil)
 	}
-	if clipper.left = maxCommandArgs; r.Event == Program {
-		clipper.left = maxProgramArgs
+	for _, field := range []*string{&r.Detail, &r.Request} {
+		c.left = maxField
+		c.text(field)
 	}
-	r.Args = clipList(&clipper, r.Args, clipper.text)
-	clipper.left = maxList
-	r.Reasons = clipList(&clipper, r.Reasons, func(reason *wire.Denial) {
-		clipper.text(&reason.Cause)
-		clipper.text(&reason.Hint)
+	// No variable of the workload's can hide which file ran, or which domain it tried.
+	c.left = maxField
+	c.textUpTo(&r.Path, strings.LastIndexByte(r.Path, '/')+1)
+	if c.left = maxField; r.Host != "" && (r.Rule == r.Host || strings.HasPrefix(r.Rule, r.Host+":")) {
+		c.keep(&r.Host, nil) // the profile names it
+	} else {
+		c.textUpTo(&r.Host, len(r.Host)-len(Domain(r.Host)))
+	}
+	if c.left = maxCommandArgs; r.Event == Program {
+		c.left = maxProgramArgs
+	}
+	args, next := r.Args, 0
+	r.Args = clipList(&c, args, func(arg *string) {
+		c.keep(arg, s.find(secretsOfArgument(args, next, c.left), *arg, c.left, len(*arg)))
+		next++
 	})
-	r.Changes = clipList(&clipper, r.Changes, func(change *wire.Change) { clipper.text(&change.Detail) })
-	r.Truncated = clipper.cut
+	c.left = maxList
+	r.Reasons = clipList(&c, r.Reasons, func(reason *wire.Denial) {
+		c.text(&reason.Cause)
+		c.text(&reason.Hint)
+	})
+	r.Changes = clipList(&c, r.Changes, func(change *wire.Change) { c.text(&change.Detail) })
+	r.Truncated = c.cut
 	return r
 }
 
 // clipper spends a budget of bytes.
 type clipper struct {
-	left int
-	cut  bool
+	secrets *Secrets
+	left    int
+	cut     bool
 }
 
-func (c *clipper) text(s *string) {
-	if room := max(c.left, 0); len(*s) > room {
-		*s, c.cut = (*s)[:room], true
-	}
+func (c *clipper) text(s *string) { c.textUpTo(s, len(*s)) }
+
+// textUpTo masks the workload's own values only before ownEnd.
+func (c *clipper) textUpTo(s *string, ownEnd int) {
+	room := max(c.left, 0)
+	c.keep(s, c.secrets.find(secretsByForm(*s, room), *s, room, ownEnd))
+}
+
+// keep takes secrets that were found in the whole text, so that the cut leaves
+// no half of one.
+func (c *clipper) keep(s *string, secrets []span) {
+	room := max(c.left, 0)
+	masked := mask(*s, room, secrets)
+	c.cut = c.cut || max(len(*s), len(masked)) > room
+	*s = masked[:min(len(masked), room)]
 	c.left -= len(*s) + itemCost
 }
 

@@ -36,7 +36,7 @@ func fileName(started time.Time, sandbox string) string {
 // List returns the logs in dir, oldest first. Other files are left out.
 func List(dir string) ([]File, error) {
 	entries, err := os.ReadDir(dir)
-	var files []File
+	files := make([]File, 0, len(entries))
 	for _, entry := range entries {
 		name, isLog := strings.CutSuffix(entry.Name(), suffix)
 		stamp, sandbox, _ := strings.Cut(name, "_")

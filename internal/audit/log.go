@@ -20,17 +20,23 @@ type Limits struct {
 
 // Log is one sandbox's file, open for writing.
 type Log struct {
-	path   string
-	limits Limits
+	path    string
+	limits  Limits
+	secrets Secrets
 
 	mu   sync.Mutex // guards the rest
 	file *os.File
 	seq  uint64
 	used [classes]int64
-	// lost counts records that could not be written, and torn is set when the
-	// last of them may have left a part of a line.
-	lost uint64
+	// lost counts the events that could not be written, and lostFrom names their sandbox.
+	lost     uint64
+	lostFrom Origin
+	// torn is set while the file ends in a part of a line.
 	torn bool
+	// allocated is how far the disk has promised room, and rescues are the calls
+	// that may use the last of it.
+	allocated int64
+	rescues   map[Origin]bool
 }
 
 // Open makes the log of a new sandbox in dir.
@@ -62,50 +68,88 @@ func createLocked(path string) (*os.File, error) {
 	return file, nil
 }
 
+// Secrets are the values that Write masks.
+func (l *Log) Secrets() *Secrets { return &l.secrets }
+
 // Write appends a record. One that fails is counted in a later record.
-func (l *Log) Write(r Record) error {
+func (l *Log) Write(r Record) error { return l.write(r, r.events()) }
+
+// Offer is Write for a record that its caller keeps if it fails, so that it is not lost.
+func (l *Log) Offer(r Record) error { return l.write(r, 0) }
+
+func (l *Log) write(r Record, lostWithIt uint64) error {
+	r = l.secrets.Clean(r)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.file == nil {
 		return os.ErrClosed
 	}
-	if l.lost > 0 && l.append(dropped(r.Origin, l.lost, "the log could not be written")) == nil {
-		l.lost = 0
+	spare := l.spareAfter(r)
+	err := l.noteLosses(spare)
+	if err == nil {
+		err = l.append(r, spare)
 	}
-	err := l.append(r.Clip())
 	if err != nil {
-		l.lost += r.events()
+		l.lost, l.lostFrom = l.lost+lostWithIt, r.Origin
+	}
+	if r.Event == Exit || r.Event == Refusal {
+		delete(l.rescues, r.Origin)
 	}
 	return err
 }
 
-func (l *Log) append(r Record) error {
-	line, err := l.encode(r)
+func (l *Log) noteLosses(spare int64) error {
+	if l.lost == 0 {
+		return nil
+	}
+	err := l.append(dropped(l.lostFrom, l.lost, "the log could not be written"), spare)
+	if err == nil {
+		l.lost = 0
+	}
+	return err
+}
+
+// append writes r whole or not at all, and only if spare bytes of room are then left.
+func (l *Log) append(r Record, spare int64) error {
+	line, err := encode(r, l.seq+1)
 	if err != nil {
 		return err
 	}
 	if class := r.class(); l.used[class]+int64(len(line)) > class.share(l.limits.File) {
-		if err := l.trim(class, r.Origin); err != nil {
+		// A trim needs room of its own, so what may use the reserve does not wait for one.
+		if err := l.trim(class, r.Origin); err != nil && (spare == reserve || l.size() > l.limits.File-maxLine) {
 			return fmt.Errorf("trim %s: %w", l.path, err)
 		}
-		if line, err = l.encode(r); err != nil { // the trim took its number
+		if line, err = encode(r, l.seq+1); err != nil { // the trim took its number
 			return err
 		}
 	}
 	if l.torn {
 		line = append([]byte("\n"), line...)
 	}
-	n, err := l.file.Write(line)
-	l.used[r.class()] += int64(n)
-	if n > 0 {
-		l.seq++
-		l.torn = err != nil
+	if err := l.allocate(int64(len(line)) + spare); err != nil {
+		return err
 	}
-	return err
+	if n, err := l.file.Write(line); err != nil {
+		if n > 0 && l.cutBack(int64(n)) != nil {
+			l.torn = true
+		}
+		return err
+	}
+	l.used[r.class()] += int64(len(line))
+	l.seq, l.torn = l.seq+1, false
+	return nil
 }
 
-func (l *Log) encode(r Record) ([]byte, error) {
-	if r.Version, r.Seq = FormatVersion, l.seq+1; r.Time.IsZero() {
+func (l *Log) size() (size int64) {
+	for _, used := range l.used {
+		size += used
+	}
+	return size
+}
+
+func encode(r Record, seq uint64) ([]byte, error) {
+	if r.Version, r.Seq = FormatVersion, seq; r.Time.IsZero() {
 		r.Time = time.Now()
 	}
 	r.Time = r.Time.UTC()
@@ -120,19 +164,15 @@ func (l *Log) Close() error {
 	if l.file == nil {
 		return nil
 	}
-	var size int64
-	for _, used := range l.used {
-		size += used
-	}
-	// Before the lock goes, so that this log, the latest to end, is kept.
-	err := errors.Join(pruneIfDue(filepath.Dir(l.path), l.limits.Total, size), l.file.Close())
+	// The prune comes before the lock goes, so that this log, the latest to end, is kept.
+	err := errors.Join(l.noteLosses(0), l.cutBack(0), pruneIfDue(filepath.Dir(l.path), l.limits.Total, l.size()), l.file.Close())
 	l.file = nil
 	return err
 }
 
 func dropped(from Origin, count uint64, why string) Record {
 	sandbox := Origin{Namespace: from.Namespace, Sandbox: from.Sandbox, Pod: from.Pod}
-	return Record{Event: Dropped, Origin: sandbox, Count: count, Detail: why}.Clip()
+	return Record{Event: Dropped, Origin: sandbox, Count: count, Detail: why}
 }
 
 // events is how many events are missing when r is.

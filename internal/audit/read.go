@@ -15,14 +15,17 @@ func Read(log io.Reader, visit func(Record) bool) (damaged int, err error) {
 }
 
 func scan(log io.Reader, visit func(r Record, line []byte) bool) (damaged int, err error) {
-	in := bufio.NewReaderSize(log, maxLine)
+	// A small buffer, since a search opens thousands of logs.
+	in := bufio.NewReader(log)
+	var line []byte
 	for {
-		line, err := in.ReadSlice('\n')
-		tooLong := false
-		for errors.Is(err, bufio.ErrBufferFull) {
-			tooLong = true
-			_, err = in.ReadSlice('\n')
+		part, err := in.ReadSlice('\n')
+		for line = append(line[:0], part...); errors.Is(err, bufio.ErrBufferFull); {
+			if part, err = in.ReadSlice('\n'); len(line) <= maxLine {
+				line = append(line, part...)
+			}
 		}
+		tooLong := len(line) > maxLine
 		if err != nil && !errors.Is(err, io.EOF) {
 			return damaged, err
 		}

@@ -22,12 +22,27 @@ const (
 	Timeout Event = "timeout"
 	OOM     Event = "oom"
 	Exit    Event = "exit"
+	// Hosts is a change of what a running sandbox may reach.
+	Hosts Event = "hosts"
 
 	Program Event = "program"
 	Denied  Event = "denied"
 	Used    Event = "used"
 	Egress  Event = "egress"
 	Dropped Event = "dropped"
+	// Remnant lists the names in records that the size cap removed.
+	Remnant Event = "remnant"
+)
+
+// Ground says why no line in a profile could have allowed a denied syscall.
+type Ground string
+
+// The grounds.
+const (
+	// ByArguments is a call that the profile allows with all the arguments that any can.
+	ByArguments Ground = "arguments"
+	// ByOtherFilter is a call that the profile allows, but the engine's or the workload's filter does not.
+	ByOtherFilter Ground = "other-filter"
 )
 
 // Origin is the call that a record belongs to: a container's first process or
@@ -81,23 +96,31 @@ type Record struct {
 	Parent int      `json:"parent,omitempty"`
 	Path   string   `json:"path,omitempty"`
 	Args   []string `json:"args,omitempty"`
+	// Unreported marks a program whose arguments gVisor could not pass on. Its
+	// Path, if there is one, is as it was asked for.
+	Unreported bool `json:"unreported,omitempty"`
 	// Truncated is set when text or a list was cut to fit.
 	Truncated bool `json:"truncated,omitempty"`
 
 	// Syscall is a name, or a number where it has none.
 	Syscall string `json:"syscall,omitempty"`
+	Ground  Ground `json:"ground,omitempty"`
 	// Count is of calls since the last such record, of dropped events, or of
 	// all OOM kills so far.
 	Count uint64 `json:"count,omitempty"`
 	// Trimmed marks the dropped record that counts all that the size cap removed.
 	Trimmed bool `json:"trimmed,omitempty"`
+	// Output, of a dropped record, is how many bytes of output no client took.
+	Output int64 `json:"output_bytes,omitempty"`
+	// Names, of a remnant, are hosts if it has a Verdict, and otherwise programs.
+	Names []string `json:"names,omitempty"`
 
 	// Of exit. Detail also serves the other events.
 	Status *int        `json:"status,omitempty"`
 	Reason wire.Reason `json:"reason,omitempty"`
 	Detail string      `json:"detail,omitempty"`
 	Peak   *Peak       `json:"peak,omitempty"`
-	// Limit comes with a timeout and with out-of-memory.
+	// Limit comes with timeout, idle and out-of-memory.
 	Limit *wire.Limit `json:"limit,omitempty"`
 
 	// Of egress.

@@ -6,8 +6,6 @@ import (
 	"io"
 	"math"
 	"os"
-
-	"github.com/bellglass/bellglass/internal/wire"
 )
 
 // class sorts records by who can cause them. Each class has its own share of a
@@ -28,6 +26,8 @@ func (r Record) class() class {
 			return execClass
 		}
 		return createClass
+	case Hosts:
+		return execClass
 	}
 	return activity
 }
@@ -36,35 +36,6 @@ func (c class) share(fileLimit int64) int64 {
 	// The sixteenth left over has room for the records that trims add.
 	sixteenths := [classes]int64{activity: 8, execClass: 5, createClass: 2}
 	return fileLimit / 16 * sixteenths[c]
-}
-
-// landmarks picks the egress records that outlast every trim: the first for each
-// host, port and verdict. Otherwise a workload could bury where it has been.
-type landmarks struct {
-	seen map[destination]bool
-	// used counts bytes by verdict, so that made-up names displace no real host.
-	used  map[wire.Verdict]int64
-	limit int64
-}
-
-type destination struct {
-	host    string
-	port    uint16
-	verdict wire.Verdict
-}
-
-func newLandmarks(fileLimit int64) landmarks {
-	return landmarks{map[destination]bool{}, map[wire.Verdict]int64{}, activity.share(fileLimit) / 8}
-}
-
-func (l landmarks) takes(r Record, size int) bool {
-	to := destination{r.Host, r.Port, r.Verdict}
-	if r.Event != Egress || l.seen[to] || l.used[r.Verdict]+int64(size) > l.limit {
-		return false
-	}
-	l.seen[to] = true
-	l.used[r.Verdict] += int64(size)
-	return true
 }
 
 const trimSuffix = ".trim"
@@ -81,7 +52,7 @@ func (l *Log) trim(full class, from Origin) (err error) {
 			err = errors.Join(err, next.Close(), os.Remove(next.Name()))
 		}
 	}()
-	out := bufio.NewWriter(next)
+	out := bufio.NewWriterSize(next, 64<<10)
 	var used [classes]int64
 	keep := func(c class, line []byte) {
 		used[c] += int64(len(line))
@@ -94,6 +65,9 @@ func (l *Log) trim(full class, from Origin) (err error) {
 		switch c := r.class(); {
 		case r.Trimmed: // summed into the new one
 			removed += r.Count
+		case r.Event == Remnant:
+			firsts.noteRemnant(r)
+			keep(c, line)
 		case c == full && excess > 0 && r.Seq > 1 && !firsts.takes(r, len(line)):
 			excess -= int64(len(line))
 			removed += r.events()
@@ -107,11 +81,15 @@ func (l *Log) trim(full class, from Origin) (err error) {
 	}
 	note := dropped(from, removed, "the log reached its size cap")
 	note.Trimmed = true
-	line, err := l.encode(note)
-	if err != nil {
-		return err
+	seq := l.seq
+	for _, r := range append(firsts.remnants(note.Origin), note) {
+		seq++
+		line, err := encode(r, seq)
+		if err != nil {
+			return err
+		}
+		keep(activity, line)
 	}
-	keep(activity, line)
 	if err := out.Flush(); err != nil {
 		return err
 	}
@@ -119,7 +97,6 @@ func (l *Log) trim(full class, from Origin) (err error) {
 		return err
 	}
 	_ = l.file.Close()
-	l.file, l.used, l.torn = next, used, false
-	l.seq++
+	l.file, l.used, l.seq, l.torn, l.allocated = next, used, seq, false, 0
 	return nil
 }

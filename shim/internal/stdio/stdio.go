@@ -18,6 +18,9 @@ import (
 // drainTimeout is how long Close waits for a client that does not read.
 const drainTimeout = 5 * time.Second
 
+// moment is enough to pass on, or to count, what a pipe holds.
+const moment = 250 * time.Millisecond
+
 // Streams carries one process's input and output.
 type Streams struct {
 	sinks *sinks
@@ -28,6 +31,7 @@ type Streams struct {
 	copying sync.WaitGroup
 	notice  chan string
 	finish  sync.Once
+	drops   drops
 
 	mu      sync.Mutex // guards child, feed, console and outputs
 	child   [3]*os.File
@@ -103,14 +107,12 @@ func (s *Streams) forward(sink io.WriteCloser, output *os.File, takesNotice bool
 	s.copying.Go(func() {
 		defer func() { _ = output.Close() }()
 		defer func() { _ = sink.Close() }()
-		_, err := io.Copy(struct{ io.Writer }{sink}, struct{ io.Reader }{output})
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			_, _ = io.CopyN(sink, buffered{output}, maxBuffered) // the stream ends either way
-		} else if err != nil {
-			// Nobody listens any more, but a server that an exec left running
-			// must not die of a broken pipe.
-			_, _ = io.Copy(io.Discard, output)
+		out := &marking{sink: sink, drops: &s.drops}
+		if _, err := io.Copy(out, struct{ io.Reader }{output}); errors.Is(err, os.ErrDeadlineExceeded) {
+			_, _ = io.CopyN(out, buffered{output}, maxBuffered) // the stream ends either way
 		}
+		out.mark()
+		s.drops.flush()
 		if !takesNotice {
 			return
 		}
@@ -156,7 +158,7 @@ func (s *Streams) Finish(notice string) {
 		s.ReleaseChild()
 		// A log is read as soon as the exit is known, so give it the last lines first.
 		if s.sinks.isLog {
-			s.drain(250 * time.Millisecond)
+			s.drain(moment)
 		}
 	})
 }
@@ -178,6 +180,8 @@ func (s *Streams) Close() {
 	s.Finish("")
 	s.drain(drainTimeout)
 	s.sinks.close()
+	s.drain(moment)
+	s.drops.flush()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range []*os.File{s.input, s.inputHold, s.feed} {

@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"encoding/json"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ const (
 	burstBytes     = 1 << 20
 	bytesPerSecond = 4 << 10
 	recordBytes    = 400 // a record with no text of the workload's
+	// maxFirsts bounds the files, and the names, that are let past the limit once each.
+	maxFirsts = 2048
 
 	// maxTallies bounds the counts that are kept apart by program or by a
 	// number with no name. Past it they are summed by name.
@@ -38,6 +41,8 @@ type Call struct {
 
 	allowance float64
 	refilled  time.Time
+	// files and names hold the hashes of the programs that were let past the limit.
+	files, names firsts
 	// dropped counts what the rate limit refused, and lost what never arrived whole.
 	dropped, lost uint64
 
@@ -60,7 +65,9 @@ func newCall(origin audit.Origin, now time.Time) *Call {
 
 func (c *Call) refill(now time.Time) {
 	c.allowance = min(c.allowance+now.Sub(c.refilled).Seconds()*bytesPerSecond, burstBytes)
-	c.refilled = now
+	if c.refilled = now; c.allowance == burstBytes {
+		c.files, c.names = nil, nil // the flood is over
+	}
 }
 
 // admit spends the call's allowance on r, or counts r as dropped.
@@ -69,11 +76,33 @@ func (c *Call) admit(r audit.Record, now time.Time) bool {
 	// As written, since JSON spends six bytes on a control code.
 	text, _ := json.Marshal(append([]string{r.Path, r.Host, r.Rule, r.Detail}, r.Args...))
 	cost := recordBytes + len(text)
-	if c.allowance < float64(cost) {
-		c.dropped++
+	if c.allowance >= float64(cost) {
+		c.allowance -= float64(cost)
+		return true
+	}
+	file, name := r.Identity()
+	if newFile, newName := c.files.add(file), c.names.add(name); newFile || newName {
+		return true
+	}
+	c.dropped++
+	return false
+}
+
+// firsts is a bounded set of texts, by a hash that the workload cannot foresee.
+type firsts map[uint64]bool
+
+var firstsSeed = maphash.MakeSeed()
+
+// add reports whether text is new, and had room.
+func (f *firsts) add(text string) bool {
+	hash := maphash.String(firstsSeed, text)
+	if (*f)[hash] || len(*f) == maxFirsts {
 		return false
 	}
-	c.allowance -= float64(cost)
+	if *f == nil {
+		*f = firsts{}
+	}
+	(*f)[hash] = true
 	return true
 }
 

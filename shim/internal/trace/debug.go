@@ -44,7 +44,7 @@ func (d *debugStream) fill() int {
 
 // parse hands on what the entries in the buffer report. Lines do not part
 // them: gVisor's threads write an entry and its line end separately.
-func (d *debugStream) parse(visit func(filtered), unsent func(pid int32)) {
+func (d *debugStream) parse(visit func(filtered)) {
 	rest := d.buffer
 	for {
 		start := bytes.Index(rest, []byte(entryStart))
@@ -59,8 +59,6 @@ func (d *debugStream) parse(visit func(filtered), unsent func(pid int32)) {
 		}
 		if f, ok := parseFiltered(entry); ok {
 			visit(f)
-		} else if pid, ok := parseUnsent(entry); ok {
-			unsent(pid)
 		}
 		rest = rest[len(entryStart):]
 	}

@@ -3,9 +3,7 @@ package trace
 import (
 	"bytes"
 	"encoding/binary"
-	"regexp"
 	"strconv"
-	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -18,20 +16,28 @@ const (
 	cloned           kind = 2
 	executed         kind = 3
 	exited           kind = 4
+	threadEnded      kind = 5
+	rawSyscall       kind = 6
+	askedToExecute   kind = 11
 )
 
-// message is what we use of a trace point. An execve's also holds the whole
-// environment, which is never decoded.
+// message is what we use of a trace point.
 type message struct {
 	kind kind
 	// lost is how many messages gVisor has dropped so far.
-	lost      uint32
-	pid       int32
+	lost        uint32
+	pid, thread int32
+	// name is the thread's.
+	name      string
 	child     int32
 	container string
 	path      string
-	args      []string
+	// env is only for telling what is secret.
+	args, env []string
 	truncated bool
+
+	syscall, secondArgument uint64
+	returned, failed        bool
 }
 
 const (
@@ -39,8 +45,8 @@ const (
 	maxArgs    = 512
 )
 
-// parseMessage reads a packet, which may have been cut short. The field
-// numbers are those of gVisor's seccheck/points/*.proto.
+// parseMessage reads a packet. The field numbers are those of gVisor's
+// seccheck/points/*.proto.
 func parseMessage(packet []byte) (m message, ok bool) {
 	if len(packet) < headerSize {
 		return m, false
@@ -53,56 +59,71 @@ func parseMessage(packet []byte) (m message, ok bool) {
 	for f := range fields(packet[size:]) {
 		switch {
 		case f.number == 1:
-			for context := range fields(f.bytes) {
-				if context.number == 4 {
-					m.pid = int32(context.integer)
-				}
-			}
+			m.readContext(f.bytes)
 		case m.kind == cloned && f.number == 4:
 			m.child = int32(f.integer)
 		case m.kind == containerStarted && f.number == 2:
 			m.container = string(f.bytes)
-		case m.kind == executed && f.number == 2:
+		case m.kind == executed && f.number == 2, m.kind == askedToExecute && f.number == 6:
 			m.path = string(f.bytes)
 		case m.kind == executed && f.number == 3:
-			if m.truncated = m.truncated || f.cut || len(m.args) == maxArgs; len(m.args) < maxArgs {
+			if m.truncated = len(m.args) == maxArgs; !m.truncated {
 				m.args = append(m.args, string(f.bytes))
 			}
+		case m.kind == executed && f.number == 4:
+			m.env = append(m.env, string(f.bytes))
+		case m.kind == rawSyscall && f.number == 2:
+			m.returned = true
+			for result := range fields(f.bytes) {
+				m.failed = m.failed || result.number == 2
+			}
+		case m.kind == rawSyscall && f.number == 4:
+			m.syscall = f.integer
+		case m.kind == rawSyscall && f.number == 6:
+			m.secondArgument = f.integer
 		}
 	}
 	return m, m.pid > 0
+}
+
+func (m *message) readContext(data []byte) {
+	for f := range fields(data) {
+		switch f.number {
+		case 2:
+			m.thread = int32(f.integer)
+		case 4:
+			m.pid = int32(f.integer)
+		case 9:
+			m.name = string(f.bytes)
+		}
+	}
 }
 
 type field struct {
 	number  protowire.Number
 	integer uint64
 	bytes   []byte
-	cut     bool
 }
 
-// fields yields a protobuf's fields up to the first that is malformed. A
-// library would refuse the whole of a message that was cut short.
+// fields yields a protobuf's fields up to the first that is malformed.
 func fields(data []byte) func(yield func(field) bool) {
 	return func(yield func(field) bool) {
 		for len(data) > 0 {
 			number, wireType, n := protowire.ConsumeTag(data)
-			if n < 0 || wireType != protowire.VarintType && wireType != protowire.BytesType {
+			if n < 0 {
 				return
 			}
-			value, m := protowire.ConsumeVarint(data[n:])
-			if m < 0 {
+			f, m := field{number: number}, -1
+			switch wireType {
+			case protowire.VarintType:
+				f.integer, m = protowire.ConsumeVarint(data[n:])
+			case protowire.BytesType:
+				f.bytes, m = protowire.ConsumeBytes(data[n:])
+			}
+			if m < 0 || !yield(f) {
 				return
 			}
 			data = data[n+m:]
-			f := field{number: number, integer: value}
-			if wireType == protowire.BytesType {
-				length := min(value, uint64(len(data)))
-				f = field{number: number, bytes: data[:length], cut: length < value}
-				data = data[length:]
-			}
-			if !yield(f) {
-				return
-			}
 		}
 	}
 }
@@ -113,26 +134,6 @@ type filtered struct {
 	syscall uint64
 	denied  bool
 }
-
-// parseUnsent picks out the entry that gVisor logs in place of an execve whose
-// path, arguments or environment are not UTF-8. It gives no other sign of it.
-//
-//	{"msg":"remote.go:212] Marshal(context_data:{thread_group_id:4} binary_path:…
-func parseUnsent(entry []byte) (pid int32, ok bool) {
-	if !bytes.Contains(entry, []byte("] Marshal(")) {
-		return 0, false
-	}
-	match := unsentEntry().FindSubmatch(entry)
-	if match == nil {
-		return 0, false
-	}
-	number, err := strconv.ParseInt(string(match[1]), 10, 32)
-	return int32(number), err == nil && number > 0
-}
-
-var unsentEntry = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\A\{"msg":"remote\.go:\d+\] Marshal\(context_data: *\{[a-z_: 0-9]*?thread_group_id: *(\d+)`)
-})
 
 const (
 	// JSON escapes quotes, so the workload's text can hold neither of these.

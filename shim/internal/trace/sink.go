@@ -2,6 +2,7 @@ package trace
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -16,13 +17,24 @@ const sinkName = "trace.sock"
 
 // Session is the file for runsc's --pod-init-config. With its retries a
 // sandbox that outruns the shim waits, and drops an event only after a second.
-const Session = `{"trace_session": {"name": "Default",
+// attempt says what the points after the first four are for.
+var Session = fmt.Sprintf(`{"trace_session": {"name": "Default",
 "points": [
 	{"name": "container/start", "context_fields": ["group_id"]},
 	{"name": "sentry/clone", "context_fields": ["group_id"]},
 	{"name": "sentry/execve", "context_fields": ["group_id"]},
-	{"name": "sentry/exit_notify_parent", "context_fields": ["group_id"]}],
-"sinks": [{"name": "remote", "config": {"endpoint": "` + sinkName + `", "retries": 100}}]}}`
+	{"name": "sentry/exit_notify_parent", "context_fields": ["group_id"]},
+	{"name": "syscall/sysno/%[1]d/enter", "context_fields": ["group_id", "thread_id", "process_name"]},
+	{"name": "syscall/sysno/%[2]d/enter", "context_fields": ["group_id", "thread_id", "process_name"]},
+	{"name": "syscall/execve/enter", "context_fields": ["group_id", "thread_id"]},
+	{"name": "syscall/execveat/enter", "context_fields": ["group_id", "thread_id"]},
+	{"name": "syscall/sysno/%[1]d/exit", "context_fields": ["group_id", "thread_id"]},
+	{"name": "syscall/sysno/%[2]d/exit", "context_fields": ["group_id", "thread_id"]},
+	{"name": "syscall/sysno/%[3]d/enter", "context_fields": ["group_id"]},
+	{"name": "syscall/sysno/%[4]d/enter", "context_fields": ["group_id"]},
+	{"name": "sentry/task_exit", "context_fields": ["group_id", "thread_id", "process_name"]}],
+"sinks": [{"name": "remote", "config": {"endpoint": %[5]q, "retries": 100}}]}}`,
+	unix.SYS_EXECVE, unix.SYS_EXECVEAT, unix.SYS_SET_TID_ADDRESS, unix.SYS_SCHED_GETAFFINITY, sinkName)
 
 // handshake is the protobuf that says "version 1".
 const handshake = "\x08\x01"
@@ -34,7 +46,7 @@ type sink struct {
 	// fd listens until runsc has connected, and is then the connection.
 	fd                 int
 	connected, greeted bool
-	// packet holds the start of a message, where the arguments are.
+	// packet holds all but the rare large message.
 	packet [16 << 10]byte
 }
 
@@ -65,18 +77,18 @@ func (s *sink) drain(t *tracker) (messages int) {
 		s.fd, s.connected = connection, true
 	}
 	for ; s.fd != noFD && messages < 4096; messages++ {
-		n, err := unix.Read(s.fd, s.packet[:])
+		packet, err := s.read()
 		switch {
 		case errors.Is(err, unix.EAGAIN):
 			return messages
 		case errors.Is(err, unix.EINTR):
-		case n <= 0:
+		case len(packet) == 0:
 			s.close()
 		case !s.greeted:
 			s.greeted = true
 			_, _ = unix.Write(s.fd, []byte(handshake)) // without it, the create fails
 		default:
-			if m, ok := parseMessage(s.packet[:n]); ok {
+			if m, ok := parseMessage(packet); ok {
 				t.handle(m, time.Now())
 			} else {
 				t.lose(1, time.Now())
@@ -84,6 +96,21 @@ func (s *sink) drain(t *tracker) (messages int) {
 		}
 	}
 	return messages
+}
+
+// read takes a message whole, since its end, the environment, says what is
+// secret in its start. The host's limit on a socket's buffer bounds its size.
+func (s *sink) read() ([]byte, error) {
+	size, _, err := unix.Recvfrom(s.fd, nil, unix.MSG_PEEK|unix.MSG_TRUNC)
+	if err != nil {
+		return nil, err
+	}
+	packet := s.packet[:]
+	if size > len(packet) {
+		packet = make([]byte, size)
+	}
+	n, err := unix.Read(s.fd, packet)
+	return packet[:max(n, 0)], err
 }
 
 func (s *sink) close() { closeFD(&s.fd) }

@@ -33,11 +33,12 @@ type Watcher struct {
 
 // Watch gets ready for a runsc that runs in dir, with Session and, if syscalls
 // are wanted, with DebugLog.
-func Watch(dir string, sandbox audit.Origin, syscalls bool, write func(audit.Record)) (*Watcher, error) {
+func Watch(dir string, sandbox audit.Origin, syscalls bool, secrets *audit.Secrets, write func(audit.Record)) (*Watcher, error) {
 	w := &Watcher{
 		wake: noFD, done: make(chan struct{}), tracker: newTracker(sandbox, write),
 		sink: sink{fd: noFD}, debug: debugStream{fd: noFD, writeFD: noFD},
 	}
+	w.tracker.secrets = secrets
 	err := w.sink.listen(dir)
 	if err == nil && syscalls {
 		err = w.debug.open()
@@ -95,7 +96,7 @@ func (w *Watcher) drain() (busy bool) {
 		// Between the two: a process's birth is sent before any line about it.
 		messages += w.sink.drain(w.tracker)
 		now := time.Now()
-		w.debug.parse(func(f filtered) { w.tracker.handleFiltered(f, now) }, func(pid int32) { w.tracker.handleUnsent(pid, now) })
+		w.debug.parse(func(f filtered) { w.tracker.handleFiltered(f, now) })
 		if size += n; n == 0 || size > debugPipeSize {
 			return messages > 64 || size > debugPipeSize/4
 		}
@@ -158,6 +159,9 @@ func (w *Watcher) Close() {
 	closing := false
 	w.locked(func(now time.Time) {
 		w.drain()
+		for pid := range w.tracker.attempts {
+			w.tracker.concludeAttempt(pid, now)
+		}
 		w.tracker.flushDue(now.Add(lastFlush))
 		w.closed, closing = true, true
 		w.poke()

@@ -130,16 +130,6 @@ func execvePacket(args ...string) []byte {
 	return text(packet, 4, "KEY=secret")
 }
 
-func TestMessageCutShortKeepsItsStart(t *testing.T) {
-	m, ok := parseMessage(execvePacket("x", strings.Repeat("y", 1000))[:100])
-	if !ok || m.pid != 7 || m.path != "/bin/x" || len(m.args) != 2 || !m.truncated {
-		t.Errorf("got %+v", m)
-	}
-	if m, _ := parseMessage(execvePacket("x")); m.truncated || strings.Contains(fmt.Sprint(m), "secret") {
-		t.Errorf("got %+v", m)
-	}
-}
-
 const denial = `{"msg":"task_syscall.go:241] [   7(   2):   9(   4)] Syscall 101: denied by seccomp","level":"debug"}`
 
 func TestDebugStreamTakesOnlyGVisorsOwnLines(t *testing.T) {
@@ -161,7 +151,7 @@ func TestDebugStreamTakesOnlyGVisorsOwnLines(t *testing.T) {
 			t.Fatal(err)
 		}
 		for d.fill() > 0 {
-			d.parse(func(f filtered) { got = append(got, f) }, func(pid int32) { t.Errorf("%d was taken for unsent", pid) })
+			d.parse(func(f filtered) { got = append(got, f) })
 		}
 	}
 	if want := []filtered{{7, 101, true}, {12345, 0, false}, {7, 101, true}, {7, 101, true}}; !slices.Equal(got, want) {
@@ -184,11 +174,7 @@ func FuzzMessage(f *testing.F) {
 
 func FuzzDebugLine(f *testing.F) {
 	f.Add([]byte(denial))
-	f.Add([]byte(`{"msg":"remote.go:212] Marshal(context_data:{thread_group_id:4} binary_path:`))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		if pid, ok := parseUnsent(line); ok && pid <= 0 {
-			t.Errorf("got the pid %d", pid)
-		}
 		if f, ok := parseFiltered(line); ok && (f.pid <= 0 || syscallname.Of(f.syscall) == "" || !strings.Contains(string(line), " by seccomp")) {
 			t.Errorf("got %+v", f)
 		}

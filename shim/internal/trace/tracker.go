@@ -31,11 +31,13 @@ type process struct {
 // tracker ties what happens in a sandbox to the call that caused it, by
 // following each process's descent. It needs no word from the workload.
 type tracker struct {
-	write func(audit.Record)
+	write   func(audit.Record)
+	secrets *audit.Secrets
 	// sandbox takes what belongs to no known call.
 	sandbox   *Call
 	processes map[int32]process
 	ended     []int32
+	attempts  map[int32]attempt
 	// starting holds the containers whose start gVisor has yet to report.
 	starting map[string]start
 	// waiting holds the calls that have something to write.
@@ -52,7 +54,7 @@ type start struct {
 func newTracker(sandbox audit.Origin, write func(audit.Record)) *tracker {
 	t := &tracker{
 		write: write, sandbox: newCall(sandbox, time.Now()),
-		processes: map[int32]process{}, starting: map[string]start{}, waiting: map[*Call]bool{},
+		processes: map[int32]process{}, attempts: map[int32]attempt{}, starting: map[string]start{}, waiting: map[*Call]bool{},
 	}
 	t.sandbox.claimed, t.sandbox.stray = true, true
 	return t
@@ -119,17 +121,31 @@ func (t *tracker) handle(m message, now time.Time) {
 			t.set(m.child, p)
 		}
 	case executed:
-		p := t.process(m.pid, now)
-		if p.program != m.pid {
-			p.program, p.parent = m.pid, p.program
-			t.set(m.pid, p)
-		}
-		t.record(p.call, audit.Record{
-			Event: audit.Program, PID: int(m.pid), Parent: int(p.parent), Path: m.path, Args: m.args, Truncated: m.truncated,
-		}, now)
+		t.secrets.LearnProgram(m.args, m.env)
+		t.recordProgram(m.pid, audit.Record{Path: m.path, Args: m.args, Truncated: m.truncated}, now)
+	case rawSyscall:
+		t.handleSyscall(m, now)
+	case askedToExecute:
+		t.handleAsked(m, now)
+	case threadEnded:
+		t.sight(m, now)
 	case exited:
+		t.concludeAttempt(m.pid, now)
+		delete(t.attempts, m.pid)
 		t.forget(m.pid)
 	}
+}
+
+// recordProgram completes and writes r, which is what pid runs from now on.
+func (t *tracker) recordProgram(pid int32, r audit.Record, now time.Time) {
+	delete(t.attempts, pid)
+	p := t.process(pid, now)
+	if p.program != pid {
+		p.program, p.parent = pid, p.program
+		t.set(pid, p)
+	}
+	r.Event, r.PID, r.Parent = audit.Program, int(pid), int(p.parent)
+	t.record(p.call, r, now)
 }
 
 func (t *tracker) forget(pid int32) {
@@ -153,13 +169,6 @@ func (t *tracker) lose(count uint64, now time.Time) {
 	t.await(t.sandbox, now)
 }
 
-// handleUnsent counts a program that gVisor could not report.
-func (t *tracker) handleUnsent(pid int32, now time.Time) {
-	call := t.process(pid, now).call
-	call.lost++
-	t.await(call, now)
-}
-
 func (t *tracker) handleFiltered(f filtered, now time.Time) {
 	switch p := t.process(f.pid, now); {
 	case !f.denied:
@@ -175,7 +184,7 @@ func (t *tracker) handleFiltered(f filtered, now time.Time) {
 // record writes r, within the call's rate limit.
 func (t *tracker) record(call *Call, r audit.Record, now time.Time) {
 	r.Time = now
-	switch r = r.Clip(); {
+	switch r = t.secrets.Clean(r); {
 	case !call.admit(r, now):
 		t.await(call, now)
 	case call.claimed:
