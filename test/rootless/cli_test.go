@@ -62,7 +62,9 @@ func TestInstallWritesTheConfigThatTheShimReads(t *testing.T) {
 // As under LXD or Sysbox, containerd is the root of a user namespace, with a home.
 func TestSystemContainerReadsEtc(t *testing.T) {
 	t.Parallel()
-	b := harness.New(t, harness.Options{NoContainerd: true, Files: harness.DefaultProfile("default", "[commands]\nallow = ['id']")})
+	settings := harness.DefaultProfile("default", "[commands]\nallow = ['id']")
+	settings["/etc/bellglass/config.toml"] += "accept_unenforced_limits = true\n"
+	b := harness.New(t, harness.Options{NoContainerd: true, Files: settings})
 	holder, err := b.Service("sh", "-c", `echo $$ >/run/holder; exec unshare --user --mount --propagation=slave sh -c 'until grep -q . /proc/self/uid_map; do sleep 0.05; done; exec containerd'`)
 	assert.NoError(t, err)
 	t.Cleanup(func() {
@@ -78,6 +80,7 @@ func TestSystemContainerReadsEtc(t *testing.T) {
 	assert.NoError(t, b.SetBaseline())
 	inside := b.Through("sh", "-c", `exec nsenter --user --mount --target $(cat /run/holder) "$@"`, "sh")
 	inside.Run("bellglass", "run", busybox, "true").Fails(t, "commands: the profile does not allow")
+	inside.Run("bellglass", "run", busybox, "id", "-u").Prints(t, "1001")
 	assert.Contains(t, inside.Run("bellglass", "profile", "check").OK(t), "/etc/bellglass/config.toml: ok")
 	b.Host(t, "ls /var/log/bellglass/*.jsonl")
 }
