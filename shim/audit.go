@@ -93,7 +93,7 @@ func (t *trail) close() {
 		return
 	}
 	if err := t.log.Close(); err != nil {
-		log.L.WithError(err).Warn("cannot prune the audit logs")
+		log.L.WithError(err).Warn("cannot end the audit log, or prune the others")
 	}
 }
 

@@ -23,7 +23,7 @@ func readQuery(c *cli.Context) (q diagnose.Query, err error) {
 		return q, usageError(c, "expected one container's ID or name")
 	}
 	var valid bool
-	if q.Trace, valid = spec.TraceID(c.String("trace")); c.IsSet("trace") && !valid {
+	if q.Trace, valid = spec.TraceID(c.String("trace")); c.IsSet("trace") && (!valid || q.Trace == "") {
 		return q, usageError(c, "%q is not a trace ID", c.String("trace"))
 	}
 	q.Dir, err = auditFolder(c)

@@ -17,6 +17,7 @@ func whyCommand() *cli.Command {
 			"Examples:\n" +
 			"  bellglass why\n" +
 			"  bellglass why team-a/worker",
+		Flags: []cli.Flag{jsonFlag("print all of it as one JSON object")},
 		Action: func(c *cli.Context) error {
 			query, err := readQuery(c)
 			if err != nil {
@@ -28,6 +29,8 @@ func whyCommand() *cli.Command {
 				return err
 			case !found:
 				return fault.Failf("'bellglass audit' shows what there is", "no record in %s matches", query.Dir)
+			case c.Bool("json"):
+				return printJSON(c, summary.Report)
 			}
 			_, err = fmt.Fprint(c.App.Writer, summary.String())
 			return err

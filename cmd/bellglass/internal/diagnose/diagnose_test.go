@@ -32,12 +32,12 @@ func record(event audit.Event, origin audit.Origin, detail string) audit.Record 
 
 func TestQueries(t *testing.T) {
 	dir, pod := t.TempDir(), audit.Pod{Namespace: "team", Name: "worker"}
-	for _, id := range []string{"ab", "abc1", "abc2"} {
+	for _, id := range []string{"ab", "abc100000000", "abc200000000", "task-12"} {
 		write(t, dir, record(audit.Create, audit.Origin{Sandbox: id, Container: id, Name: "web-" + id}, id))
 	}
 	pause := audit.Origin{Sandbox: "ff00", Container: "ff00", Pod: pod}
 	agent := audit.Origin{Sandbox: "ff00", Container: "ee11", Name: "agent", Pod: pod}
-	helper := audit.Origin{Sandbox: "ff00", Container: "ee22", Name: "helper", Pod: pod}
+	helper := audit.Origin{Sandbox: "ff00", Container: "ee2200000000", Name: "helper", Pod: pod}
 	call := agent
 	call.Exec, call.Trace = "e1", "t1"
 	write(t, dir, record(audit.Create, pause, "pause"), record(audit.Create, agent, "agent"), record(audit.Create, helper, "helper"),
@@ -46,13 +46,15 @@ func TestQueries(t *testing.T) {
 
 	for query, want := range map[Query]string{
 		{Target: "ab"}:                       "ab",
-		{Target: "web-abc1"}:                 "abc1",
+		{Target: "web-abc100000000"}:         "abc100000000",
+		{Target: "abc2"}:                     "abc200000000",
+		{Target: "task-1"}:                   "the audit log in " + dir + ` has no container "task-1" (hint: give a whole name, an ID or its start, or NAMESPACE/POD; old logs are removed to make room)`,
 		{Target: "team/worker"}:              "pause agent helper before exec during exit after",
 		{Target: "ee2"}:                      "helper before during after",
 		{Target: "agent", Trace: "t1"}:       "exec during exit",
 		{Trace: "t1"}:                        "exec during exit",
 		{Since: time.Now().Add(time.Minute)}: "",
-		{Target: "abc"}:                      `2 containers begin with "abc", such as abc1 and abc2 (hint: give more of the ID)`,
+		{Target: "abc"}:                      `2 containers begin with "abc", such as abc100000000 and abc200000000 (hint: give more of the ID)`,
 	} {
 		var got []string
 		query.Dir = dir
@@ -131,10 +133,10 @@ func TestNoFieldReachesTheTerminalAsControlCodes(t *testing.T) {
 	timeline := Timeline{Out: &out}
 	for _, event := range []audit.Event{
 		audit.Create, audit.Refusal, audit.Exec, audit.Program, audit.Denied, audit.Used, audit.Egress,
-		audit.Dropped, audit.Timeout, audit.OOM, audit.Exit, bad,
+		audit.Dropped, audit.Remnant, audit.Hosts, audit.Timeout, audit.OOM, audit.Exit, bad,
 	} {
 		r := audit.Record{
-			Event: event, Profile: bad, Path: bad, Args: []string{bad}, Syscall: bad, Detail: bad, Host: bad, Rule: bad,
+			Event: event, Profile: bad, Path: bad, Args: []string{bad}, Names: []string{bad}, Syscall: bad, Detail: bad, Host: bad, Rule: bad,
 			Verdict: wire.Blocked, Reason: wire.Timeout, Status: new(137),
 			Changes: []wire.Change{{Rule: bad, Detail: bad}}, Reasons: []wire.Denial{{Rule: bad, Cause: bad, Hint: bad}},
 			Origin: audit.Origin{Sandbox: bad, Container: "c" + bad, Name: bad, Exec: bad, Trace: bad, Pod: audit.Pod{Namespace: bad, Name: bad}},

@@ -3,19 +3,12 @@ package diagnose
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"io"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/bellglass/bellglass/internal/audit"
-)
-
-const (
-	pollInterval = 200 * time.Millisecond
-	// lastWordWait is how long containerd's cleanup gets to record a shim's death.
-	lastWordWait = 10 * time.Second
 )
 
 // Visitor is told what a query finds.
@@ -27,8 +20,12 @@ type Visitor struct {
 
 // Each visits the records that there are now, one sandbox after another.
 func (q Query) Each(v Visitor) error {
-	readers, err := q.open()
+	readers, err := q.find(false)
+	mayMatch := q.traceSieve()
 	for _, r := range readers {
+		if !mayMatch(r.file) {
+			continue
+		}
 		if err := r.read(v, false); err != nil {
 			return err
 		}
@@ -38,8 +35,12 @@ func (q Query) Each(v Visitor) error {
 
 // Latest is Each for the last sandbox that has a match.
 func (q Query) Latest(v Visitor) (found bool, err error) {
-	readers, err := q.open()
+	readers, err := q.find(q.Trace == "")
+	mayMatch := q.traceSieve()
 	for _, r := range slices.Backward(readers) {
+		if !mayMatch(r.file) {
+			continue
+		}
 		if err := r.read(v, false); err != nil || r.matched {
 			return r.matched, err
 		}
@@ -47,37 +48,16 @@ func (q Query) Latest(v Visitor) (found bool, err error) {
 	return false, err
 }
 
-// Follow is Each, and then visits records as they come, until ctx ends or the
-// Target's sandbox does.
-func (q Query) Follow(ctx context.Context, v Visitor) error {
-	readers, err := q.open()
-	known := map[string]bool{}
-	for err == nil {
-		var going []*reader
-		for _, r := range readers {
-			known[r.file.Path] = true
-			live := r.file.Live() // first, so that no record can follow the last read
-			if err := r.read(v, live); err != nil {
-				return err
-			}
-			if live || !r.ended && r.opened != nil && time.Since(r.opened.ModTime()).Abs() < lastWordWait {
-				going = append(going, r)
-			}
+// traceSieve rules out, without parsing them, the logs that lack the query's trace.
+func (q Query) traceSieve() (mayMatch func(audit.File) bool) {
+	sieve := audit.NewSieve(q.Trace)
+	return func(file audit.File) bool {
+		if q.Trace == "" {
+			return true
 		}
-		if readers = going; q.Target != "" && len(readers) == 0 {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pollInterval):
-		}
-		if q.Target == "" {
-			readers, err = q.open()
-			readers = append(going, slices.DeleteFunc(readers, func(r *reader) bool { return known[r.file.Path] })...)
-		}
+		holds, err := sieve.Whole(file)
+		return holds || err != nil // the reading tells of it
 	}
-	return err
 }
 
 // reader goes through one log, and remembers how far it has got.
@@ -124,10 +104,13 @@ func (r *reader) read(v Visitor, moreMayCome bool) error {
 	if r.opened = info; !r.query.Since.IsZero() && info.ModTime().Add(time.Second).Before(r.query.Since) {
 		return nil
 	}
+	if end == r.offset {
+		return nil
+	}
 	var failure error
 	damaged, err := audit.Read(io.NewSectionReader(log, r.offset, end-r.offset), func(record audit.Record) bool {
 		if record.Seq > r.seq {
-			r.seq, r.ended = record.Seq, endsCall(record) && record.Exec == "" && record.Container == record.Sandbox
+			r.seq, r.ended = record.Seq, r.ended || endsCall(record) && record.Exec == "" && record.Container == record.Sandbox
 			if r.wants(record) {
 				r.matched, failure = true, v.Record(record)
 			}
@@ -169,9 +152,11 @@ func lastLineEnd(log *os.File, from, to int64) int64 {
 
 func endsCall(r audit.Record) bool { return r.Event == audit.Exit || r.Event == audit.Refusal }
 
+// sandboxEvents name no call, though one has caused them or feels them.
+var sandboxEvents = []audit.Event{audit.Egress, audit.Hosts, audit.Dropped, audit.Remnant}
+
 func (r *reader) wants(record audit.Record) bool {
-	// These name no call, though one has caused them.
-	shared := record.Exec == "" && (record.Event == audit.Egress || record.Event == audit.OOM || record.Event == audit.Dropped)
+	shared := record.Exec == "" && (record.Event == audit.OOM && record.PID == 0 || slices.Contains(sandboxEvents, record.Event))
 	if r.containers != nil && !shared && !slices.Contains(r.containers, record.Container) {
 		return false
 	}

@@ -28,6 +28,19 @@ func SyscallRemedy(name string) string {
 	return fmt.Sprintf("[syscalls] allow = [%q]", name)
 }
 
+// denialRemedy is SyscallRemedy, unless the profile allows the call already.
+func denialRemedy(r audit.Record) string {
+	switch {
+	case r.Ground == audit.ByOtherFilter:
+		return "the profile allows it: the container's own seccomp filter, or a program's, does not"
+	case r.Ground == audit.ByArguments && r.Syscall == "clone":
+		return "no profile can allow it: its flags ask for a new namespace"
+	case r.Ground == audit.ByArguments:
+		return "no profile can allow it: it asks for a kind of socket, such as a raw one, that none has"
+	}
+	return SyscallRemedy(r.Syscall)
+}
+
 // unnoticed rules make changes that no workload sees, or that show as a denial
 // if they matter.
 var unnoticed = []wire.Rule{wire.RuleUnknownField, wire.RuleAnnotations, wire.RuleDevices, wire.RuleSeccomp}
@@ -36,7 +49,7 @@ var unnoticed = []wire.Rule{wire.RuleUnknownField, wire.RuleAnnotations, wire.Ru
 var changeRemedies = map[wire.Rule]string{
 	wire.RuleNetwork:        `[egress] allow = ["HOST"], or --allow HOST`,
 	wire.RuleRootFilesystem: `the root stays read-only; for more room, [scratch] tmp = "SIZE"`,
-	wire.RuleLimits:         `[limits] sets memory, processes, cpus, open_files and timeout`,
+	wire.RuleLimits:         `[limits] sets memory, processes, cpus, open_files and timeout, where no flag does`,
 }
 
 func egressRemedy(r audit.Record) string {
@@ -47,6 +60,8 @@ func egressRemedy(r audit.Record) string {
 		return ""
 	case r.Rule == wire.EgressLimit:
 		return "[egress] max_connections = N"
+	case strings.Contains(r.Host, audit.Masked):
+		return "its name holds a secret"
 	case !valid:
 		return "only names can be allowed: connect by one"
 	}
@@ -70,17 +85,25 @@ func egressRemedy(r audit.Record) string {
 	return ""
 }
 
-// exitRemedy offers twice the limit that was hit.
+const memoryRemedy = "raise --memory or [limits] memory; files in scratch count too, unless --disk is given"
+
+// exitRemedy offers twice the limit that was hit, where that limit was set.
 func exitRemedy(r audit.Record) string {
 	switch {
 	case r.Reason == wire.NotStarted:
 		return "check that the image has the program, and the working folder"
+	case r.Reason == wire.Cancelled:
+		return "keep the caller running until the command ends, or check its own deadline"
 	case r.Limit == nil:
 		return ""
+	case r.Reason == wire.Idle:
+		return fmt.Sprintf("its idle timeout ended it: raise --idle-timeout, as to %s", 2*r.Limit.Time)
+	case r.Reason == wire.OutOfMemory && r.Limit.SetBy == wire.ByCaller:
+		return fmt.Sprintf("the caller set that limit: raise --memory, or the container's limit, as to %s", 2*r.Limit.Memory)
 	case r.Reason == wire.OutOfMemory:
 		return fmt.Sprintf("[limits] memory = %q, or --memory", 2*r.Limit.Memory)
-	case r.Limit.SetBy == wire.ByCaller && r.Exec != "":
-		return "the caller set that limit: raise --timeout or " + wire.EnvTimeout
+	case r.Limit.SetBy == wire.ByCaller:
+		return fmt.Sprintf("the caller set that limit: raise --timeout or %s, as to %s", wire.EnvTimeout, 2*r.Limit.Time)
 	}
 	return fmt.Sprintf("[limits] timeout = %q, or --timeout", 2*r.Limit.Time)
 }

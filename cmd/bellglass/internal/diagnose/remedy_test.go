@@ -11,9 +11,11 @@ import (
 
 func TestExitRemedyComesFromTheLimit(t *testing.T) {
 	for want, r := range map[string]audit.Record{
-		`[limits] timeout = "16s", or --timeout`:                          {Reason: wire.Timeout, Limit: &wire.Limit{Time: 8 * time.Second, SetBy: wire.ByCaller}},
-		"the caller set that limit: raise --timeout or BELLGLASS_TIMEOUT": {Origin: audit.Origin{Exec: "e"}, Reason: wire.Timeout, Limit: &wire.Limit{Time: time.Second, SetBy: wire.ByCaller}},
-		`[limits] memory = "1GiB", or --memory`:                           {Reason: wire.OutOfMemory, Limit: &wire.Limit{Memory: 512 << 20, SetBy: wire.ByCaller}},
+		`[limits] timeout = "16s", or --timeout`: {Reason: wire.Timeout, Limit: &wire.Limit{Time: 8 * time.Second, SetBy: wire.ByProfile}},
+		`[limits] memory = "1GiB", or --memory`:  {Reason: wire.OutOfMemory, Limit: &wire.Limit{Memory: 512 << 20, SetBy: wire.ByProfile}},
+
+		"the caller set that limit: raise --timeout or BELLGLASS_TIMEOUT, as to 2s":       {Reason: wire.Timeout, Limit: &wire.Limit{Time: time.Second, SetBy: wire.ByCaller}},
+		"the caller set that limit: raise --memory, or the container's limit, as to 1GiB": {Reason: wire.OutOfMemory, Limit: &wire.Limit{Memory: 512 << 20, SetBy: wire.ByCaller}},
 
 		"": {Reason: wire.Timeout, Detail: "timed out after 8s"},
 	} {

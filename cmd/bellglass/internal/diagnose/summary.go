@@ -2,91 +2,59 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
+	"net"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/bellglass/bellglass/internal/audit"
-	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
-)
-
-const (
-	// A flood gets this many entries under a heading, and the rest a count.
-	maxEntries     = 20
-	maxFailedExecs = 5
-	maxQuotedArgs  = 60
 )
 
 // Summary gathers one sandbox's records, to say in a few lines what was changed,
 // what was denied and how it ended.
 type Summary struct {
-	first audit.Record
-	// unrecorded is set if the profile does not record denials.
-	unrecorded bool
-	// calls are in the order of their start.
-	calls    []*call
-	latest   map[callID]*call
+	Report
+	latest   map[callID]*Call
 	programs map[int]string
-
-	changed, refused, denied, blocked section
-	dropped                           uint64
+	findings map[findingID]*Finding
 }
 
-type call struct {
-	start audit.Record
-	exit  *audit.Record
+type findingID struct {
+	list           *[]*Finding
+	subject, cause string
+	verdict        wire.Verdict
 }
 
-// section holds entries in the order of their first occurrence.
-type section struct {
-	entries []*entry
-	byKey   map[string]*entry
-}
-
-type entry struct {
-	key, remedy string
-	count       uint64
-	// notes are the first few distinct ones.
-	notes []string
-}
-
-func (s *section) add(key string, count uint64, note, remedy string) {
-	if s.byKey == nil {
-		s.byKey = map[string]*entry{}
+// note adds to a list, which is in the order of first occurrence.
+func (s *Summary) note(list *[]*Finding, f Finding, note string) {
+	id := findingID{list, f.Subject, f.Cause, f.Verdict}
+	known := s.findings[id]
+	if known == nil {
+		known = &f
+		s.findings[id], *list = known, append(*list, known)
+	} else {
+		known.Count, known.Hint = known.Count+f.Count, cmp.Or(known.Hint, f.Hint)
 	}
-	e := s.byKey[key]
-	if e == nil {
-		e = &entry{key: key}
-		s.byKey[key], s.entries = e, append(s.entries, e)
-	}
-	e.count, e.remedy = e.count+count, cmp.Or(e.remedy, remedy)
-	if note != "" && len(e.notes) < maxEntries && !slices.Contains(e.notes, note) {
-		e.notes = append(e.notes, note)
+	if note != "" && len(known.Notes) < maxEntries && !slices.Contains(known.Notes, note) {
+		known.Notes = append(known.Notes, note)
 	}
 }
 
 // Add takes in one record. It never fails.
 func (s *Summary) Add(r audit.Record) error {
 	if s.latest == nil {
-		s.first, s.latest, s.programs = r, map[callID]*call{}, map[int]string{}
+		s.latest, s.programs, s.findings = map[callID]*Call{}, map[int]string{}, map[findingID]*Finding{}
+		none := []*Finding{} // JSON's [], not null
+		s.Report = Report{
+			Sandbox: r.Sandbox, Name: r.Name, Pod: r.Pod, Profile: r.Profile,
+			Changed: none, Refused: none, Denied: none, Hosts: none, MemoryKills: none, Calls: []*Call{},
+		}
 	}
 	switch r.Event {
 	case audit.Create, audit.Exec:
-		if r.Pod.Name != "" && r.Container == r.Sandbox {
-			break // the pause container runs nothing of the pod's
-		}
-		s.unrecorded = s.unrecorded || r.Syscalls == string(profiles.RecordNone)
-		s.latest[callOf(r)] = &call{start: r}
-		s.calls = append(s.calls, s.latest[callOf(r)])
-		for _, change := range r.Changes {
-			if !slices.Contains(unnoticed, change.Rule) && change.Rule != wire.RuleNetwork {
-				s.changed.add(string(change.Rule), 1, change.Detail, changeRemedies[change.Rule])
-			}
-		}
-		if r.Event == audit.Create && !slices.ContainsFunc(r.Changes, func(c wire.Change) bool { return c.Rule == wire.RuleEgress }) {
-			s.changed.add(string(wire.RuleNetwork), 1, "loopback only", changeRemedies[wire.RuleNetwork])
+		if r.Pod.Name == "" || r.Container != r.Sandbox { // the pause container runs nothing of the pod's
+			s.addCall(r)
 		}
 	case audit.Refusal:
 		reasons := r.Reasons
@@ -94,107 +62,72 @@ func (s *Summary) Add(r audit.Record) error {
 			reasons = []wire.Denial{{Rule: "error", Cause: r.Detail}}
 		}
 		for _, reason := range reasons {
-			s.refused.add(string(reason.Rule)+": "+reason.Cause, 1, "", reason.Hint)
+			s.note(&s.Refused, Finding{Subject: string(reason.Rule), Cause: reason.Cause, Count: 1, Hint: reason.Hint, family: string(reason.Rule)}, "")
 		}
 	case audit.Program:
-		s.programs[r.PID] = programName(r)
-	case audit.Denied:
-		s.denied.add(r.Syscall, r.Count, s.programs[r.PID], SyscallRemedy(r.Syscall))
-	case audit.Egress:
-		if r.Verdict != wire.Allowed {
-			s.blocked.add(fmt.Sprintf("%s %s (%s)", destination(r), r.Verdict, decision(r)), 1, "", egressRemedy(r))
+		if s.programs[r.PID] = programName(r); r.Unreported {
+			s.UnreportedPrograms++
 		}
+	case audit.Denied:
+		hint := denialRemedy(r)
+		s.note(&s.Denied, Finding{Subject: r.Syscall, Count: r.Count, Hint: hint, family: hint}, s.programs[r.PID])
+	case audit.Egress:
+		s.addHost(r)
+	case audit.Remnant:
+		s.addRemnant(r)
+	case audit.OOM:
+		s.addKill(r)
 	case audit.Dropped:
-		s.dropped += r.Count
+		s.DroppedEvents, s.DroppedOutputBytes = s.DroppedEvents+r.Count, s.DroppedOutputBytes+r.Output
 	case audit.Exit:
 		if c := s.latest[callOf(r)]; c != nil {
-			c.exit = &r
+			c.Status, c.Reason, c.Detail, c.Limit, c.Peak, c.Hint = r.Status, r.Reason, r.Detail, r.Limit, r.Peak, exitRemedy(r)
 		}
 	}
 	return nil
 }
 
-// report is text in the making.
-type report struct{ strings.Builder }
-
-func (out *report) line(format string, args ...any) {
-	out.WriteString(safetext.Line(fmt.Sprintf(format, args...)) + "\n")
-}
-
-func (out *report) item(text, remedy string) {
-	if out.line("  %s", text); remedy != "" {
-		out.line("    hint: %s", remedy)
+func (s *Summary) addCall(r audit.Record) {
+	s.DenialsUnrecorded = s.DenialsUnrecorded || r.Syscalls == string(profiles.RecordNone)
+	c := &Call{Container: r.Container, Name: r.Name, Exec: r.Exec, Trace: r.Trace, Args: r.Args}
+	s.latest[callOf(r)], s.Calls = c, append(s.Calls, c)
+	changed := func(rule wire.Rule, detail string) {
+		s.note(&s.Changed, Finding{Subject: string(rule), Count: 1, Hint: changeRemedies[rule]}, detail)
+	}
+	for _, change := range r.Changes {
+		if !slices.Contains(unnoticed, change.Rule) && change.Rule != wire.RuleNetwork {
+			changed(change.Rule, change.Detail)
+		}
+	}
+	if r.Event == audit.Create && !slices.ContainsFunc(r.Changes, func(c wire.Change) bool { return c.Rule == wire.RuleEgress }) {
+		changed(wire.RuleNetwork, "loopback only")
 	}
 }
 
-func (out *report) section(heading string, s section, tell func(*entry) string) {
-	if len(s.entries) == 0 {
+func (s *Summary) addHost(r audit.Record) {
+	if r.Verdict != wire.Allowed {
+		s.note(&s.Hosts, Finding{Subject: destination(r), Verdict: r.Verdict, Cause: decision(r), Count: 1, Hint: egressRemedy(r), family: audit.Domain(r.Host)}, "")
+	}
+}
+
+func (s *Summary) addRemnant(r audit.Record) {
+	if r.Verdict == "" {
 		return
 	}
-	out.line("%s:", heading)
-	for _, e := range s.entries[:min(len(s.entries), maxEntries)] {
-		out.item(tell(e), e.remedy)
-	}
-	if more := len(s.entries) - maxEntries; more > 0 {
-		out.item(fmt.Sprintf("and %d more: see 'bellglass audit'", more), "")
+	for _, name := range r.Names {
+		host := audit.Record{Host: name, Verdict: r.Verdict, Detail: "the size cap left only its name"}
+		if bare, port, err := net.SplitHostPort(name); err == nil {
+			number, _ := strconv.ParseUint(port, 10, 16) // zero is no port
+			host.Host, host.Port = bare, uint16(number)
+		}
+		s.addHost(host)
 	}
 }
 
-func (s *Summary) String() string {
-	var out report
-	out.line("sandbox %s, profile %s", title(s.first), cmp.Or(s.first.Profile, "unknown"))
-	counted := func(e *entry) string { return e.key + ", " + times(e.count) }
-	out.section("Changed", s.changed, func(e *entry) string { return e.key + ": " + strings.Join(e.notes, "; ") })
-	out.section("Refused", s.refused, func(e *entry) string { return e.key })
-	out.section("Denied", s.denied, func(e *entry) string {
-		if len(e.notes) == 0 {
-			return counted(e)
-		}
-		return counted(e) + ", by " + strings.Join(e.notes, ", ")
-	})
-	if s.unrecorded {
-		out.line("Denied:")
-		out.item("syscalls were not recorded", `[audit] syscalls = "denied"`)
-	} else if len(s.denied.entries) == 0 && len(s.calls) > 0 {
-		out.line("Denied: no syscall on record")
-	}
-	out.section("Hosts", s.blocked, counted)
-	if s.dropped > 0 {
-		out.line("Missing: %d events were dropped from the log", s.dropped)
-	}
-	s.tellEnds(&out)
-	return out.String()
-}
-
-// tellEnds tells of each container, of the last exec, and of the last few that failed.
-func (s *Summary) tellEnds(out *report) {
-	var told []*call
-	execs := 0
-	for _, c := range slices.Backward(s.calls) {
-		failed := c.exit != nil && (c.exit.Reason != wire.Exited || c.exit.Status == nil || *c.exit.Status != 0)
-		if c.start.Exec != "" {
-			if execs > 0 && (!failed || execs > maxFailedExecs) {
-				continue
-			}
-			execs++
-		}
-		told = append(told, c)
-	}
-	if len(told) > 0 {
-		out.line("Ended:")
-	}
-	for _, c := range slices.Backward(told) {
-		name := commandLine(c.start.Args, maxQuotedArgs)
-		if c.start.Exec != "" {
-			name = "exec " + name
-		}
-		if c.start.Pod.Name != "" {
-			name = c.start.Name + ": " + name
-		}
-		if c.exit == nil {
-			out.item(name+": not yet", "")
-		} else {
-			out.item(name+": "+ending(*c.exit), exitRemedy(*c.exit))
-		}
+func (s *Summary) addKill(r audit.Record) {
+	s.note(&s.MemoryKills, Finding{Subject: cmp.Or(s.programs[r.PID], "a process"), Count: 1, Hint: memoryRemedy}, "")
+	// With no victim, the record names only the sandbox.
+	if c := s.latest[callOf(r)]; c != nil && r.PID != 0 {
+		c.MemoryKills++
 	}
 }

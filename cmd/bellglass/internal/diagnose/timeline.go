@@ -47,7 +47,7 @@ func (t *Timeline) Add(r audit.Record) error {
 		if t.day != "" {
 			text.WriteString("\n")
 		}
-		fmt.Fprintf(&text, "sandbox %s, %s\n", safetext.Line(title(r)), day)
+		fmt.Fprintf(&text, "sandbox %s, %s\n", safetext.Line(title(r.Origin)), day)
 		t.sandbox, t.day = r.Sandbox, day
 	}
 	fmt.Fprintf(&text, "%s  %-12s  %-7s  %s\n", at.Format("15:04:05.000"), safetext.Line(callName(r)), safetext.Line(string(r.Event)), safetext.Line(t.describe(r)))
@@ -59,7 +59,7 @@ func callName(r audit.Record) string {
 	switch {
 	case r.Exec != "":
 		return shortID(r.Exec)
-	case r.Container == "" || r.Event == audit.Egress:
+	case r.Container == "" || r.Event == audit.Egress || r.Event == audit.Hosts:
 		return "-"
 	case r.Container != r.Sandbox:
 		return cmp.Or(r.Name, shortID(r.Container))
@@ -85,9 +85,21 @@ func (t *Timeline) describe(r audit.Record) string {
 		}
 		return text
 	case audit.Dropped:
+		if r.Output > 0 {
+			return fmt.Sprintf("%d bytes of output: %s", r.Output, r.Detail)
+		}
 		return fmt.Sprintf("%d events: %s", r.Count, r.Detail)
+	case audit.Remnant:
+		kind := "programs"
+		if r.Verdict != "" {
+			kind = string(r.Verdict) + " hosts"
+		}
+		return fmt.Sprintf("the size cap left only the names of %d %s: %s", len(r.Names), kind, commandLine(r.Names, maxShownArgs))
 	case audit.OOM:
-		return "memory ran out, " + times(r.Count) + " so far"
+		if r.PID == 0 {
+			return "memory ran out, " + times(r.Count) + " so far"
+		}
+		return fmt.Sprintf("%s [%d] was killed for want of memory", cmp.Or(t.programs[programID{r.Sandbox, r.PID}].name, "a process"), r.PID)
 	case audit.Exit:
 		return ending(r)
 	}
@@ -130,6 +142,9 @@ func (t *Timeline) describeProgram(r audit.Record) string {
 	if r.Truncated && !strings.HasSuffix(line, "...") {
 		line += "..."
 	}
+	if r.Unreported {
+		return fmt.Sprintf("%s[%d] %s  (gVisor could not report more: not UTF-8, or too large)", indent(p.depth), r.PID, cmp.Or(r.Path, p.name))
+	}
 	// A program chooses its child's first argument, but not the file's name.
 	if r.Path != "" && (len(r.Args) == 0 || path.Base(r.Args[0]) != p.name) {
 		return fmt.Sprintf("%s[%d %s] %s", indent(p.depth), r.PID, p.name, line)
@@ -141,6 +156,9 @@ func programName(r audit.Record) string {
 	name := r.Path
 	if name == "" && len(r.Args) > 0 {
 		name = r.Args[0]
+	}
+	if name == "" {
+		return "a program"
 	}
 	return fmt.Sprintf("%.40s", path.Base(name))
 }

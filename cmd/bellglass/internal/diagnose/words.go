@@ -13,14 +13,14 @@ import (
 
 // shortID is as long as nerdctl prints one. A name that someone chose stays whole.
 func shortID(id string) string {
-	if len(id) > 12 && strings.Trim(strings.TrimPrefix(id, "exec-"), "0123456789abcdef") == "" {
-		return strings.TrimPrefix(id, "exec-")[:12]
+	if digits := strings.TrimPrefix(id, "exec-"); isGenerated(digits) {
+		return digits[:shortIDLength]
 	}
 	return id
 }
 
-// title names a record's sandbox.
-func title(r audit.Record) string {
+// title names a sandbox.
+func title(r audit.Origin) string {
 	switch id := shortID(r.Sandbox); {
 	case r.Pod.Name != "":
 		return fmt.Sprintf("%s (pod %s/%s)", id, r.Pod.Namespace, r.Pod.Name)
@@ -60,6 +60,9 @@ func ending(r audit.Record) string {
 		text = fmt.Sprintf("status %d", *r.Status)
 		if r.Reason != wire.Exited {
 			text = cmp.Or(r.Detail, string(r.Reason))
+		}
+		if r.Reason == wire.Killed { // which says by what signal
+			text += fmt.Sprintf(" (status %d)", *r.Status)
 		}
 	}
 	if r.Peak != nil && r.Peak.MemoryBytes > 0 && r.Exec == "" {
