@@ -115,3 +115,17 @@ func FuzzClean(f *testing.F) {
 		}
 	})
 }
+
+// A fault in the scanner would let a workload crash its shim.
+func TestAnyMixOfFormsIsMaskedWithinBounds(t *testing.T) {
+	pieces := []string{"TOKEN", "key", "--password", "-u", "Authorization", "X-Api-Key", "Bearer ", "a", "://", ":", "=", "@", "/", " ", `"`, "'", `\`, "$", "[", "\n", "\xff"}
+	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 8), func(some []string) string { return strings.Join(some, "") })
+	rapid.Check(t, func(t *rapid.T) {
+		args := rapid.SliceOfN(text, 100, 100).Draw(t, "args")
+		var secrets Secrets
+		secrets.LearnProgram(args, args)
+		if r := secrets.Clean(Record{Args: args, Path: args[0], Host: args[1]}); len(r.Args) != len(args) {
+			t.Fatalf("got %q", r.Args)
+		}
+	})
+}

@@ -66,7 +66,7 @@ func TestTraceLeadsFromAnExecToItsGrandchildsDenial(t *testing.T) {
 	}
 	b.Exec(id, "true").OK(t)
 	b.Nerdctl("rm", "--force", id).OK(t)
-	wantEvents(t, story(t, b, traced("task")), "create", "starts sleep", "exec", "starts true", "exited 0", "exited 137")
+	wantEvents(t, story(t, b, traced("task")), "create", "starts sleep", "exec", "starts true", "exited 0", "killed 137")
 
 	records := b.AuditRecords(t)
 	create, exit := records[0], records[len(records)-1]
