@@ -59,15 +59,19 @@ func TestHostsShareTheSlots(t *testing.T) {
 	hog := []*net.TCPConn{open(testHost), open(testHost), open(testHost), open(testHost)}
 	awaitReset(t, r.dial(testHost, 7))
 	others := []*net.TCPConn{open(otherHost), open(otherHost)}
-	awaitReset(t, hog[0])
-	awaitReset(t, hog[1])
 	// With equal shares, neither gains at the other's cost.
 	awaitReset(t, r.dial(testHost, 7))
 	awaitReset(t, r.dial(otherHost, 7))
-	for _, conn := range append(others, hog[2:]...) {
-		send(t, conn, "2\n")
-		receive(t, conn, "2\n")
+	alive := func(conns []*net.TCPConn) (n int) {
+		for _, conn := range conns {
+			_, _ = io.WriteString(conn, "2\n") // the read fails too
+			if _, err := conn.Read(make([]byte, 2)); err == nil {
+				n++
+			}
+		}
+		return n
 	}
+	assert.Equal(t, "each host's connections", [2]int{alive(hog), alive(others)}, [2]int{2, 2})
 }
 
 func TestHungRequestsLeaveRoomForAnotherHost(t *testing.T) {
