@@ -52,7 +52,7 @@ func (c *container) startGateway(context.Context) error {
 			return box.cgroup.Join(pid)
 		},
 		Record: func(d gateway.Decision) error {
-			if reasons := c.trail.announce(c.egressRecord(d)); reasons != nil {
+			if reasons := c.trail.offer(c.egressRecord(d)); reasons != nil {
 				return errors.New(reasons[0].Cause)
 			}
 			return nil
@@ -161,7 +161,7 @@ func (c *container) recordHosts(old, allow []profiles.Destination) error {
 	list("closed", old, allow)
 	opens := list("opened", allow, old)
 	for _, detail := range parts {
-		if reasons := c.trail.announce(audit.Record{Event: "hosts", Origin: c.sandbox.origin, Detail: detail}); reasons != nil && opens {
+		if reasons := c.trail.announce(audit.Record{Event: audit.Hosts, Origin: c.sandbox.origin, Detail: detail}); reasons != nil && opens {
 			return fault.Failf(reasons[0].Hint, "%s", reasons[0].Cause)
 		}
 	}

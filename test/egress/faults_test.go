@@ -99,10 +99,10 @@ func TestEgressWaitsWhileARequiredLogIsFull(t *testing.T) {
 	const config = "/etc/bellglass/config.toml"
 	files := settings("audit_dir = \"/run/small\"\n", map[string]string{"plain": plainProfile})
 	w := newWorld(t, files, harness.Busybox())
-	w.Run("sh", "-ec", "mkdir /run/small; mount -t tmpfs -o size=256k,mode=700 tmpfs /run/small").OK(t)
+	w.Run("sh", "-ec", "mkdir /run/small; mount -t tmpfs -o size=512k,mode=700 tmpfs /run/small").OK(t)
 	assert.NoError(t, w.SetBaseline())
-	// The log's last page has room for a few more records. Each exec would need one.
-	const script = fetch + "; read full; n=1; while [ $n -le 100 ] && " + fetch + " >/dev/null; do n=$((n+1)); done; echo stopped at $n; read freed; " +
+	// The log has set room aside for some more records. Each exec would need one.
+	const script = fetch + "; read full; n=1; while [ $n -le 200 ] && " + fetch + " >/dev/null; do n=$((n+1)); done; echo stopped at $n; read freed; " +
 		"until " + fetch + " >/dev/null; do sleep 0.1; done"
 	fillAndFree := func(whileFull func(printed string)) {
 		client := w.Command("nerdctl", "run", "--rm", "--interactive", "--runtime", harness.Bellglass, harness.Profile("plain"), harness.BusyboxImage, "sh", "-ec", script)
@@ -121,7 +121,7 @@ func TestEgressWaitsWhileARequiredLogIsFull(t *testing.T) {
 		client.Wait().OK(t)
 	}
 	fillAndFree(func(printed string) {
-		if strings.Contains(printed, "stopped at 101") {
+		if strings.Contains(printed, "stopped at 201") {
 			t.Error("every request passed")
 		}
 		harness.Eventually(t, func() error {
@@ -136,5 +136,5 @@ func TestEgressWaitsWhileARequiredLogIsFull(t *testing.T) {
 	assert.Contains(t, log, `"rule":"gateway"`, "no space left")
 
 	assert.NoError(t, w.WriteFile(config, files[config]+"audit.required = false\n"))
-	fillAndFree(func(printed string) { assert.Contains(t, printed, "stopped at 101") })
+	fillAndFree(func(printed string) { assert.Contains(t, printed, "stopped at 201") })
 }
