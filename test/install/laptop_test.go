@@ -146,5 +146,5 @@ func TestJSON(t *testing.T) {
 	m.install("--json", "--allow-mount", "/absent").Fails(t, `"steps":[],"notes":[],"error":"--allow-mount /absent: `)
 	m.install().OK(t)
 	assert.Contains(t, m.install("--json").OK(t), `{"version":1,"dry_run":false,"steps":[],`, `"error":null}`)
-	assert.Contains(t, m.uninstall("--json").OK(t), `{"summary":"remove /usr/local/lib/bellglass/releases/`)
+	assert.Contains(t, m.uninstall("--json").OK(t), `"steps":[{"summary":"remove `, "/lib/bellglass/releases/")
 }
