@@ -28,7 +28,8 @@ func copyCommand() *cli.Command {
 			"  bellglass cp data.csv task-1:/tmp\n" +
 			"  bellglass cp task-1:/tmp/report .\n" +
 			"  echo 'print(42)' | bellglass cp - task-1:/tmp/main.py",
-		Flags: []cli.Flag{jsonFlag("print what was copied, and what was not, as JSON")},
+		Flags:        []cli.Flag{jsonFlag("print what was copied, and what was not, as JSON")},
+		OnUsageError: jsonFlagError,
 		Action: func(c *cli.Context) error {
 			copied, err := copyAsAsked(c)
 			return reportCopy(c, copied, err)

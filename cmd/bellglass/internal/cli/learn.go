@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,23 +40,36 @@ func learnCommand() *cli.Command {
 			jsonFlag("print what was learned as JSON, and the command's output on standard error"),
 			workdirFlag(), entrypointFlag(),
 		}, optionFlags()),
+		OnUsageError: jsonFlagError,
 		Action: func(c *cli.Context) error {
-			job, err := readJob(c)
-			if err != nil {
-				return err
+			err := learnAsAsked(c)
+			unproved := errors.Is(err, learn.ErrUnproved)
+			switch {
+			case unproved && c.Bool("json"):
+				return cmp.Or(printJSON(c, failure{Error: safetext.Line(err.Error())}), error(errVerdict))
+			case unproved:
+				return errors.Join(err, errVerdict)
+			case err != nil && c.Bool("json"):
+				return printFailure(c, err)
 			}
-			return withClient(c, func(client *sandbox.Client) error {
-				job.Client = client
-				lesson, err := learn.Run(c.Context, job)
-				if errors.Is(err, learn.ErrUnproved) {
-					return errors.Join(err, errVerdict)
-				} else if err != nil {
-					return err
-				}
-				return printLesson(c, job.Path, lesson)
-			})
+			return err
 		},
 	}
+}
+
+func learnAsAsked(c *cli.Context) error {
+	job, err := readJob(c)
+	if err != nil {
+		return err
+	}
+	return withClient(c, func(client *sandbox.Client) error {
+		job.Client = client
+		lesson, err := learn.Run(c.Context, job)
+		if err != nil {
+			return err
+		}
+		return printLesson(c, job.Path, lesson)
+	})
 }
 
 func readJob(c *cli.Context) (learn.Job, error) {

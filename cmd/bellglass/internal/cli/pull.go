@@ -10,7 +10,7 @@ import (
 )
 
 func pullCommand() *cli.Command {
-	return &cli.Command{
+	return failsAsJSON(&cli.Command{
 		Name:      "pull",
 		Usage:     "get an image ahead of its first use, or update it",
 		ArgsUsage: "IMAGE",
@@ -38,5 +38,5 @@ func pullCommand() *cli.Command {
 				return err
 			})
 		},
-	}
+	})
 }
