@@ -101,7 +101,7 @@ func (p *execProcess) conclude(status int, _ time.Time) wire.Outcome {
 	c, box, state := p.container, p.container.sandbox, p.state()
 	bounded := p.timeout.Time > 0 && !p.hardened.KeepsBackground
 	if state.running() && (bounded || state.doom != nil || state.lostRunsc) {
-		if err := p.endTree(); err != nil && !c.endsSoon() {
+		if err := p.endTree(); err != nil && !box.endsSoon() {
 			log.L.WithError(err).Error("cannot end all that a command started; ending the whole sandbox")
 			box.killBecause(unresponsive)
 		}

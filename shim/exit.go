@@ -45,6 +45,7 @@ func (p *process) stop(status int) {
 	if state.stopped() {
 		return
 	}
+	p.update(func(s *processState) { s.concluding = true })
 	if state.timer != nil {
 		state.timer.Stop()
 	}

@@ -50,8 +50,7 @@ func (p *process) explain(state processState, status int) wire.Outcome {
 		return *container.doom
 	case box.doom.Load() != nil:
 		return *box.doom.Load()
-	// A shell passes on the status of a child that was killed.
-	case state.memoryKills > 0 && status == wire.StatusKilled, box.kernelKills() > state.kernelKillsAtStart:
+	case box.kernelKills() > state.kernelKillsAtStart:
 		return box.outOfMemory()
 	case box.endsSoon() && box.failure != "":
 		return wire.Outcome{Reason: wire.SandboxFailed, Detail: box.failure}
@@ -61,6 +60,8 @@ func (p *process) explain(state processState, status int) wire.Outcome {
 		return wire.Outcome{Reason: wire.SandboxFailed, Detail: "the runsc that ran this command was ended from outside"}
 	case c.gofer.Load().hasFailed():
 		return wire.Outcome{Reason: wire.SandboxFailed, Detail: "gVisor's file server (the gofer) crashed or was ended from outside"}
+	case state.memoryKills > 0 && status == wire.StatusKilled: // a shell passes on the status of its child
+		return box.outOfMemory()
 	}
 	return wire.Outcome{Reason: wire.Exited}
 }

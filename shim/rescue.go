@@ -47,7 +47,7 @@ func (g *memoryGuard) rescue() {
 	box := g.root.sandbox
 	r := &rescue{guard: g, box: box, loan: memory.Loan{From: box.cgroup}, tries: map[memory.Party]int{}}
 	err := r.run()
-	if err == nil || !box.isAlive() || box.killed.Load() {
+	if err == nil || box.killed.Load() || box.endsSoon() {
 		return
 	}
 	log.L.WithError(err).Warn("out of memory; ending the whole sandbox")
@@ -66,18 +66,36 @@ type rescue struct {
 	tries map[memory.Party]int
 }
 
-func (r *rescue) run() (err error) {
-	if r.control, err = r.box.runtime.Control(r.box.alive, r.box.id); err != nil {
+func (r *rescue) run() error {
+	r.loan.Abort = func() {} // to connect has a deadline of its own
+	if err := r.loan.During(func() (err error) {
+		r.control, err = r.box.runtime.Control(r.box.alive, r.box.id)
+		return err
+	}); err != nil {
 		return err
 	}
 	defer r.control.Close()
 	r.loan.Abort = r.control.Close
 	for range maxKills {
-		if err := r.endHog(); err != nil || r.box.killed.Load() || r.loan.Repay() {
+		if done, err := r.try(); done || err != nil {
 			return err
 		}
 	}
 	return errNoHog
+}
+
+// try keeps a client's pause away: under that, nothing that is killed could end.
+func (r *rescue) try() (done bool, err error) {
+	box := r.box
+	for box.pausing.RLock(); box.paused.Load(); box.pausing.RLock() {
+		box.pausing.RUnlock()
+		if box.endsWithin(50 * time.Millisecond) {
+			return true, nil
+		}
+	}
+	defer box.pausing.RUnlock()
+	err = r.endHog()
+	return err != nil || box.killed.Load() || r.loan.Repay(), err
 }
 
 // endHog ends the one party that holds enough to be the hog. Among several, it
@@ -86,8 +104,9 @@ func (r *rescue) endHog() error {
 	var earlier memory.Lineup
 	var finish func() error
 	judge := func() error {
-		lineup, owners, err := r.weigh()
+		r.box.cgroup.Shed()
 		held, _ := r.box.cgroup.Held()
+		lineup, owners, err := r.weigh(held)
 		switch suspects := lineup.Suspects(held, earlier); {
 		case err != nil:
 		case memory.HasRoom(r.box.cgroup) && !r.stalled: // some has been freed meanwhile
@@ -118,12 +137,13 @@ func (r *rescue) endHog() error {
 }
 
 // weigh also returns the process of each call that the shim still holds.
-func (r *rescue) weigh() (memory.Lineup, map[*trace.Call]*process, error) {
-	weighed, err := r.control.Weigh()
-	listed := make([]runsc.Listed, len(weighed))
-	for i, w := range weighed {
-		listed[i] = w.Listed
+func (r *rescue) weigh(held int64) (memory.Lineup, map[*trace.Call]*process, error) {
+	listed, err := r.control.List("")
+	if err != nil {
+		return nil, nil, err
 	}
+	weighed, err := r.control.Weigh()
+	weighed = memory.AddUnweighed(weighed, listed, held)
 	owners, began := map[*trace.Call]*process{}, map[*trace.Call]time.Time{}
 	for _, c := range r.box.allContainers() {
 		for _, p := range append(c.allExecs(), c.init) {

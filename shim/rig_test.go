@@ -317,3 +317,4 @@ func (*fakeCgroup) Kill()                                {}
 func (*fakeCgroup) Stalled() bool                        { return false }
 func (*fakeCgroup) Held() (int64, int64)                 { return 0, 0 }
 func (*fakeCgroup) Lend(float64) error                   { return nil }
+func (*fakeCgroup) Shed()                                {}

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"time"
 
 	task "github.com/containerd/containerd/api/runtime/task/v3"
 	"github.com/containerd/log"
@@ -31,10 +32,15 @@ func (s *service) Kill(ctx context.Context, r *task.KillRequest) (*emptypb.Empty
 		err = p.signal(ctx, signal, r.All)
 	}
 	// runsc fails on a process that has just ended.
-	if err != nil && awaitAll(execGrace/4, p) {
+	if err != nil && p.endsWithin(execGrace/4) {
 		return nil, errFinished
 	}
 	return empty, err
+}
+
+// endsWithin reports whether the process itself has died by then. What it started may take longer.
+func (p *process) endsWithin(limit time.Duration) bool {
+	return p.state().concluding || awaitAll(limit, p) || p.state().concluding
 }
 
 // ends reports whether a signal is one by which clients stop a process.
@@ -53,7 +59,7 @@ func (p *process) abandonUnstarted(signal unix.Signal) bool {
 
 // end kills a process, at the cost of the sandbox if need be.
 func (p *process) end(why wire.Outcome) {
-	if err := p.kill(context.Background(), why); err != nil && !awaitAll(execGrace, p) {
+	if err := p.kill(context.Background(), why); err != nil && !p.endsWithin(execGrace) {
 		log.L.WithError(err).Error("cannot end a process; ending the whole sandbox")
 		p.container.sandbox.killBecause(unresponsive)
 	}

@@ -25,6 +25,8 @@ type tree struct {
 	control   *runsc.Control
 	// dying holds each process that has been dealt with: false if it had gone already.
 	dying map[int32]bool
+	// sealed is set once no further process can be its own.
+	sealed bool
 }
 
 func (p *execProcess) tree(control *runsc.Control) *tree {
@@ -54,30 +56,39 @@ type round struct {
 
 func (t *tree) end() error {
 	// A process can fork until it has ended, so only a round that finds none proves the end.
-	heldStill, deadline := false, time.Now().Add(deathPatience)
-	for chased, pause := 0, time.Millisecond; ; {
+	for chased, wait := 0, newPatience(); chased < chases; {
 		r, err := t.kill()
-		if r.fresh > 0 {
+		quiet := r.fresh == 0 && r.lingering == 0
+		if err != nil || quiet && (!r.lossy || len(t.dying) == 0) {
+			return err
+		} else if r.fresh > 0 {
 			chased++
+		} else if quiet || !wait() {
+			break
 		}
-		if err == nil && (chased > chases || r.lossy && !heldStill) {
-			heldStill, chased = true, 0
-			err = t.control.WhileStill(func() (err error) {
-				r, err = t.kill()
-				return err
-			})
-			deadline = time.Now().Add(deathPatience)
-		}
-		if err != nil || r.fresh == 0 && (r.lingering == 0 || heldStill && time.Now().After(deadline)) {
+	}
+	// What is killed while all is still can start nothing more.
+	if err := t.control.WhileStill(func() error {
+		_, err := t.kill()
+		return err
+	}); err != nil {
+		return err
+	}
+	t.sealed = true
+	for wait := newPatience(); ; {
+		if r, err := t.kill(); err != nil || r.lingering == 0 || !wait() {
 			return err
 		}
-		if r.fresh == 0 {
-			if time.Now().After(deadline) {
-				chased = chases + 1 // what is killed while all is still can start nothing more
-			}
-			time.Sleep(pause)
-			pause = min(2*pause, 50*time.Millisecond)
-		}
+	}
+}
+
+// newPatience returns a function that sleeps a little, until deathPatience has passed.
+func newPatience() func() bool {
+	deadline, pause := time.Now().Add(deathPatience), time.Millisecond
+	return func() bool {
+		time.Sleep(pause)
+		pause = min(2*pause, 50*time.Millisecond)
+		return time.Now().Before(deadline)
 	}
 }
 
@@ -93,7 +104,7 @@ func (t *tree) kill() (round, error) {
 		there[l.PID] = true
 	}
 	for _, pid := range t.members(census) {
-		if dying, seen := t.dying[pid]; seen {
+		if dying, seen := t.dying[pid]; seen || t.sealed {
 			if dying && there[pid] {
 				r.lingering++
 			}
@@ -118,9 +129,9 @@ func (t *tree) members(census trace.Census) (pids []int32) {
 			pids = append(pids, pid)
 		}
 	}
-	for _, pid := range census.Orphans {
+	for pid, eldest := range census.Orphans {
 		// One that is younger than the call may be its own, and must not outlive it.
-		if (pid-t.first+pidRange)%pidRange < pidRange/2 {
+		if (eldest-t.first+pidRange)%pidRange < pidRange/2 {
 			pids = append(pids, pid)
 		}
 	}

@@ -50,7 +50,7 @@ func Create(ctx context.Context, cgroupsPath string, record func(path string) er
 		}
 	}()
 	path := filepath.Join("/", cgroupsPath)
-	if userns.Rootless() && !unified() {
+	if userns.Inside() && !unified() {
 		return nil, errors.New("this machine has cgroup v1, which is not delegated to users")
 	}
 	if s, ok := scopeFor(cgroupsPath); ok {

@@ -125,10 +125,26 @@ func (c *Cgroup) Lend(share float64) error {
 // Held is the memory that the kernel cannot take back, and the amount at which
 // the guard must act.
 func (c *Cgroup) Held() (held, most int64) {
+	a := c.currentAllowance()
+	held, _ = c.usage()
+	return held, min(a.threshold, a.threshold+a.margin()-a.lastPages())
+}
+
+// usage leaves out cached files. Only version 2 tells the kernel's cached lookups from the rest.
+func (c *Cgroup) usage() (held, lookups int64) {
 	used, _ := readNumber(c.file("memory", "memory.usage_in_bytes", "memory.current"))
 	stat := readKeyed(c.file("memory", "memory.stat", "memory.stat"))
-	a := c.currentAllowance()
-	return used - stat["active_file"] - stat["inactive_file"], min(a.threshold, a.threshold+a.margin()-a.lastPages())
+	return used - stat["active_file"] - stat["inactive_file"] - stat["slab_reclaimable"], stat["slab_reclaimable"]
+}
+
+// Shed has version 1 drop its caches, if Held may count many cached lookups.
+func (c *Cgroup) Shed() {
+	if unified() {
+		return
+	}
+	if kernel, _ := readNumber(c.file("memory", "memory.kmem.usage_in_bytes", "")); kernel > c.currentAllowance().threshold/32 {
+		_ = os.WriteFile(c.file("memory", "memory.force_empty", ""), []byte("0"), 0) // or they count
+	}
 }
 
 // lastPages before a stall are never held: programs need them for their own code.
@@ -137,8 +153,9 @@ func (a allowance) lastPages() int64 { return min(a.threshold/64, 4*mib) }
 // Stalled reports whether processes wait for memory that will not come.
 func (c *Cgroup) Stalled() bool {
 	a := c.currentAllowance()
-	held, _ := c.Held()
-	if full := held >= a.stall()-a.lastPages(); full || unified() {
+	held, lookups := c.usage()
+	// Well past the stall, the kernel has tried to drop the lookups, and cannot.
+	if full := held >= a.stall()-a.lastPages() || held+lookups >= a.stall()+4*mib; full || unified() {
 		return full
 	}
 	// The flag alone is also set when a cgroup above runs out.

@@ -48,3 +48,11 @@ func TestGuardThatDiesLeavesNothingHung(t *testing.T) {
 	b.Nerdctl("rm", "--force", id)
 	b.NothingLeft(t)
 }
+
+// The kernel charges its cache of the host's lookups to the sandbox too.
+func TestCachesAreNoHog(t *testing.T) {
+	b := newBed(t, harness.DefaultProfile("default", "[mounts]\nallow = ['/var/lib/tree']"))
+	b.Host(t, "mkdir /var/lib/tree; cd /var/lib/tree; truncate -s 200M large")
+	const look = "cat /tree/large >/dev/null; name=$(printf %0200d 0); for i in $(seq 60000); do [ -e /tree/$name$i ] || :; done"
+	b.Sh(look, "--memory=40m", "--volume=/var/lib/tree:/tree:ro").OK(t)
+}

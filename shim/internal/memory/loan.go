@@ -12,6 +12,7 @@ type Lender interface {
 	Stalled() bool
 	Held() (held, most int64)
 	Lend(share float64) error
+	Shed()
 }
 
 // IsShort reports whether a sandbox needs a rescue.

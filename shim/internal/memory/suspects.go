@@ -47,6 +47,21 @@ func (s Suspect) Victims(insist bool) []runsc.Weighed {
 // Lineup is what each party of a sandbox has mapped.
 type Lineup map[Party]Suspect
 
+// AddUnweighed adds the processes that run on without their first thread. gVisor
+// gives no figure for those, so each is taken to hold all that no other maps.
+func AddUnweighed(weighed []runsc.Weighed, listed []runsc.Listed, held int64) []runsc.Weighed {
+	known := map[int32]bool{}
+	for _, p := range weighed {
+		known[p.PID], held = true, held-p.Resident
+	}
+	for _, l := range listed {
+		if !known[l.PID] && len(l.Threads) > 1 {
+			weighed = append(weighed, runsc.Weighed{Listed: l, Session: l.Group, Resident: max(held, 0)})
+		}
+	}
+	return weighed
+}
+
 // NewLineup sorts processes into parties. began knows the calls that are running execs.
 func NewLineup(processes []runsc.Weighed, calls map[int32]*trace.Call, began map[*trace.Call]time.Time) Lineup {
 	lineup := Lineup{}
@@ -76,7 +91,7 @@ func (l Lineup) Suspects(held int64, earlier Lineup) []Suspect {
 	}
 	// Files and pipes are in nobody's figure. The newest running command is then the best guess.
 	unmapped := mapped < held/2
-	all = slices.DeleteFunc(all, func(s Suspect) bool { return s.Resident < largest/4 && (!unmapped || !s.IsExec()) })
+	all = slices.DeleteFunc(all, func(s Suspect) bool { return s.Resident < min(largest, held)/4 && (!unmapped || !s.IsExec()) })
 	slices.SortFunc(all, func(a, b Suspect) int {
 		newer := 0
 		if unmapped {

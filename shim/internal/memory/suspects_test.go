@@ -42,6 +42,7 @@ func TestWhoIsKilled(t *testing.T) {
 		"though it be the one to grow":    {earlier: sizes{10: 230, 50: 2}, now: sizes{1: 3, 10: 230, 50: 6}, want: "[10]"},
 		"the smaller one that grows":      {earlier: sizes{10: 150, 50: 86}, now: sizes{1: 3, 10: 150, 50: 90}, want: "[50]"},
 		"a background one that grows":     {earlier: sizes{10: 86, 50: 150}, now: sizes{1: 3, 10: 90, 50: 150}, want: "[10]"},
+		"not workers that share pages":    {earlier: sizes{10: 200, 11: 200, 12: 200, 50: 66}, now: sizes{10: 200, 11: 200, 12: 200, 50: 70}, want: "[50]"},
 		"many that add up":                {now: sizes{1: 3, 10: 70, 20: 45, 21: 45, 22: 45, 23: 45}, want: "[20 21 22 23]"},
 		"one worker of a server":          {now: sizes{1: 3, 10: 20, 11: 20, 12: 200}, want: "[12]"},
 		"one child of the first":          {now: sizes{1: 30, 2: 70, 3: 60, 4: 60}, want: "[2]"},
@@ -54,4 +55,11 @@ func TestWhoIsKilled(t *testing.T) {
 		}
 		assert.Equal(t, name, fmt.Sprint(pids), e.want)
 	}
+}
+
+func TestProcessWithoutItsFirstThreadIsWeighed(t *testing.T) {
+	listed := []runsc.Listed{{PID: 1, Threads: []int32{1, 2}}, {PID: 3, Threads: []int32{3}}, {PID: 4, Threads: []int32{4, 5}}}
+	all := AddUnweighed([]runsc.Weighed{{Listed: listed[0], Resident: 30}}, listed, 100)
+	assert.Equal(t, "processes, without the zombie", len(all), 2)
+	assert.Equal(t, "its share", all[1].Resident, 70)
 }

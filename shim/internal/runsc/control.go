@@ -30,7 +30,7 @@ type Control struct {
 	conn net.Conn
 }
 
-// Control connects to a sandbox, for as long as ctx lasts or until Close.
+// Control connects to a sandbox. Close must follow.
 func (r *Runtime) Control(ctx context.Context, sandbox string) (*Control, error) {
 	// Its own path is too long for a socket's address.
 	socket, err := os.OpenFile(filepath.Join(r.Dir, "state", "runsc-"+sandbox+".sock"), unix.O_PATH, 0)
@@ -38,11 +38,15 @@ func (r *Runtime) Control(ctx context.Context, sandbox string) (*Control, error)
 		return nil, err
 	}
 	defer func() { _ = socket.Close() }()
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", hostpath.OfDescriptor(socket.Fd()))
-	if err != nil {
-		return nil, err
+	// Its queue is short, and a busy sandbox is slow to empty it.
+	for deadline := time.Now().Add(callTimeout); ; time.Sleep(2 * time.Millisecond) {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", hostpath.OfDescriptor(socket.Fd()))
+		if err == nil {
+			return &Control{conn}, nil
+		} else if !errors.Is(err, unix.EAGAIN) || time.Now().After(deadline) {
+			return nil, err
+		}
 	}
-	return &Control{conn}, nil
 }
 
 // Close ends the connection.
@@ -93,6 +97,8 @@ type Listed struct {
 	PID    int32 `json:"pid"`
 	Parent int32 `json:"ppid"`
 	Group  int32 `json:"pgid"`
+	// Threads has one ID for each.
+	Threads []int32 `json:"threads"`
 }
 
 // List returns a container's processes, or with no container the sandbox's.
@@ -130,7 +136,7 @@ type Weighed struct {
 	Resident int64
 }
 
-// Weigh returns every live process. It must be called WhileStill: gVisor reads
+// Weigh returns every process whose first thread lives. It must be called WhileStill: gVisor reads
 // them without a lock, and could crash on one that is ending.
 func (c *Control) Weigh() ([]Weighed, error) {
 	// The answer also holds each environment, which is never decoded.
@@ -143,7 +149,7 @@ func (c *Control) Weigh() ([]Weighed, error) {
 	}](c, "ProcfsDump", struct{}{})
 	all := make([]Weighed, len(dump))
 	for i, p := range dump {
-		all[i] = Weighed{Listed{p.Status.PID, p.Status.PPID, p.Stat.PGID}, p.Stat.SID, p.Status.KiB << 10}
+		all[i] = Weighed{Listed{PID: p.Status.PID, Parent: p.Status.PPID, Group: p.Stat.PGID}, p.Stat.SID, p.Status.KiB << 10}
 	}
 	return all, err
 }

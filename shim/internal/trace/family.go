@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"maps"
 	"time"
 
 	"github.com/bellglass/bellglass/shim/internal/runsc"
@@ -11,8 +12,8 @@ type Census struct {
 	// Calls holds each process that may be alive. Its call is nil if it is an
 	// exec that has just begun, or if nothing is left to tell its descent by.
 	Calls map[int32]*Call
-	// Orphans are those of the latter kind.
-	Orphans []int32
+	// Orphans holds those of the latter kind, each with its eldest such ancestor.
+	Orphans map[int32]int32
 	// Lossy is set once gVisor has dropped an event. A zombie may then count as alive.
 	Lossy bool
 }
@@ -28,7 +29,7 @@ func (w *Watcher) Census(listed []runsc.Listed) (c Census) {
 }
 
 func (t *tracker) census(listed []runsc.Listed) Census {
-	c := Census{Calls: map[int32]*Call{}, Lossy: t.lost > 0}
+	c := Census{Calls: map[int32]*Call{}, Orphans: map[int32]int32{}, Lossy: t.lost > 0}
 	for pid, p := range t.processes {
 		if !p.ended && !p.call.stray {
 			c.Calls[pid] = p.call
@@ -52,15 +53,13 @@ func (t *tracker) census(listed []runsc.Listed) Census {
 	}
 	found := map[int32]*Call{}
 	for _, l := range unknown {
-		call, orphan := k.callOf(l)
-		if found[l.PID] = call; orphan {
+		call, eldest := k.callOf(l)
+		if found[l.PID] = call; eldest != 0 {
 			// The count of losses comes only with the next event.
-			c.Orphans, c.Lossy = append(c.Orphans, l.PID), true
+			c.Orphans[l.PID], c.Lossy = eldest, true
 		}
 	}
-	for pid, call := range found {
-		c.Calls[pid] = call
-	}
+	maps.Copy(c.Calls, found)
 	return c
 }
 
@@ -71,23 +70,24 @@ type kinship struct {
 	groups map[int32]*Call
 }
 
-func (k kinship) callOf(l runsc.Listed) (call *Call, orphan bool) {
+// callOf returns an eldest only for an orphan.
+func (k kinship) callOf(l runsc.Listed) (call *Call, eldest int32) {
 	for range len(k.listed) { // a listing is no snapshot, so it may hold a circle
 		if l.Parent == 0 {
-			return nil, false
+			return nil, 0
 		}
 		parent, alive := k.listed[l.Parent]
 		// A first process adopts every orphan, so it proves nothing as a parent.
 		if call := k.known[l.Parent]; call != nil && call.origin.Exec != "" {
-			return call, false
+			return call, 0
 		} else if call := k.groups[l.Group]; call != nil {
-			return call, false
+			return call, 0
 		} else if k.known[l.Parent] != nil && parent.Parent != 0 {
-			return k.known[l.Parent], false
+			return k.known[l.Parent], 0
 		} else if !alive || k.known[l.Parent] != nil {
 			break
 		}
 		l = parent
 	}
-	return nil, true
+	return nil, l.PID
 }

@@ -21,15 +21,15 @@ func TestCensusPlacesWhatTheTrackerMissed(t *testing.T) {
 		lost             uint32
 		members, orphans string
 	}{
-		"nothing missed":                 {nil, 0, "[11]", "[]"},
-		"a zombie":                       {[][3]int32{{10, 1, 10}}, 0, "[11]", "[]"},
-		"a child and a grandchild":       {[][3]int32{{40, 11, 40}, {41, 40, 41}}, 2, "[11 40 41]", "[]"},
-		"an orphan in the call's group":  {[][3]int32{{40, 1, 10}}, 1, "[11 40]", "[]"},
-		"another call's":                 {[][3]int32{{40, 20, 40}, {41, 1, 20}}, 2, "[11]", "[]"},
-		"a job's child":                  {[][3]int32{{40, 2, 40}}, 1, "[11]", "[]"},
-		"an exec that has just begun":    {[][3]int32{{40, 0, 40}, {41, 40, 40}}, 0, "[11]", "[]"},
-		"the daemon of such an exec":     {[][3]int32{{30, 1, 30}}, 0, "[11]", "[]"},
-		"an orphan in a group of itself": {[][3]int32{{40, 1, 40}, {41, 40, 40}}, 0, "[11]", "[40 41]"},
+		"nothing missed":                 {nil, 0, "[11]", "map[]"},
+		"a zombie":                       {[][3]int32{{10, 1, 10}}, 0, "[11]", "map[]"},
+		"a child and a grandchild":       {[][3]int32{{40, 11, 40}, {41, 40, 41}}, 2, "[11 40 41]", "map[]"},
+		"an orphan in the call's group":  {[][3]int32{{40, 1, 10}}, 1, "[11 40]", "map[]"},
+		"another call's":                 {[][3]int32{{40, 20, 40}, {41, 1, 20}}, 2, "[11]", "map[]"},
+		"a job's child":                  {[][3]int32{{40, 2, 40}}, 1, "[11]", "map[]"},
+		"an exec that has just begun":    {[][3]int32{{40, 0, 40}, {41, 40, 40}}, 0, "[11]", "map[]"},
+		"the daemon of such an exec":     {[][3]int32{{30, 1, 30}}, 0, "[11]", "map[]"},
+		"an orphan in a group of itself": {[][3]int32{{40, 1, 40}, {41, 40, 40}}, 0, "[11]", "map[40:40 41:40]"},
 	} {
 		var listed []runsc.Listed
 		for _, l := range append([][3]int32{{1, 0, 1}, {2, 1, 1}, {11, 1, 11}, {20, 0, 20}}, e.more...) {
