@@ -39,6 +39,7 @@ func permits(pid uint32) (all []permit) {
 	allow(unix.SYS_MMAP, condition{2, unix.PROT_EXEC, 0})
 	allow(unix.SYS_MPROTECT, condition{2, unix.PROT_EXEC, 0})
 	allow(unix.SYS_CLONE, condition{0, unix.CLONE_THREAD, unix.CLONE_THREAD})
+	allow(unix.SYS_IOCTL, equals(1, unix.SIOCINQ))
 	allow(unix.SYS_TGKILL, equals(0, pid))
 	allow(unix.SYS_OPENAT, condition{2, unix.O_ACCMODE | unix.O_CREAT | unix.O_TRUNC, unix.O_RDONLY})
 	for _, command := range []uint32{unix.F_GETFL, unix.F_SETFL, unix.F_DUPFD_CLOEXEC, unix.F_SETPIPE_SZ} {

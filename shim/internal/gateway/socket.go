@@ -103,8 +103,19 @@ func (s *socket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *socket) wakeAt(bytes int) {
-	s.control(func(fd int) error { return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes) })
+func (s *socket) wakeAt(bytes int) { s.setOption(unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes) }
+
+func (s *socket) setOption(level, option, value int) {
+	s.control(func(fd int) error { return unix.SetsockoptInt(fd, level, option, value) })
+}
+
+// waiting counts the bytes that can be read at once.
+func (s *socket) waiting() (bytes int) {
+	s.control(func(fd int) (err error) {
+		bytes, err = unix.IoctlGetInt(fd, unix.SIOCINQ)
+		return err
+	})
+	return bytes
 }
 
 func (s *socket) receive(call func(fd int) (int, error)) (int, error) {

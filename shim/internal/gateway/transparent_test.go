@@ -104,6 +104,9 @@ func (a *actor) play(s script) (heard string) {
 		heard += fmt.Sprintf("  the %s heard %d bytes, %.4x, %.200q%s\n", a.role, len(bytes), sha256.Sum256(bytes), bytes, how)
 	}
 	for i, turn := range s.turns {
+		if turn.text == "" {
+			continue // an empty write could be the one call that hears of a reset
+		}
 		if turn.speaker == a.role {
 			at := len(turn.text) * (i % 3) / 3 // so that it may come in pieces
 			_, _ = io.WriteString(stream, turn.text[:at])
