@@ -35,6 +35,15 @@ var (
 	peerHardware, sandboxHardware = net.HardwareAddr{2, 0, 0, 0, 0, 5}, net.HardwareAddr{2, 0, 0, 0, 0, 6}
 )
 
+// tuning is for the shim's namespace.
+var tuning = map[string]string{
+	// Without it, a server could have only 470 connections a second for long.
+	"tcp_tw_reuse": "1",
+	// gVisor sends fast only into a wide window. A buffer grows just while it is read fast.
+	"tcp_rmem": "4096 131072 2097152",
+	"tcp_wmem": "4096 131072 524288",
+}
+
 // link is a veth pair from the sandbox's namespace to one of the shim's. That
 // one has no other link and no listener, so nothing can be reached through it.
 type link struct {
@@ -86,8 +95,9 @@ func (l *link) wire(namespace string) error {
 	if err := unix.Setns(int(own.Fd()), unix.CLONE_NEWNET); err != nil {
 		return err
 	}
-	// Without it, a server could have only 470 connections a second for long.
-	_ = os.WriteFile("/proc/sys/net/ipv4/tcp_tw_reuse", []byte("1"), 0)
+	for name, value := range tuning {
+		_ = os.WriteFile("/proc/sys/net/ipv4/"+name, []byte(value), 0) // the host's own work too
+	}
 	return bringUp(peer, door, sandboxHardware)
 }
 
@@ -170,7 +180,7 @@ func (l *link) replaceSocket(ctx context.Context, _, _ string, raw syscall.RawCo
 			return made.err
 		}
 		defer func() { _ = unix.Close(made.fd) }()
-		return control(raw, func(fd int) error { return errors.Join(unix.Dup3(made.fd, fd, unix.O_CLOEXEC), boundBuffers(fd)) })
+		return control(raw, func(fd int) error { return unix.Dup3(made.fd, fd, unix.O_CLOEXEC) })
 	}
 }
 

@@ -13,9 +13,8 @@ import (
 )
 
 const (
-	// No cgroup of the sandbox's counts these buffers. The kernel doubles
-	// socketBuffer, and has four for a connection; a relay has two chunks,
-	// and two pipes that each hold no more than one such buffer.
+	// No cgroup of the sandbox's counts these. socketBuffer bounds a splice, and
+	// each way of a client's socket, where the kernel doubles it.
 	socketBuffer = 256 << 10
 	chunkSize    = 16 << 10
 	// grace is how long a client may take to read the last words of a server that is gone.
@@ -89,7 +88,7 @@ func carry(to, from *side, used func()) error {
 		used()
 		if _, err = to.Write(chunk[:n]); err == nil && n == chunkSize {
 			// Bulk is spliced inside the kernel. This never waits for the sender.
-			_, err = io.CopyN(to.TCPConn, from.TCPConn, from.waiting())
+			_, err = io.CopyN(to.TCPConn, from.TCPConn, min(from.waiting(), socketBuffer))
 		}
 		if err != nil {
 			return errUnwanted
