@@ -80,7 +80,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"run image --rm":                     "flags come first",
 		"start --image-command image sh":     "contradict each other",
 		"start --entrypoint image":           "need a command",
-		"exec":                          "expected a sandbox and a command",
+		"exec":                               "expected a sandbox and a command",
 		"logs":                               "expected one sandbox",
 		"volume rm":                          "expected a volume",
 		"volume ls extra":                    "takes no arguments",
