@@ -2,6 +2,7 @@ package audit
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -34,15 +35,33 @@ func fileName(started time.Time, sandbox string) string {
 }
 
 // List returns the logs in dir, oldest first. Other files are left out.
-func List(dir string) ([]File, error) {
-	entries, err := os.ReadDir(dir)
-	files := make([]File, 0, len(entries))
-	for _, entry := range entries {
-		name, isLog := strings.CutSuffix(entry.Name(), suffix)
-		stamp, sandbox, _ := strings.Cut(name, "_")
-		if started, err := time.Parse(timeLayout, stamp); err == nil && isLog && entry.Type().IsRegular() {
-			files = append(files, File{filepath.Join(dir, entry.Name()), sandbox, started})
+func List(dir string) ([]File, error) { return ListFrom(dir, "") }
+
+// ListFrom is List for the sandboxes whose IDs begin with prefix. It spends
+// next to nothing on the others.
+func ListFrom(dir, prefix string) (files []File, err error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = folder.Close() }()
+	for err == nil {
+		var entries []os.DirEntry
+		entries, err = folder.ReadDir(1024)
+		for _, entry := range entries {
+			name, isLog := strings.CutSuffix(entry.Name(), suffix)
+			stamp, sandbox, _ := strings.Cut(name, "_")
+			if !isLog || !strings.HasPrefix(sandbox, prefix) || !entry.Type().IsRegular() {
+				continue
+			}
+			if started, err := time.Parse(timeLayout, stamp); err == nil {
+				files = append(files, File{filepath.Join(dir, entry.Name()), sandbox, started})
+			}
 		}
+	}
+	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	if errors.Is(err, io.EOF) {
+		err = nil
 	}
 	return files, err
 }

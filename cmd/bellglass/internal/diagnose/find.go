@@ -33,7 +33,7 @@ type finder struct {
 // find returns a reader for each log that may hold a match, oldest first. With
 // latest, it may leave out all but the last.
 func (q Query) find(latest bool) ([]*reader, error) {
-	files, err := list(q.Dir)
+	files, err := q.candidates()
 	if err != nil || q.Target == "" {
 		return q.readersOf(files), err
 	}
@@ -52,6 +52,17 @@ func (q Query) find(latest bool) ([]*reader, error) {
 		return nil, fmt.Errorf("%d containers begin with %q, such as %.20s and %.20s (hint: give more of the ID)", len(ids), q.Target, ids[0], ids[1])
 	}
 	return f.byPrefix, nil
+}
+
+// candidates are all the logs, unless the Target is an engine's ID that a file's name has.
+func (q Query) candidates() ([]audit.File, error) {
+	if isGenerated(q.Target) {
+		files, err := audit.ListFrom(q.Dir, q.Target)
+		if slices.ContainsFunc(files, func(file audit.File) bool { return isGenerated(file.Sandbox) }) {
+			return files, unreadable(err)
+		}
+	}
+	return list(q.Dir)
 }
 
 func (q Query) readersOf(files []audit.File) (readers []*reader) {
