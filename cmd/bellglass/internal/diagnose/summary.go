@@ -100,7 +100,7 @@ func (s *Summary) addCall(r audit.Record) {
 		}
 	}
 	if r.Event == audit.Create && !slices.ContainsFunc(r.Changes, func(c wire.Change) bool { return c.Rule == wire.RuleEgress }) {
-		changed(wire.RuleNetwork, "loopback only")
+		changed(wire.RuleNetwork, "no way out")
 	}
 }
 
