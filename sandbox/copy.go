@@ -70,7 +70,7 @@ func (c *Client) WriteFile(ctx context.Context, id, target string, content io.Re
 // ReadFile writes the content of a sandbox's file to content, which has all of it
 // only if there is no error.
 func (c *Client) ReadFile(ctx context.Context, id, source string, content io.Writer) (Copied, error) {
-	return copiedOf(c.fetchTree(ctx, id, source, func(stream io.Reader) (filetree.Report, error) {
+	return copiedOf(c.fetchTree(ctx, id, source, func(_ context.Context, stream io.Reader) (filetree.Report, error) {
 		report, err := filetree.UnpackContent(stream, content)
 		if err != nil {
 			err = fault.Failf("name a plain file, or copy to a folder", "cannot copy %s: %w", source, err)
@@ -126,8 +126,8 @@ func (c *Client) download(ctx context.Context, id, source, target string) (filet
 		return filetree.Report{}, err
 	}
 	defer to.Close()
-	return c.fetchTree(ctx, id, source, func(stream io.Reader) (filetree.Report, error) {
-		report, err := filetree.Unpack(stream, filetree.Destination{Path: to.Path, Name: filetree.NameOf(source)})
+	return c.fetchTree(ctx, id, source, func(ctx context.Context, stream io.Reader) (filetree.Report, error) {
+		report, err := filetree.Unpack(ctx, stream, filetree.Destination{Path: to.Path, Name: filetree.NameOf(source)})
 		if err != nil {
 			err = &fault.Error{
 				Kind: fault.Failed, Cause: "cannot copy " + source + ": " + to.Explain(err),

@@ -68,20 +68,22 @@ func (c *Client) sendTree(ctx context.Context, id, target, name string, pack fun
 }
 
 // fetchTree has unpack read what the inside half packs.
-func (c *Client) fetchTree(ctx context.Context, id, source string, unpack func(io.Reader) (filetree.Report, error)) (filetree.Report, error) {
+func (c *Client) fetchTree(ctx context.Context, id, source string, unpack func(context.Context, io.Reader) (filetree.Report, error)) (filetree.Report, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, copyTimeout, errCopyTimeout)
+	defer cancel()
 	stream, feed := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
 		packed <- c.runCopier(ctx, id, Command{Args: []string{"pack", filetree.Argument(source)}, Stdout: feed})
 		_ = feed.Close()
 	}()
-	report, err := unpack(stream)
+	report, err := unpack(ctx, stream)
 	_ = stream.Close()
 	switch insideErr := <-packed; {
+	case ctx.Err() != nil && (errors.Is(err, filetree.ErrCut) || errors.Is(err, ctx.Err())):
+		return report, stopped(ctx, err)
 	case !errors.Is(err, filetree.ErrCut):
 		return report, err
-	case ctx.Err() != nil:
-		return report, stopped(ctx, err)
 	case insideErr != nil && report.Entries > 0:
 		return report, errors.Join(insideErr, err)
 	default:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ func unpack(args []string) error {
 		return errUsage
 	}
 	syscall.Umask(0)
-	report, err := filetree.Unpack(os.Stdin, filetree.Destination{Path: filetree.PathOf(args[0]), Name: filetree.PathOf(args[1]), InSandbox: true})
+	report, err := filetree.Unpack(context.Background(), os.Stdin, filetree.Destination{Path: filetree.PathOf(args[0]), Name: filetree.PathOf(args[1]), InSandbox: true})
 	return errors.Join(err, report.Send(os.Stdout))
 }
 
@@ -56,7 +57,7 @@ func seed(from, to string) error {
 	syscall.Umask(0)
 	stream, feed := io.Pipe()
 	go func() { _ = feed.CloseWithError(filetree.Pack(feed, from)) }()
-	report, err := filetree.Unpack(stream, filetree.Destination{Path: to, Name: ".", InSandbox: true})
+	report, err := filetree.Unpack(context.Background(), stream, filetree.Destination{Path: to, Name: ".", InSandbox: true})
 	if err != nil {
 		return err
 	}

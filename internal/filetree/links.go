@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"context"
 	"errors"
 	"path"
 	"slices"
@@ -18,6 +19,8 @@ type node struct {
 	length int
 	// isCopied is set once it stands in the destination.
 	isCopied, isSpecial bool
+	// isNew is set on a folder that this copy made, and so holds nothing older.
+	isNew bool
 	// identity is a folder's.
 	identity identity
 	// isSettled is set on a link once it is being judged. leadsTo is then nil unless it was copied.
@@ -40,16 +43,25 @@ func (n *node) names() (names []string) {
 func (n *node) path() string { return path.Join(n.names()...) }
 
 // settle makes a link, after all those that it leads through.
-func (u *unpacker) settle(link *node) {
-	if link.isSettled {
+func (u *unpacker) settle(ctx context.Context, link *node) {
+	if link.isSettled || u.mustStop(ctx, link) {
 		return
 	}
 	link.isSettled = true
-	end, err := nowhere, errOutside
+	end := nowhere
 	if !u.inSandbox {
-		end = u.follow(link)
+		end = u.follow(ctx, link)
 	}
-	if end != nil {
+	var err error
+	switch {
+	case u.mustStop(ctx, link):
+		return
+	case end == nil:
+		err = errOutside
+	case end.kind == kindFolder && !end.isNew && !u.isThere(link):
+		// It would open a way to the user's own files, for a link that dangles too.
+		err = errOldFolder
+	default:
 		err = u.writeLink(u.reopen(link.parent), link.entry)
 	}
 	if u.conclude(link, err); err == nil {
@@ -57,9 +69,20 @@ func (u *unpacker) settle(link *node) {
 	}
 }
 
+// isThere reports whether the destination has the same link already.
+func (u *unpacker) isThere(link *node) bool {
+	f := u.reopen(link.parent)
+	if f.err != nil {
+		return false
+	}
+	text := make([]byte, len(link.text)+1)
+	n, err := unix.Readlinkat(f.fd, link.name, text)
+	return err == nil && string(text[:n]) == link.text
+}
+
 // follow returns where a link would lead, or nil unless that is a part of this
 // copy. What lay in the destination before is no part of it.
-func (u *unpacker) follow(link *node) *node {
+func (u *unpacker) follow(ctx context.Context, link *node) *node {
 	if path.IsAbs(link.text) {
 		return nil
 	}
@@ -78,17 +101,17 @@ func (u *unpacker) follow(link *node) *node {
 		default:
 			next := at.children[name]
 			onlyFolders = onlyFolders && next != nil && next.kind == kindFolder && next.isCopied
-			at = u.step(at, name, next)
+			at = u.step(ctx, at, name, next)
 		}
 	}
 	return at
 }
 
 // step goes from a folder to one of its names, which the stream brought as next, or not at all.
-func (u *unpacker) step(dir *node, name string, next *node) *node {
+func (u *unpacker) step(ctx context.Context, dir *node, name string, next *node) *node {
 	switch {
 	case next != nil && next.kind == kindLink:
-		u.settle(next)
+		u.settle(ctx, next)
 		return next.leadsTo
 	case next != nil && next.isCopied:
 		return next
@@ -111,6 +134,7 @@ func (u *unpacker) reopen(dir *node) folder {
 	u.last.close()
 	u.last, u.lastNode = u.root.child("."), dir
 	for _, name := range dir.names() {
+		u.walked++
 		next := u.last.child(name)
 		u.last.close()
 		u.last = next

@@ -45,7 +45,7 @@ func TestFileThatChangesMeanwhile(t *testing.T) {
 		write(t, dir+"/source", old)
 		stream := &interfering{act: func() { write(t, dir+"/source", c.next) }}
 		assert.NoError(t, Pack(stream, dir+"/source"))
-		_, err := Unpack(stream, Destination{Path: dir + "/copy"})
+		_, err := Unpack(t.Context(), stream, Destination{Path: dir + "/copy"})
 		assert.Contains(t, fmt.Sprint(name, ": ", err), c.want)
 		if content, absent := os.ReadFile(dir + "/copy"); (err == nil) != (absent == nil) || err == nil && string(content) != c.next {
 			t.Errorf("%s: the copy has %d bytes (%v)", name, len(content), absent)

@@ -10,8 +10,9 @@ const maxListed = 100
 
 // A copy leaves these out by design. Anything else that it omits is a failure.
 var (
-	errSpecial = errors.New("it is a socket, a device or a pipe")
-	errOutside = errors.New("it is a link that does not stay inside the copy")
+	errSpecial   = errors.New("it is a socket, a device or a pipe")
+	errOutside   = errors.New("it is a link that does not stay inside the copy")
+	errOldFolder = errors.New("it is a link to a folder that was there before the copy")
 )
 
 // Omission is an entry that was not copied.
@@ -31,7 +32,7 @@ type Report struct {
 func (r *Report) omit(n *node, cause error) {
 	r.Omitted++
 	reason := bare(cause).Error()
-	if r.Failure.Reason == "" && !n.isSpecial && cause != errOutside {
+	if r.Failure.Reason == "" && !n.isSpecial && cause != errOutside && cause != errOldFolder {
 		r.Failure = Omission{n.path(), reason}
 	}
 	if len(r.Omissions) < maxListed {

@@ -105,7 +105,7 @@ func carry(t *rapid.T, from, name string, inSandbox bool) (to string, isCut bool
 		length = rapid.IntRange(0, length-1).Draw(t, "cut")
 	}
 	to = scratchDir(t)
-	report, err := Unpack(io.LimitReader(&stream, int64(length)), Destination{Path: to, Name: name, InSandbox: inSandbox})
+	report, err := Unpack(t.Context(), io.LimitReader(&stream, int64(length)), Destination{Path: to, Name: name, InSandbox: inSandbox})
 	if isCut != (err != nil) || isCut && !errors.Is(err, ErrCut) {
 		t.Fatalf("with a cut: %t, the error is %v", isCut, err)
 	}

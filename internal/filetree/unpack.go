@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,16 +20,22 @@ const (
 	maxText = MaxEntries * 256
 )
 
-var errTooLarge = errors.New("one copy carries at most 4 GiB and 200,000 files")
+// maxWalk bounds the folders that finish opens. A short link can lead far down.
+var maxWalk = MaxEntries * 20
+
+var (
+	errTooLarge = errors.New("one copy carries at most 4 GiB and 200,000 files")
+	errTooDeep  = errors.New("too many of its links and folders lie or lead too deep for one copy")
+)
 
 // Unpack writes the tree from a stream that may be hostile. It writes only at the
 // destination, through no link, and a file gets its name only once it is whole.
 // An entry that cannot be copied is in the report; an error means that the copy
-// stopped, and says where.
+// stopped, and says where. ctx ends only the work that follows the stream.
 //
 // A new entry gets its mode less the umask, and root gives it to the owner of
 // its folder. A file that is replaced keeps its owner and its mode.
-func Unpack(r io.Reader, to Destination) (Report, error) {
+func Unpack(ctx context.Context, r io.Reader, to Destination) (Report, error) {
 	u := &unpacker{decoder: newDecoder(r), inSandbox: to.InSandbox, written: map[identity]bool{}}
 	top := &node{entry: u.entry()}
 	switch {
@@ -49,7 +56,7 @@ func Unpack(r io.Reader, to Destination) (Report, error) {
 		u.root.sweep()
 	}
 	u.add(u.root, top)
-	u.finish()
+	u.finish(ctx)
 	switch {
 	case u.err == nil:
 		return u.report, nil
@@ -82,8 +89,8 @@ type unpacker struct {
 	// at is the latest entry.
 	at *node
 	// These count against the limits.
-	entries, texts int
-	bytes          int64
+	entries, texts, walked int
+	bytes                  int64
 
 	written map[identity]bool
 	// These wait for finish. A folder comes after those in it.
@@ -163,7 +170,7 @@ func (u *unpacker) addFolder(parent folder, n *node) {
 		n.children[it.name] = child
 		u.add(f, child)
 	}
-	if isNew && f.err == nil {
+	if n.isNew = isNew && f.err == nil; n.isNew {
 		u.newFolders = append(u.newFolders, n)
 	}
 }
@@ -188,15 +195,30 @@ func (u *unpacker) conclude(n *node, err error) {
 
 // finish makes the links, which need the whole tree to be judged, and then gives
 // folders the times and modes that a new entry would have changed or run into.
-func (u *unpacker) finish() {
+func (u *unpacker) finish(ctx context.Context) {
 	for _, link := range u.links {
-		u.settle(link)
+		u.settle(ctx, link)
 	}
 	for _, n := range u.newFolders {
+		if u.mustStop(ctx, n) {
+			break
+		}
 		if err := u.reopen(n).finish(n.entry); err != nil {
 			u.report.Entries--
 			u.conclude(n, err)
 		}
 	}
 	u.last.close()
+}
+
+// mustStop reports whether finish may not go on to n, and then stops the copy there.
+func (u *unpacker) mustStop(ctx context.Context, n *node) bool {
+	err := ctx.Err()
+	if u.walked > maxWalk {
+		err = errTooDeep
+	}
+	if err != nil && u.err == nil {
+		u.at, u.err = n, err
+	}
+	return err != nil
 }

@@ -80,7 +80,7 @@ func TestBadStreamWritesNothing(t *testing.T) {
 			dir := t.TempDir()
 			write(t, dir+"/kept", "old")
 			write(t, dir+"/tree/kept", "old")
-			_, err := Unpack(c.stream, Destination{Path: dir, Name: "tree"})
+			_, err := Unpack(t.Context(), c.stream, Destination{Path: dir, Name: "tree"})
 			assert.Contains(t, fmt.Sprint(err), c.want)
 			assert.Equal(t, "the content", read(t, dir+"/kept")+read(t, dir+"/tree/kept"), "oldold")
 			if entries, err := os.ReadDir(dir + "/tree"); len(entries) != 1 {
@@ -104,7 +104,7 @@ func TestFolderSwappedForALinkLeadsNowhere(t *testing.T) {
 		folders := stream.Next(streamOf(folderEntry(""), folderEntry("sub")).Len())
 		dir := t.TempDir()
 		assert.NoError(t, os.MkdirAll(filepath.Join(dir, "beside/sub"), 0o700))
-		report, _ := Unpack(io.MultiReader(bytes.NewReader(folders), meanwhile(func() {
+		report, _ := Unpack(t.Context(), io.MultiReader(bytes.NewReader(folders), meanwhile(func() {
 			assert.NoError(t, os.RemoveAll(filepath.Join(dir, swapped)))
 			assert.NoError(t, os.Symlink(target, filepath.Join(dir, swapped)))
 		}), stream), Destination{Path: dir, Name: "tree"})
@@ -133,8 +133,10 @@ func TestOnlyLinksThatStayInsideComeOut(t *testing.T) {
 		dir := t.TempDir()
 		write(t, dir+"/secret", "mine")
 		assert.NoError(t, os.Symlink("/etc", dir+"/old-link"))
+		// No new link may end at the top, which is older than the copy.
+		assert.NoError(t, errors.Join(os.Symlink(".", dir+"/self"), os.Mkdir(dir+"/sub", 0o755), os.Symlink("..", dir+"/sub/up")))
 		for range 2 {
-			report, err := Unpack(streamOf(entries...), Destination{Path: dir, Name: ".", InSandbox: inSandbox})
+			report, err := Unpack(t.Context(), streamOf(entries...), Destination{Path: dir, Name: ".", InSandbox: inSandbox})
 			assert.NoError(t, err)
 			assert.Equal(t, "what is omitted", omitted(report), want)
 			assert.Equal(t, "the failure", report.Failure, Omission{})
@@ -157,7 +159,7 @@ func TestReplacedFileKeepsItsAccess(t *testing.T) {
 		if name == "listed" {
 			assert.NoError(t, unix.Setxattr(path, "system.posix_acl_access", []byte(acl), 0))
 		}
-		_, err := Unpack(streamOf(fileEntry("")), Destination{Path: path, Name: "other"})
+		_, err := Unpack(t.Context(), streamOf(fileEntry("")), Destination{Path: path, Name: "other"})
 		var stat unix.Stat_t
 		assert.NoError(t, errors.Join(err, unix.Stat(path, &stat)))
 		assert.Equal(t, name, fmt.Sprintf("%s %o", read(t, path), stat.Mode&0o7777), fmt.Sprintf("new %o", mode&0o777))
@@ -174,7 +176,7 @@ func TestEveryOmissionIsCounted(t *testing.T) {
 		entries = append(entries, entry{kind: kindOmitted, name: fmt.Sprint(i), text: errSpecial.Error()})
 	}
 	entries = append(entries, folderEntry("blocked"), fileEntry("below"), linkEntry("link", "."), end, fileEntry("after"), end)
-	report, err := Unpack(streamOf(entries...), Destination{Path: dir, Name: "."})
+	report, err := Unpack(t.Context(), streamOf(entries...), Destination{Path: dir, Name: "."})
 	assert.NoError(t, err)
 	var sent bytes.Buffer
 	assert.NoError(t, report.Send(&sent))
@@ -191,8 +193,8 @@ func TestOnlyAbandonedDraftsAreSwept(t *testing.T) {
 	write(t, dir+"/"+draftPrefix+"killed", "half")
 	stream := streamOf(fileEntry(""))
 	begun := stream.Next(stream.Len() - 2)
-	_, err := Unpack(io.MultiReader(bytes.NewReader(begun), meanwhile(func() {
-		_, err := Unpack(streamOf(fileEntry("")), Destination{Path: dir, Name: "second"})
+	_, err := Unpack(t.Context(), io.MultiReader(bytes.NewReader(begun), meanwhile(func() {
+		_, err := Unpack(t.Context(), streamOf(fileEntry("")), Destination{Path: dir, Name: "second"})
 		assert.NoError(t, err)
 	}), stream), Destination{Path: dir, Name: "first"})
 	assert.NoError(t, err)
@@ -206,7 +208,7 @@ func TestFailedReadIsNoEnd(t *testing.T) {
 	var stream bytes.Buffer
 	err := PackContent(&stream, io.MultiReader(bytes.NewReader(make([]byte, 3*maxChunk)), iotest.ErrReader(unix.EIO)))
 	assert.Equal(t, "the packer's error", err, error(unix.EIO))
-	if _, err := Unpack(&stream, Destination{Path: file}); !errors.Is(err, ErrCut) {
+	if _, err := Unpack(t.Context(), &stream, Destination{Path: file}); !errors.Is(err, ErrCut) {
 		t.Errorf("got %v", err)
 	}
 	assert.Equal(t, "the file", read(t, file), "old")
