@@ -75,10 +75,17 @@ func Resolve(given string) (string, error) {
 // OfDescriptor names an open file for calls that take only paths.
 func OfDescriptor(fd uintptr) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
 
-// LinkError is a link that [Rule] does not trust.
-type LinkError struct{ Name, Target string }
+// LinkError is a link that [Rule] does not trust, or that cannot be followed by its text.
+type LinkError struct {
+	Name, Target string
+	// Misleads is set for a link of /proc that does not lead where its text does.
+	Misleads bool
+}
 
 func (e *LinkError) Error() string {
+	if e.Misleads {
+		return fmt.Sprintf("%s is a link of /proc, and does not lead to the %s that is seen from here", e.Name, e.Target)
+	}
 	return fmt.Sprintf("%s is a link to %s, and a sandbox could have made it", e.Name, e.Target)
 }
 
@@ -122,8 +129,10 @@ func open(path string) (int, error) {
 		case err != nil:
 		case !isLink:
 			at, next = next, at
+		case misleads(at, name, target):
+			err = &LinkError{Name: name, Target: target, Misleads: true}
 		case !isTrusted(at, name, target):
-			err = &LinkError{name, target}
+			err = &LinkError{Name: name, Target: target}
 		case links == maxLinks:
 			err = unix.ELOOP
 		default:

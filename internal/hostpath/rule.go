@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// unmappedID is how the host's root looks from RootlessKit.
+// unmappedID is how the host's root looks from RootlessKit, and every other user too.
 const unmappedID = 65534
 
 // copiedUp are the folders that RootlessKit fills with links of its own.
@@ -46,10 +46,21 @@ func (r Rule) isRoots(dir string, orSticky bool) bool {
 		if slices.Contains(copiedUp, dir) {
 			return true
 		}
-		root = unmappedID
+		if !isSystems(dir) {
+			return false
+		}
+		root, orSticky = unmappedID, false
 	}
 	uid, mode, found := r.Lstat(dir)
 	return found && mode.IsDir() && uid == root && (mode&0o022 == 0 || orSticky && mode&fs.ModeSticky != 0)
+}
+
+// isSystems reports whether a folder's place shows that an unmapped owner is root.
+// RootlessKit keeps the original of a folder that it copied up in it, as .roNUMBER.
+func isSystems(dir string) bool {
+	parent := filepath.Dir(dir)
+	return parent == "/" || strings.HasPrefix(dir, "/usr/") ||
+		slices.Contains(copiedUp, parent) && strings.HasPrefix(filepath.Base(dir), ".ro")
 }
 
 func lstat(path string) (uid uint32, mode fs.FileMode, found bool) {
