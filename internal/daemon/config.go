@@ -33,16 +33,40 @@ func (d *Daemon) ConfigPath(inOptions string) (string, error) {
 		return "", &fault.Error{File: named, Cause: "the config's path is not absolute", Hint: "give the whole path in ConfigPath or " + ConfigEnv}
 	}
 	path, err := d.InstalledConfig()
-	// Lstat, because a dangling link is a broken config and not an absent one.
-	if _, absent := os.Lstat(path); errors.Is(absent, fs.ErrNotExist) {
+	if err != nil {
 		return "", err
 	}
-	return path, err
+	if found, err := isPresent(path); !found {
+		return "", err
+	}
+	return path, nil
+}
+
+// isPresent looks for an absolute path. A dangling link, there or above, means
+// that something is broken and not that it is absent.
+func isPresent(path string) (bool, error) {
+	nearest := path
+	for ; nearest != "/"; nearest = filepath.Dir(nearest) {
+		if _, err := os.Lstat(nearest); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	if nearest == path {
+		return true, nil
+	}
+	if _, err := os.Stat(nearest); err != nil {
+		return false, &fault.Error{File: path, Cause: nearest + " is a link that leads nowhere", Hint: "restore its target, or remove the link", Err: err}
+	}
+	return false, nil
 }
 
 // ConfigPlace is the config that this containerd's shim reads when no runtime
-// options name one, or would read if it existed.
+// options name one, or would read if it existed. What our own environment names
+// never counts, since the shim does not inherit it.
 func (d *Daemon) ConfigPlace() (string, error) {
+	if _, hidden := os.ReadFile(d.Proc("environ")); hidden != nil {
+		return d.InstalledConfig()
+	}
 	if path, err := d.ConfigPath(""); path != "" || err != nil {
 		return path, err
 	}
@@ -89,8 +113,13 @@ func Assume(address string) (*Daemon, error) {
 	}
 	own := &Daemon{Rootless: true}
 	for _, place := range []func() (string, error){own.InstalledConfig, own.LogDir} {
-		path, _ := place()
-		if _, err := os.Lstat(path); err == nil && os.Geteuid() != 0 {
+		path, unknown := place()
+		if unknown != nil || os.Geteuid() == 0 {
+			continue
+		}
+		if _, err := os.Lstat(path); err == nil {
+			return own, nil
+		} else if _, broken := isPresent(path); broken != nil {
 			return own, nil
 		}
 	}

@@ -142,3 +142,27 @@ func TestFindShim(t *testing.T) {
 		t.Errorf("a relative folder gave %s", got)
 	}
 }
+
+func TestDanglingLinkAboveTheConfigIsAnError(t *testing.T) {
+	for _, name := range []string{".config", ".config/bellglass"} {
+		home := t.TempDir()
+		link, d := filepath.Join(home, name), running(t, "HOME="+home)
+		must(t, errors.Join(os.MkdirAll(filepath.Dir(link), 0o755), os.Symlink(home+"/dotfiles", link)))
+		if got, err := d.ConfigPath(""); err == nil || !strings.Contains(err.Error(), link) {
+			t.Errorf("%s gave %q, %v", name, got, err)
+		}
+		must(t, os.Mkdir(home+"/dotfiles", 0o755))
+		if got, err := d.ConfigPath(""); got != "" || err != nil {
+			t.Errorf("%s, to an empty folder, gave %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestOurEnvironmentNamesNoPlaceToInstall(t *testing.T) {
+	t.Setenv(ConfigEnv, "/ours.toml")
+	for want, d := range map[string]*Daemon{"/etc/bellglass/config.toml": {}, "/its.toml": running(t, ConfigEnv+"=/its.toml")} {
+		if got, err := d.ConfigPlace(); got != want || err != nil {
+			t.Errorf("got %q, %v, want %s", got, err, want)
+		}
+	}
+}
