@@ -3,14 +3,20 @@ package spec
 import (
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/internal/wire/inside"
 )
 
 func limitCommand(h *hardening) {
-	if h.result.Role == Pause || h.Profile.Commands.Allow == nil {
+	if h.result.Role == Pause {
+		return
+	}
+	if h.Profile.Commands.Allow == nil {
+		h.checkCommand(h.out.Process, h.result)
 		return
 	}
 	// runsc follows the links in a volume, so a mount inside one can be led
@@ -27,10 +33,32 @@ func limitCommand(h *hardening) {
 	h.checkCommand(h.out.Process, h.result)
 }
 
-// checkCommand holds a process to the profile's list of programs. It then
+func (v *verdict) checkCommand(p *specs.Process, container *Result) {
+	if v.checkInitVerbs(p.Args) {
+		v.checkListed(p, container)
+	}
+}
+
+// checkInitVerbs holds with or without a list, since the policy server too
+// judges only what the arguments show.
+func (v *verdict) checkInitVerbs(args []string) (ok bool) {
+	for ; inside.IsInit(args) && len(args) > 1; args = inside.Started(args) {
+		switch {
+		case !slices.Contains(inside.Verbs(), args[1]):
+			v.refuse(wire.RuleCommands, fmt.Sprintf("%s may not be started with %.40q", wire.Init, args[1]), "start the program itself, or use 'bellglass exec -d' for a job")
+			return false
+		case args[1] == inside.Shell && !inside.IsLine(args[2:]):
+			v.refuse(wire.RuleCommands, fmt.Sprintf("%s %s runs only sh -c LINE", wire.Init, inside.Shell), "use 'bellglass exec --shell'")
+			return false
+		}
+	}
+	return true
+}
+
+// checkListed holds a process to the profile's list of programs. It then
 // names the program by the listed path, so that runsc starts the file that was
 // judged and not one that the workload has since put on PATH.
-func (v *verdict) checkCommand(p *specs.Process, container *Result) {
+func (v *verdict) checkListed(p *specs.Process, container *Result) {
 	allowed := container.profile.Commands.Allow
 	if allowed == nil || len(p.Args) == 0 {
 		return
@@ -54,7 +82,7 @@ func (v *verdict) checkCommand(p *specs.Process, container *Result) {
 		}
 		if listed = true; command.Accepts(p.Args[1:]) {
 			p.Args[0] = listedPath
-			v.checkCommand(&specs.Process{Args: wire.Spawned(p.Args), Cwd: p.Cwd, Env: p.Env}, container)
+			v.checkListed(&specs.Process{Args: wire.Spawned(p.Args), Cwd: p.Cwd, Env: p.Env}, container)
 			return
 		}
 	}

@@ -88,3 +88,34 @@ func TestCommandsListRefusesAMountInsideAVolume(t *testing.T) {
 		expect(t, "refused", refusal != nil && strings.Contains(refusal.Error(), "inside the volume at /var"), listed)
 	}
 }
+
+func TestTheHelperIsStartedOnlyWithVerbsThatHideNoCommand(t *testing.T) {
+	const helper = "bellglass-init"
+	image := realImage(t)
+	assert.NoError(t, os.WriteFile(filepath.Join(image, "usr/bin", helper), nil, 0o755))
+	for _, listed := range []bool{false, true} {
+		harden := func(args ...string) (*spec.Result, error) {
+			c := newContainer(t, ctr, profiles.Default)
+			c.Host, c.Spec.Process.Args = spec.LocalHost(image), args
+			if listed {
+				c.allowCommands(profiles.Command{Path: helper}, profiles.Command{Path: "sh"}, profiles.Command{Path: "git"})
+			}
+			return spec.Harden(c.Request)
+		}
+		running, err := harden(helper)
+		assert.NoError(t, err)
+		for words, allowed := range map[string]bool{
+			"spawn git": true, "serve git": true, "shell sh -c LINE": true, "logs 1": true, "follow 1": true, "jobs": true, "kill 1 9": true,
+			"pack a": true, "unpack a b": true, "seed a b": true, "spawn git tend": true,
+			"tend": false, "supervise 0": false, "remember 1": false, "other": false,
+			"spawn bellglass-init tend": false, "serve bellglass-init spawn /bin/bellglass-init tend": false, "shell bellglass-init tend": false,
+			"shell sh /app/run.sh LINE": false, "shell git -c LINE": false,
+		} {
+			args := strings.Fields("/usr/bin/" + helper + " " + words)
+			_, err := harden(args...)
+			expect(t, "a container of "+words, err == nil, allowed)
+			_, err = running.HardenExec(&specs.Process{Args: args, Cwd: "/"})
+			expect(t, "an exec of "+words, err == nil, allowed)
+		}
+	}
+}

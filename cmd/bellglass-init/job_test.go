@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -111,4 +112,20 @@ func TestAgreesWithTheShim(t *testing.T) {
 	assert.Equal(t, "path", inside.Init, wire.Init.Inside())
 	assert.Equal(t, "the longest command fits", maxRequest > 2*wire.MaxCommand, true)
 	assert.Equal(t, "the trace is not kept", slices.Contains(unkept, wire.EnvTrace), true)
+}
+
+func TestTheShimStartsEveryVerbOfACopy(t *testing.T) {
+	for verb := range copyVerbs {
+		assert.Equal(t, verb, slices.Contains(inside.Verbs(), verb), true)
+	}
+}
+
+func TestOnlyALineIsRunAsOne(t *testing.T) {
+	t.Setenv(inside.EnvShell, "{}")
+	for command, refused := range map[string]bool{
+		"/absent/sh -c LINE": false, "/absent/sh /app/run.sh LINE": true, "/absent/git -c LINE": true, "/absent/sh -c": true,
+	} {
+		_, err := newShellCommand(strings.Fields(command))
+		assert.Equal(t, command, errors.Is(err, errUsage), refused)
+	}
 }

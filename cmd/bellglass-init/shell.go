@@ -13,9 +13,8 @@ import (
 )
 
 const (
-	bash = "/bin/bash"
-	// envLine brings the line, which 'pkill -f' would match among the shell's arguments.
-	envLine = "BELLGLASS_LINE"
+	bash    = "/bin/bash"
+	envLine = inside.EnvLine
 )
 
 // unkept are the variables that belong to one call, or to the shell itself.
@@ -31,7 +30,7 @@ func script(program string) string {
 // newShellCommand is newCommand for "sh -c LINE", with the kept state.
 func newShellCommand(args []string) (command, error) {
 	var call inside.ShellCall
-	if json.Unmarshal([]byte(os.Getenv(inside.EnvShell)), &call) != nil || len(args) != 3 {
+	if json.Unmarshal([]byte(os.Getenv(inside.EnvShell)), &call) != nil || !inside.IsLine(args) {
 		return command{}, errUsage
 	}
 	// Under commands.allow, the shim has put the listed file's path there.

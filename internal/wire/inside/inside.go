@@ -25,9 +25,23 @@ const (
 	Kill   = "kill"
 )
 
+// Verbs are all that the shim starts Init with. Its others are for its own
+// children, and one of them runs a command that no argument shows.
+func Verbs() []string {
+	return []string{Spawn, Serve, Shell, Logs, Follow, Jobs, Kill, "pack", "unpack", "seed"}
+}
+
+// IsInit reports whether args would run Init.
+func IsInit(args []string) bool { return len(args) > 0 && path.Base(args[0]) == path.Base(Init) }
+
+// IsLine reports whether args are "sh -c LINE", which is all that Shell runs.
+func IsLine(args []string) bool {
+	return len(args) == 3 && path.Base(args[0]) == "sh" && args[1] == "-c"
+}
+
 // Started returns the end of args that Init would start, or nil.
 func Started(args []string) []string {
-	if len(args) > 2 && path.Base(args[0]) == path.Base(Init) && (args[1] == Spawn || args[1] == Serve || args[1] == Shell) {
+	if len(args) > 2 && IsInit(args) && (args[1] == Spawn || args[1] == Serve || args[1] == Shell) {
 		return args[2:]
 	}
 	return nil
@@ -35,6 +49,9 @@ func Started(args []string) []string {
 
 // EnvShell holds a ShellCall as JSON. The command never sees it.
 const EnvShell = "BELLGLASS_SHELL"
+
+// EnvLine brings a shell its line, which 'pkill -f' would match among its arguments.
+const EnvLine = "BELLGLASS_LINE"
 
 // ShellCall says what one call sets for itself, over what the shell has kept.
 type ShellCall struct {
