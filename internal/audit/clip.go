@@ -34,7 +34,7 @@ func (s *Secrets) Clean(r Record) Record {
 	}
 	// No variable of the workload's can hide which file ran, or which domain it tried.
 	c.left = maxField
-	c.textUpTo(&r.Path, strings.LastIndexByte(r.Path, '/')+1)
+	c.textUpTo(&r.Path, nameAt(r.Path))
 	if c.left = maxField; r.Host != "" && (r.Rule == r.Host || strings.HasPrefix(r.Rule, r.Host+":")) {
 		c.keep(&r.Host, nil) // the profile names it
 	} else {
@@ -43,9 +43,16 @@ func (s *Secrets) Clean(r Record) Record {
 	if c.left = maxCommandArgs; r.Event == Program {
 		c.left = maxProgramArgs
 	}
-	args, next := r.Args, 0
+	args, next, program := r.Args, 0, programAt(r.Args)
 	r.Args = clipList(&c, args, func(arg *string) {
-		c.keep(arg, s.find(secretsOfArgument(args, next, c.left), *arg, c.left, len(*arg)))
+		byForm, ownEnd := secretsOfArgument(args, next, c.left), len(*arg)
+		if next <= program {
+			// A setting or a whole line, put there by mistake, keeps its secrets.
+			if ownEnd = nameAt(*arg); isPath(*arg) {
+				byForm = spansBefore(byForm, *arg, ownEnd)
+			}
+		}
+		c.keep(arg, s.find(byForm, *arg, c.left, ownEnd))
 		next++
 	})
 	c.left = maxList
@@ -58,6 +65,26 @@ func (s *Secrets) Clean(r Record) Record {
 	return r
 }
 
+// nameAt is where the last part of a path begins.
+func nameAt(path string) int { return strings.LastIndexByte(path, '/') + 1 }
+
+func isPath(arg string) bool {
+	return strings.HasPrefix(strings.TrimLeft(arg, "."), "/") && !strings.ContainsAny(arg, " \t\r\n")
+}
+
+// spansBefore cuts spans so that they spare text from kept on, and the slash or dot before it.
+func spansBefore(spans []span, text string, kept int) (cut []span) {
+	if kept == len(text) {
+		return spans
+	}
+	for _, at := range spans {
+		if at.end = min(at.end, kept-1); at.end > at.start {
+			cut = append(cut, at)
+		}
+	}
+	return cut
+}
+
 // clipper spends a budget of bytes.
 type clipper struct {
 	secrets *Secrets
@@ -67,10 +94,10 @@ type clipper struct {
 
 func (c *clipper) text(s *string) { c.textUpTo(s, len(*s)) }
 
-// textUpTo masks the workload's own values only before ownEnd.
+// textUpTo masks what the workload can choose, a value or a form, only before ownEnd.
 func (c *clipper) textUpTo(s *string, ownEnd int) {
 	room := max(c.left, 0)
-	c.keep(s, c.secrets.find(secretsByForm(*s, room), *s, room, ownEnd))
+	c.keep(s, c.secrets.find(spansBefore(secretsByForm(*s, prose, room), *s, ownEnd), *s, room, ownEnd))
 }
 
 // keep takes secrets that were found in the whole text, so that the cut leaves

@@ -9,8 +9,10 @@ import (
 type span struct{ start, end int }
 
 const (
+	shellWordEnds = " \t\r\n\"'`;&|()<>"
 	// wordEnds end a value with no quotes, in a script, a query or a list.
-	wordEnds = " \t\r\n\"'`;&|,()<>"
+	wordEnds = shellWordEnds + ","
+	digits   = "0123456789"
 	// maxValue bounds the search for a value's end. Nothing past it is ever logged.
 	maxValue = 2 * maxCommandArgs
 )
@@ -18,8 +20,13 @@ const (
 // secretsByForm finds, in the first limit bytes of text, the starts of values
 // that their surroundings give away. It uses no regular expression, since to
 // compile one would cost every start time and every idle shim memory.
-func secretsByForm(text string, limit int) (found []span) {
-	text = text[:min(len(text), limit+maxValue)]
+func secretsByForm(text string, kind textKind, limit int) []span {
+	s := scanner{text: text[:min(len(text), limit+maxValue)], kind: kind}
+	return s.secrets(limit)
+}
+
+func (s *scanner) secrets(limit int) (found []span) {
+	text := s.text
 	for i := 0; i < min(len(text), limit); {
 		end := i
 		for end < len(text) && inName(text[end]) {
@@ -29,7 +36,7 @@ func secretsByForm(text string, limit int) (found []span) {
 			i++
 			continue
 		}
-		value := valueAfter(text, span{i, end})
+		value := s.valueAfter(span{i, end})
 		if i = end; value.end > value.start {
 			found, i = append(found, value), value.end
 		}
@@ -38,10 +45,11 @@ func secretsByForm(text string, limit int) (found []span) {
 }
 
 // valueAfter returns the secret that follows a name, or else an empty span.
-func valueAfter(text string, at span) span {
+func (s *scanner) valueAfter(at span) span {
+	text := s.text
 	name, rest := text[at.start:at.end], text[at.end:]
 	if strings.HasPrefix(rest, "://") {
-		return urlPassword(text, at.end+len("://"))
+		return s.urlPassword(at)
 	}
 	// A key of JSON or Python, perhaps in a shell's quotes.
 	afterQuote := strings.TrimLeft(rest, `\"'`)
@@ -53,18 +61,28 @@ func valueAfter(text string, at span) span {
 	valueAt, quotedName := len(text)-len(afterSign), len(afterQuote) < len(rest)
 	switch {
 	case isFlag && rest[0] == ' ':
-		return flagValue(name, text, wordAt(text, len(text)-len(sign)))
+		return s.flagValue(name, s.wordAt(len(text)-len(sign)))
 	case isFlag && rest[0] == '=' && takesLogin(name):
-		return flagValue(name, text, wordAt(text, at.end+1))
+		return s.flagValue(name, s.assigned(at, at.end+1))
 	case sign[0] != '=' && sign[0] != ':' || afterSign == "" || !looksSecret(name):
 	case sign[0] == '=' && (afterSign[0] == '=' || len(afterSign)+1 < len(rest) && !startsQuoted(afterSign)):
 		// A comparison, an empty value, or a program's own expression.
 	case sign[0] == '=' || quotedName && startsQuoted(afterSign):
-		return plausible(name, text, wordAt(text, valueAt))
+		return s.plausible(name, s.assigned(at, valueAt))
 	case isHeader(name, at.start == 0 || rest[1] == ' '):
-		return headerValue(text, at.start, valueAt)
+		return s.headerValue(at.start, valueAt)
 	}
 	return span{}
+}
+
+// assigned is the value that begins at start. No shell parts an argument such
+// as --password=a&b, but a query or a program's own text has more after a value.
+func (s *scanner) assigned(name span, start int) span {
+	isSetting := s.kind == argument && start == name.end+1 && s.next(0, wordEnds+"?") >= start
+	if isSetting && (s.text[0] == '-' || !startsQuoted(s.text[start:])) {
+		return span{start, len(s.text)}
+	}
+	return s.wordAt(start)
 }
 
 func takesLogin(flag string) bool {
@@ -72,26 +90,25 @@ func takesLogin(flag string) bool {
 }
 
 // flagValue is the secret part of the word that follows a flag.
-func flagValue(flag, text string, word span) span {
-	value := text[word.start:word.end]
+func (s *scanner) flagValue(flag string, word span) span {
+	value := s.text[word.start:word.end]
 	if takesLogin(flag) {
 		// The same flags take UID:GID.
-		if user, password, _ := strings.Cut(value, ":"); strings.Trim(user+password, "0123456789") != "" && password != "" {
-			return literal(text, span{word.end - len(password), word.end})
+		if colon := s.next(word.start, ":"); colon+1 < word.end && (!isNumber(s.text[word.start:colon]) || !isNumber(s.text[colon+1:word.end])) {
+			return literal(s.text, span{colon + 1, word.end})
 		}
 	} else if strings.HasPrefix(flag, "-") && !strings.HasPrefix(flag, "--no-") && !strings.HasPrefix(value, "-") && looksSecret(flag) {
-		return plausible(flag, text, word)
+		return s.plausible(flag, word)
 	}
 	return span{}
 }
 
 // plausible spares `sort --key=2` and `sorted(key=len)`.
-func plausible(name, text string, at span) span {
-	value := text[at.start:at.end]
-	if strings.TrimLeft(name, "-") == "key" && (len(value) < 8 || !strings.ContainsAny(value, "0123456789")) {
+func (s *scanner) plausible(name string, at span) span {
+	if strings.TrimLeft(name, "-") == "key" && (at.end-at.start < 8 || s.next(at.start, digits) >= at.end) {
 		return span{}
 	}
-	return literal(text, at)
+	return literal(s.text, at)
 }
 
 // literal spares a shell's $NAME and $(command), which are no secrets, and
@@ -99,43 +116,11 @@ func plausible(name, text string, at span) span {
 func literal(text string, at span) span {
 	value := text[at.start:at.end]
 	if name, isReference := strings.CutPrefix(value, "$"); isReference && (at.start == 0 || text[at.start-1] != '\'') {
-		if name == "" || name[0] == '(' || name[0] == '{' || strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == "" {
+		if name == "" || name[0] == '(' || name[0] == '{' || strings.TrimLeft(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == "" {
 			return span{}
 		}
 	}
 	return at
-}
-
-func startsQuoted(text string) bool {
-	text = strings.TrimPrefix(text, `\`)
-	return text != "" && (text[0] == '"' || text[0] == '\'')
-}
-
-// wordAt is the word that begins there, without its quotes.
-func wordAt(text string, start int) span {
-	if !startsQuoted(text[start:]) {
-		return span{start, start + lengthUpTo(text[start:], wordEnds)}
-	}
-	quote := text[start : start+1]
-	if quote == `\` {
-		quote = text[start : start+2]
-	}
-	start += len(quote)
-	end := start
-	for end < len(text) && !strings.HasPrefix(text[end:], quote) {
-		if text[end] == '\\' && quote == `"` {
-			end++
-		}
-		end++
-	}
-	return span{start, min(end, len(text))}
-}
-
-func lengthUpTo(text, ends string) int {
-	if i := strings.IndexAny(text, ends); i >= 0 {
-		return i
-	}
-	return len(text)
 }
 
 // isHeader tells "X-Api-Key: 1" from "token: not found" and "auth-service:80".
@@ -146,35 +131,54 @@ func isHeader(name string, standsAsOne bool) bool {
 }
 
 // headerValue leaves a scheme such as Bearer to be read.
-func headerValue(text string, nameAt, start int) span {
+func (s *scanner) headerValue(nameAt, start int) span {
+	text := s.text
 	for _, scheme := range []string{"bearer ", "basic ", "token ", "digest ", "negotiate "} {
 		if rest := text[start:]; len(rest) > len(scheme) && strings.EqualFold(rest[:len(scheme)], scheme) {
 			start += len(scheme)
 		}
 	}
+	ends := "\r\n"
 	switch {
 	case startsQuoted(text[start:]):
-		return literal(text, wordAt(text, start))
+		return literal(text, s.wordAt(start))
+	case s.kind == script && s.quoteAt(nameAt) == 0:
+		if word := literal(text, span{start, s.next(start, shellWordEnds)}); word.end == word.start {
+			return span{}
+		}
+		return span{start, s.shellWordEnd(start)}
 	case nameAt > 0 && startsQuoted(text[nameAt-1:]):
-		return literal(text, span{start, start + lengthUpTo(text[start:], text[nameAt-1:nameAt]+"\r\n")})
+		ends += text[nameAt-1 : nameAt]
+	case s.kind == script:
+		ends += string(s.quoteAt(nameAt))
 	}
-	return literal(text, span{start, start + lengthUpTo(text[start:], "\r\n")})
+	return literal(text, span{start, s.next(start, ends)})
 }
 
-// urlPassword reads the authority that begins at start. A long user with no
-// password is a token, as Git's hosts take them.
-func urlPassword(text string, start int) span {
-	const leastToken = 16
-	word := text[start:]
-	word = word[:lengthUpTo(word, " \t\r\n\"'")]
-	authority := word[:lengthUpTo(word, "/")]
-	at := strings.LastIndexByte(authority, '@')
-	user, password, hasPassword := strings.Cut(authority[:max(at, 0)], ":")
-	if _, port, hasPort := strings.Cut(authority, ":"); at < 0 && hasPort && authority[0] != '[' && port != "" && strings.Trim(port, "0123456789") != "" {
-		// No port, so a password with a slash that nobody escaped.
-		at = strings.IndexByte(word, '@')
-		user, password, hasPassword = strings.Cut(word[:max(at, 0)], ":")
+// urlEnd ends a URL at a quote only if that quote opened it: a password may hold one.
+func (s *scanner) urlEnd(scheme span) int {
+	// The name may be only the end of the scheme, as in git+https.
+	const longestScheme = 32
+	before := strings.TrimRight(s.text[max(scheme.start-longestScheme, 0):scheme.start], "abcdefghijklmnopqrstuvwxyz0123456789+.:-")
+	end := s.next(scheme.end, " \t\r\n")
+	if last := before[max(len(before)-1, 0):]; startsQuoted(last) {
+		return min(end, s.next(scheme.end, last))
 	}
+	return end
+}
+
+// urlPassword reads the authority that follows a scheme. A long user with no
+// password is a token, as Git's hosts take them.
+func (s *scanner) urlPassword(scheme span) span {
+	const leastToken = 16
+	text, start, end := s.text, scheme.end+len("://"), s.urlEnd(scheme)
+	authority := text[start:min(end, s.next(start, "/"))]
+	at := strings.LastIndexByte(authority, '@')
+	if _, port, hasPort := strings.Cut(authority, ":"); at < 0 && hasPort && authority[0] != '[' && !isNumber(port) && s.next(start, "@") < end {
+		// No port, so a password with a slash that nobody escaped.
+		at = s.next(start, "@") - start
+	}
+	user, password, hasPassword := strings.Cut(text[start:start+max(at, 0)], ":")
 	switch {
 	case len(user) >= leastToken && (!hasPassword || password == "" || password == "x-oauth-basic"):
 		return literal(text, span{start, start + len(user)})
@@ -183,3 +187,6 @@ func urlPassword(text string, start int) span {
 	}
 	return span{}
 }
+
+// isNumber holds for an empty text too.
+func isNumber(text string) bool { return strings.TrimLeft(text, digits) == "" }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/bellglass/bellglass/internal/wire/inside"
 )
 
 // Masked stands in a record where a secret was.
@@ -61,8 +63,8 @@ func (s *Secrets) learn(list *secretList, args, env []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Kubernetes has no other way to give an exec a variable.
-	if len(args) > 0 && path.Base(args[0]) == "env" {
-		settings := args[1:]
+	if started := args[programAt(args):]; len(started) > 0 && path.Base(started[0]) == "env" {
+		settings := started[1:]
 		if command := slices.IndexFunc(settings, func(arg string) bool { return !strings.Contains(arg, "=") && !strings.HasPrefix(arg, "-") }); command >= 0 {
 			settings = settings[:command]
 		}
@@ -85,20 +87,53 @@ func (s *Secrets) learn(list *secretList, args, env []string) {
 		if looksSecret(name) {
 			list.addSpellings(value)
 		}
-		for _, at := range secretsByForm(value, maxField) {
+		kind := prose
+		if name == inside.EnvLine {
+			kind = script
+		}
+		for _, at := range secretsByForm(value, kind, maxField) {
 			list.addSpellings(value[at.start:at.end])
 		}
 	}
 }
 
+// programAt is the place of the program that args start, past bellglass-init and its verb.
+func programAt(args []string) int {
+	program := args
+	for inside.Started(program) != nil {
+		program = inside.Started(program)
+	}
+	return len(args) - len(program)
+}
+
+// kindOfArgument takes for a script what follows -c, also as in "bash -lc -- LINE".
+func kindOfArgument(args []string, i int) textKind {
+	const mostOptions = 4
+	// A shell would take it for one more option.
+	if i > 0 && strings.HasPrefix(args[i], "-") && args[i-1] != "--" && args[i-1] != "-" {
+		return argument
+	}
+	for _, before := range slices.Backward(args[max(i-mostOptions, 0):i]) {
+		letters, isOption := strings.CutPrefix(before, "-")
+		if !isOption {
+			break
+		}
+		if strings.Contains(letters, "c") && strings.TrimLeft(letters, "abcefhilmnprsuvxBCEIS") == "" {
+			return script
+		}
+	}
+	return argument
+}
+
 // secretsOfArgument is secretsByForm for a text that may follow its flag.
 func secretsOfArgument(args []string, i, limit int) []span {
-	found := secretsByForm(args[i], limit)
+	found := secretsByForm(args[i], kindOfArgument(args, i), limit)
 	if i == 0 {
 		return found
 	}
 	if flag := args[i-1]; strings.HasPrefix(flag, "-") && !strings.ContainsAny(flag, "= ") {
-		if value := flagValue(flag, args[i], span{0, len(args[i])}); value.end > value.start {
+		s := scanner{text: args[i]}
+		if value := s.flagValue(flag, span{0, len(args[i])}); value.end > value.start {
 			found = append(found, value)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/internal/wire/inside"
 	"github.com/bellglass/bellglass/test/assert"
 )
 
@@ -31,6 +32,10 @@ func TestSecretsThatTheirFormGivesAway(t *testing.T) {
 		`python3|-c|get(url, headers={'Authorization': '«Bearer abc»'}, api_key = "«sk»")`, `sh|-c|curl -d "{\"password\": \"«a b»\"}"`,
 		"curl|--user|me:«pw»|https://a.test/?page=2&access_token=«abc»&q=1", "tool|--password=«pw»|--api-key|«k»|--token-file|/run/t",
 		`sh|-c|export TOKEN=«abc»; PASSWORD='«a b»' run`, "git|-c|http.extraHeader=Authorization: Basic «YTpi»",
+		"tool|--password=«p&ssw0rd!»|--token=«a, b;(c»|-Ddb.password=«a&b»|--user=me:«a&b»", "wget|-c|--password=«a&b»", "env|PGPASSWORD=«a&b»|psql",
+		"psql|postgres://me:«pa'ss»@db", `sh|-c|psql "postgres://me:«pa'ss»@db"`, `x|["git+https://a.test:1","me@b.test"]`,
+		"sh|-c|cookie:«x»; echo KEY >> file", "bash|-lc|--|TOKEN=«a»; ls", `sh|-c|""cookie:«x»>file ""`, `sh|-c|curl -H Cookie:«a=1\;b=2» a.test`,
+		`sh|-c|git -c "http.extraHeader=Cookie: «a=1; b=2»" pull`,
 		// Nothing here is a secret.
 		`sh|-c|TOKEN=$(cat /run/t); curl -H "Authorization: Bearer $TOKEN" https://a.test:8443/@me`, "ssh|ssh://git@git.test/a", "sort|--key=2|--key|3",
 		"python3|-c|sorted(a, key=len); token == 1; token = next(b)", "run|-u|1000:1000|auth-service:80|token: not found", "psql|--no-password|db", "sort|-u|file",
@@ -68,7 +73,7 @@ func TestNoCutLeavesAPartOfASecret(t *testing.T) {
 		}
 		for _, event := range []Event{Exec, Program} {
 			line, _ := json.Marshal(secrets.Clean(Record{
-				Event: event, Args: []string{text}, Path: text, Detail: text, Host: text, Request: text,
+				Event: event, Args: []string{text}, Path: text + "/x", Detail: text, Host: text + ".a.test", Request: text,
 				Reasons: []wire.Denial{{Cause: text, Hint: text}}, Changes: []wire.Change{{Detail: text}},
 			}))
 			if _, fields, _ := strings.Cut(string(line), `"event"`); strings.ContainsAny(fields, "QRSTUVWXYZ") {
@@ -98,9 +103,48 @@ func TestAWorkloadHidesNoFileOrDomainBehindItsVariables(t *testing.T) {
 		secrets.LearnProgram(nil, []string{fmt.Sprint("TOKEN=flood-", i)})
 	}
 	secrets.LearnProgram(nil, []string{"A_TOKEN=curl", "B_TOKEN=evil.test", "C_TOKEN=private"})
-	r := secrets.Clean(Record{Path: "/private/curl", Host: "private.evil.test", Args: []string{"private", "from-the-caller"}})
-	assert.Equal(t, "the record", fmt.Sprint(r.Path, " ", r.Host, r.Args), "/***/curl ***.evil.test[*** ***]")
+	r := secrets.Clean(Record{Path: "/private/curl", Host: "private.evil.test", Args: []string{"curl", "private", "from-the-caller"}})
+	assert.Equal(t, "the record", fmt.Sprint(r.Path, " ", r.Host, r.Args), "/***/curl ***.evil.test[curl *** ***]")
 	assert.Equal(t, "the list is bounded", len(secrets.own.seen) <= maxSecrets, true)
+}
+
+func TestNothingOfTheWorkloadsHidesWhichProgramRan(t *testing.T) {
+	var secrets Secrets
+	secrets.LearnProgram(nil, []string{"A_TOKEN=curl", "B_TOKEN=spawn", inside.EnvLine + "=cookie:x; echo KEY"})
+	for path, want := range map[string]string{"/tmp/token=/miner": "/tmp/token=/miner", "/tmp/token=abc/miner": "/tmp/token=***/miner", "/curl/curl": "/***/curl"} {
+		r := secrets.Clean(Record{Path: path, Args: []string{path}})
+		assert.Equal(t, "the path", r.Path, want)
+		assert.Equal(t, "the first argument", r.Args[0], want)
+	}
+	for command, want := range map[string]string{
+		inside.Init + "|spawn|curl|curl": inside.Init + "|spawn|curl|***", "TOKEN=ab/cd|ls": "TOKEN=***|ls", "sh|-c|x; echo KEY": "sh|-c|x; echo KEY",
+	} {
+		assert.Equal(t, command, strings.Join(secrets.Clean(Record{Args: strings.Split(command, "|")}).Args, "|"), want)
+	}
+}
+
+func TestAJobsVariablesAreLearned(t *testing.T) {
+	var secrets Secrets
+	secrets.LearnCall([]string{inside.Init, inside.Spawn, "env", "PGPASSWORD=a&bcd", "psql"}, nil)
+	assert.Equal(t, "a later text", secrets.Clean(Record{Detail: "a&bcd"}).Detail, Masked)
+}
+
+func TestRepeatedFormsAreSearchedOnce(t *testing.T) {
+	for _, piece := range []string{"a://", "a://b:c/", "'a://b:c/", "token=${", "key=", "-u=", "cookie:${", "cookie:${'"} {
+		for _, kind := range []textKind{prose, argument, script} {
+			s := scanner{text: strings.Repeat(piece, maxValue/len(piece)), kind: kind}
+			if s.secrets(maxValue); s.searched > 8*len(s.text) {
+				t.Errorf("%q: %d bytes were searched in a text of %d", piece, s.searched, len(s.text))
+			}
+		}
+	}
+}
+
+func BenchmarkLearnRepeatedURLs(b *testing.B) {
+	env := slices.Repeat([]string{"A=" + strings.Repeat("a://", 4<<10)}, 12)
+	for b.Loop() {
+		new(Secrets).LearnProgram(nil, env)
+	}
 }
 
 func FuzzClean(f *testing.F) {
@@ -118,7 +162,7 @@ func FuzzClean(f *testing.F) {
 
 // A fault in the scanner would let a workload crash its shim.
 func TestAnyMixOfFormsIsMaskedWithinBounds(t *testing.T) {
-	pieces := []string{"TOKEN", "key", "--password", "-u", "Authorization", "X-Api-Key", "Bearer ", "a", "://", ":", "=", "@", "/", " ", `"`, "'", `\`, "$", "[", "\n", "\xff"}
+	pieces := []string{"TOKEN", "key", "--password", "-u", "Authorization", "X-Api-Key", "Bearer ", "a", "://", ":", "=", "@", "/", " ", `"`, "'", `\`, "$", "[", "-c", "\n", "\xff"}
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 8), func(some []string) string { return strings.Join(some, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		args := rapid.SliceOfN(text, 100, 100).Draw(t, "args")
