@@ -3,6 +3,7 @@ package trace
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"time"
 
@@ -67,7 +68,8 @@ func (s *sink) listen(dir string) error {
 
 // drain hands on the messages that wait, and returns their number. It stops
 // at more than the socket can hold, so that a flood cannot keep it for ever.
-func (s *sink) drain(t *tracker) (messages int) {
+// goOn is asked before each message, with the bytes that were taken so far.
+func (s *sink) drain(t *tracker, goOn func(taken int) bool) (messages int) {
 	if !s.connected {
 		connection, _, err := unix.Accept4(s.fd, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if err != nil {
@@ -76,8 +78,9 @@ func (s *sink) drain(t *tracker) (messages int) {
 		s.close()
 		s.fd, s.connected = connection, true
 	}
-	for ; s.fd != noFD && messages < 4096; messages++ {
+	for taken := 0; goOn(taken) && s.fd != noFD && messages < 4096; messages++ {
 		packet, err := s.read()
+		taken += len(packet)
 		switch {
 		case errors.Is(err, unix.EAGAIN):
 			return messages
@@ -96,6 +99,15 @@ func (s *sink) drain(t *tracker) (messages int) {
 		}
 	}
 	return messages
+}
+
+// waiting is the size of all the messages that wait, or more.
+func (s *sink) waiting() int {
+	size, err := unix.IoctlGetInt(s.fd, unix.SIOCINQ)
+	if err != nil { // it only listens as yet
+		return math.MaxInt
+	}
+	return size
 }
 
 // read takes a message whole, since its end, the environment, says what is

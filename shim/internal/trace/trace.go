@@ -6,6 +6,7 @@ package trace
 import (
 	"fmt"
 	"maps"
+	"runtime"
 	"sync"
 	"time"
 
@@ -17,6 +18,9 @@ import (
 // gather is how long events collect between two reads. To wake for each one
 // would cost a busy sandbox more than the reporting does.
 const gather = 20 * time.Millisecond
+
+// turn is how long the background reading keeps the lock, for which a kill may be waiting.
+const turn = 5 * time.Millisecond
 
 // Watcher follows one sandbox. A nil one does nothing.
 type Watcher struct {
@@ -67,7 +71,7 @@ func (w *Watcher) run() {
 	defer close(w.done)
 	for {
 		w.mu.Lock()
-		busy := w.drain()
+		busy := w.drainInTurns(turn)
 		w.tracker.flushDue(time.Now())
 		fds := []unix.PollFd{{Fd: int32(w.wake), Events: unix.POLLIN}, {Fd: int32(w.sink.fd), Events: unix.POLLIN}, {Fd: int32(w.debug.fd), Events: unix.POLLIN}}
 		closed, greeted, timeout := w.closed, w.sink.greeted, -1
@@ -89,15 +93,40 @@ func (w *Watcher) run() {
 
 func (w *Watcher) poke() { _, _ = unix.Write(w.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) }
 
-// drain takes in all that has been sent so far, and reports whether that was much.
-func (w *Watcher) drain() (busy bool) {
+// drain takes in all that has been sent so far, and little that a flood sends meanwhile.
+func (w *Watcher) drain() {
+	w.drainWith(func() int {
+		waiting := w.sink.waiting()
+		return w.sink.drain(w.tracker, func(taken int) bool { return taken <= waiting })
+	})
+}
+
+// drainInTurns lets go of the lock between two messages, once it has had it for that long.
+func (w *Watcher) drainInTurns(length time.Duration) (busy bool) {
+	began := time.Now()
+	goOn := func(int) bool {
+		if time.Since(began) >= length {
+			w.mu.Unlock()
+			runtime.Gosched()
+			w.mu.Lock()
+			began = time.Now()
+		}
+		return !w.closed
+	}
+	return w.drainWith(func() int { return w.sink.drain(w.tracker, goOn) })
+}
+
+// drainWith reads both streams, and reports whether they held much.
+func (w *Watcher) drainWith(drainSink func() (messages int)) (busy bool) {
 	for size, messages := 0, 0; ; {
+		// Between two turns the buffer may be full, and the pipe not empty.
+		wasFull := w.debug.fd != noFD && len(w.debug.buffer) == cap(w.debug.buffer)
 		n := w.debug.fill()
 		// Between the two: a process's birth is sent before any line about it.
-		messages += w.sink.drain(w.tracker)
+		messages += drainSink()
 		now := time.Now()
 		w.debug.parse(func(f filtered) { w.tracker.handleFiltered(f, now) })
-		if size += n; n == 0 || size > debugPipeSize {
+		if size += n; n == 0 && !wasFull || size > debugPipeSize || w.closed {
 			return messages > 64 || size > debugPipeSize/4
 		}
 	}
