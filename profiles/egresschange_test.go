@@ -78,7 +78,7 @@ func TestRuleRefusesOnlyWhatCouldChangeItsVerdict(t *testing.T) {
 		"/open/**": {
 			true: "/open /open/ /%6fpen/100%25.csv /open/caf%E9%C0.txt /open/https://a.test/x /open/a/../b /open/./a /open/v1...v2 /open/a%2Fb /open/%zz",
 			false: `/ /opener //open/a /./open/a /x/../open/a /open;a/b /open%2Fa /%256fpen/a /open/.. /open/a/../../b /open//../b /open/./../b /open/;a/../b
-				/open/a%2Fb/../../c /open/%2e%2E/b /open/%252e%252e/b /open/..;/b /open/..%2fb /open/..\b /open/..%00a/b /open/..%20/b /open/.%09./b
+				/open/a%2Fb/../../c /open/%2e%2E/b /open/%252e%252e/b /open/..;/b /open/..%2fb /open/..\b /open/..%00a/b /open/.%00./admin /open/%00.%2500./b /open/%2%00e./b /open/..%20/b /open/.%09./b
 				/open/%c0%ae%c0%ae/b /open/..%c0%afb /open/%e0%80%ae./b /open/%u002e%u002e/b /open/%ef%bc%8e%ef%bc%8e/b /open/..%ff/b /open/%25252525252e./b`,
 		},
 		"/m/*/info": {true: "/m/a/info /m/100%25/info/ /m/caf%E9/info", false: "/m//info /m/./info /m/../info /m/a%2Fb/info /m/a%252Fb/info /m/a#/info /m/a/b/info /m/a%0A/info"},

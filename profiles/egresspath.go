@@ -24,10 +24,16 @@ type reading struct {
 	descends, isSingle bool
 }
 
+// readSegment allows for servers that end a name at a NUL, and for those that skip it.
 func readSegment(raw string) reading {
-	text := raw
+	found := readDecoded(raw, unescape)
+	skipping := readDecoded(raw, func(text string) string { return strings.ReplaceAll(unescape(text), "\x00", "") })
+	return reading{max(found.ups, skipping.ups), found.descends && skipping.descends, found.isSingle && skipping.isSingle}
+}
+
+func readDecoded(text string, decode func(string) string) reading {
 	for round := 0; ; round++ {
-		decoded := norm.NFKC.String(shorten(unescape(text)))
+		decoded := norm.NFKC.String(shorten(decode(text)))
 		if decoded == text {
 			break
 		}
