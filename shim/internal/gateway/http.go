@@ -57,7 +57,12 @@ func explainTLS(err error) error {
 
 // refuseRequest records why a request goes no further, and words that as a reply.
 func (s *session) refuseRequest(err error) (status int, text string) {
-	refused := s.gateway.refuse(s.to, explainTLS(err))
+	var refused refusal
+	if known, ok := errors.AsType[*recorded](err); ok {
+		refused = known.refusal
+	} else {
+		refused = s.gateway.refuse(s.to, explainTLS(err))
+	}
 	status, text = http.StatusForbidden, "bellglass blocked this request to "+s.to.Host+" ("+refused.Error()+")"
 	switch {
 	case refused.verdict == wire.Failed:

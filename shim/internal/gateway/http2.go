@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"log"
@@ -17,7 +16,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/bellglass/bellglass/internal/wire"
 )
@@ -38,7 +36,11 @@ var connectionHeaders = []string{"Connection", "Keep-Alive", "Proxy-Connection",
 type streams struct {
 	*session
 	encrypted bool
-	transport *http.Transport
+	// forBodies uses a connection in HTTP/1 only once: a server that leaves a body
+	// unread would join the next request, and its secret, to that body.
+	transport, forBodies *http.Transport
+	// work counts handlers and dials, either of which may have a decision to record.
+	work tasks
 }
 
 // serveHTTP2 serves client, which is the session or TLS over it, to its end.
@@ -51,15 +53,8 @@ func (s *session) serveHTTP2(client net.Conn, encrypted bool) {
 	protocols.SetHTTP2(encrypted)
 	protocols.SetUnencryptedHTTP2(!encrypted)
 	h := &streams{session: s, encrypted: encrypted}
-	h.transport = &http.Transport{
-		Protocols: &protocols, DisableCompression: true, MaxConnsPerHost: maxStreams, MaxResponseHeaderBytes: 4 * maxHeaders,
-		TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: time.Minute, HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: streamBuffer},
-		// Whatever the request says, this is the only place that it can go.
-		DialContext: func(context.Context, string, string) (net.Conn, error) { return s.connectTied() },
-	}
-	if encrypted {
-		h.transport.TLSClientConfig = &tls.Config{RootCAs: s.gateway.dialer.roots()}
-	}
+	h.transport, h.forBodies = h.newTransport(&protocols), h.newTransport(&protocols)
+	h.forBodies.MaxIdleConnsPerHost = -1 // unlike DisableKeepAlives, this spares HTTP/2
 	server := &http.Server{
 		Handler: h, Protocols: &protocols, MaxHeaderBytes: maxHeaders, DisableGeneralOptionsHandler: true,
 		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxHeaders},
@@ -67,35 +62,14 @@ func (s *session) serveHTTP2(client net.Conn, encrypted bool) {
 		ErrorLog:    log.New(io.Discard, "", 0),
 	}
 	_ = server.Serve(&oneConnection{conn: client, done: s.ctx.Done()}) // always ends in an error
-}
-
-func (s *session) connectTied() (net.Conn, error) {
-	if refused := s.takeSlot(s.gateway.outgoing, "too many connections to servers"); refused != nil {
-		return nil, refused
-	}
-	ctx, end := context.WithCancel(s.ctx)
-	context.AfterFunc(ctx, func() { s.gateway.outgoing.release(s) })
-	server, err := s.connect(ctx)
-	if err != nil {
-		end()
-		return nil, err
-	}
-	server.bottom().resetOnClose(false) // each request marks its own end
-	return &tiedConn{server, end}, nil
-}
-
-// tiedConn closes with its session at the latest.
-type tiedConn struct {
-	net.Conn
-	end context.CancelFunc
-}
-
-func (c *tiedConn) Close() error {
-	defer c.end()
-	return c.Conn.Close()
+	h.work.finish()
 }
 
 func (h *streams) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	if !h.work.begin() {
+		panic(http.ErrAbortHandler)
+	}
+	defer h.work.done()
 	reject := func(err error) {
 		status, text := h.refuseRequest(err)
 		http.Error(w, text, status)
@@ -110,10 +84,14 @@ func (h *streams) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 		reject(err)
 		return
 	}
+	transport := h.transport
+	if h.encrypted && r.length != 0 {
+		transport = h.forBodies
+	}
 	var reached atomic.Bool
 	var replying sync.Mutex // guards final, and w until that is set
 	var final bool
-	reply, err := h.transport.RoundTrip(h.prepare(in, r).WithContext(httptrace.WithClientTrace(in.Context(), &httptrace.ClientTrace{
+	reply, err := transport.RoundTrip(h.prepare(in, r).WithContext(httptrace.WithClientTrace(in.Context(), &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { reached.Store(true) },
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
 			replying.Lock()
