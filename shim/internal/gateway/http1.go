@@ -3,7 +3,6 @@ package gateway
 import (
 	"bufio"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +15,8 @@ import (
 	"github.com/bellglass/bellglass/internal/wire"
 )
 
-// dialogue carries a session in HTTP/1, over one connection to the server. Each
-// request is judged and goes on as it came, but for prepare's edits.
+// dialogue carries a session in HTTP/1, over one connection to the server at a
+// time. Each request is judged and goes on as it came, but for prepare's edits.
 type dialogue struct {
 	*session
 	client    link
@@ -26,10 +25,15 @@ type dialogue struct {
 	// These are set once a request has been allowed.
 	toServer *bufio.Writer
 	replies  *replies
+	// release frees what the session holds for the connection to the server.
+	release context.CancelFunc
+	// inBody is set while a body is carried, and spent once that connection must
+	// carry no further request.
+	inBody, spent bool
 }
 
 func (s *session) serveHTTP1(client link, encrypted bool) {
-	d := &dialogue{session: s, client: client, encrypted: encrypted}
+	d := &dialogue{session: s, client: client, encrypted: encrypted, release: func() {}}
 	d.requests = bufio.NewReader(readerFunc(d.readClient))
 	var err error
 	for err == nil {
@@ -58,7 +62,11 @@ func (d *dialogue) readClient(p []byte) (int, error) {
 	if d.toServer != nil && d.toServer.Flush() != nil {
 		return 0, errUnheard
 	}
-	return d.client.Read(p)
+	n, err := d.client.Read(p)
+	if d.inBody && d.replies.begun.Load() {
+		d.spent = true // the server has answered without this part
+	}
+	return n, err
 }
 
 // carryRequest returns what ends the client's side of the dialogue, if anything.
@@ -71,6 +79,12 @@ func (d *dialogue) carryRequest() error {
 	followed := d.awaitReply()
 	if err != nil {
 		return err
+	}
+	// Once track is lost, the server may take a request for data, and its secret too.
+	if _, inspected := d.gateway.Policy.Hosts[d.to.Host]; d.spent || inspected && !followed {
+		if err := d.leaveServer(followed); err != nil {
+			return err
+		}
 	}
 	r := h.request()
 	if err = d.admit(r); err == nil && d.replies == nil {
@@ -86,11 +100,13 @@ func (d *dialogue) carryRequest() error {
 	if h.writeTo(d.toServer) != nil {
 		return errUnheard
 	}
+	d.spent, d.inBody = d.spends(r), true
 	if r.length == chunked {
 		err = d.carryChunks(r)
 	} else {
 		err = d.carryBytes(r.length)
 	}
+	d.inBody = false
 	if err == nil && r.webSocket && !d.awaitReply() && d.replies.switched {
 		return pump(d.toServer, d.requests)
 	}
@@ -104,29 +120,6 @@ func (d *dialogue) awaitReply() bool {
 	}
 	_ = d.toServer.Flush() // if the server has gone, the replies tell
 	return d.replies.await()
-}
-
-func (d *dialogue) reachServer() error {
-	if err := d.dialServer(); err != nil {
-		return err
-	}
-	server := d.server
-	if d.encrypted {
-		ctx, cancel := context.WithTimeout(d.ctx, dialTimeout)
-		defer cancel()
-		verified := secure(tls.Client, server, &tls.Config{ServerName: d.to.Host, RootCAs: d.gateway.dialer.roots(), NextProtos: []string{nameOfHTTP1}})
-		if err := verified.HandshakeContext(ctx); err != nil {
-			d.server.bottom().reset()
-			d.server = nil
-			if refused, ok := errors.AsType[*refusal](explainTLS(err)); ok {
-				return refused
-			}
-			return failure("the server broke off TLS")
-		}
-		server = verified
-	}
-	d.toServer, d.replies = bufio.NewWriter(server), d.followReplies(d.client, server)
-	return nil
 }
 
 // prepare makes the edits that docs/egress.md lists.

@@ -113,7 +113,8 @@ func (s *session) authority(r request) string {
 func (s *session) withholds(header string) bool {
 	rules, inspected := s.gateway.Policy.Hosts[s.to.Host]
 	isItsOwn := func(secret profiles.Secret) bool { return strings.EqualFold(secret.Header, header) }
-	return inspected && (isForwarding(header) || slices.ContainsFunc(rules.Secrets, isItsOwn))
+	mimicsFraming := isFraming(foldName(header)) && !isFraming(header)
+	return inspected && (isForwarding(header) || mimicsFraming || slices.ContainsFunc(rules.Secrets, isItsOwn))
 }
 
 // secrets yields the headers to add, which are none without TLS.

@@ -25,9 +25,14 @@ const (
 type turn struct {
 	speaker role
 	text    string
+	// spends is set on a reply or body after which the gateway, if it reads the
+	// requests, takes the next to a new connection.
+	spends bool
 }
 
-func (s *script) say(speaker role, text string) { s.turns = append(s.turns, turn{speaker, text}) }
+func (s *script) say(speaker role, text string) {
+	s.turns = append(s.turns, turn{speaker: speaker, text: text})
+}
 
 // dice make scripts. None holds what docs/egress.md lists as changed on the way.
 type dice struct{ *rand.Rand }
@@ -138,7 +143,10 @@ func (d dice) httpScript(table bool) (s script) {
 		method := d.pick("GET", "HEAD", "POST", "POST", "PUT", "DELETE", "PROPFIND", "lower")
 		head, body := d.request(method, d.pick("HTTP/1.1", "HTTP/1.1", "HTTP/1.0"), table)
 		reply, last := d.reply(method)
-		if more = !last; d.oneIn(4) { // an early reply
+		// No request to a host with a table may follow a body in a reply to HEAD.
+		more = !last && (!table || !strings.HasPrefix(reply, "HTTP/1.0"))
+		early := d.oneIn(4)
+		if early {
 			s.say(theClient, head)
 			s.say(theServer, reply)
 			s.say(theClient, body)
@@ -146,6 +154,7 @@ func (d dice) httpScript(table bool) (s script) {
 			s.say(theClient, head+body)
 			s.say(theServer, reply)
 		}
+		s.turns[len(s.turns)-1].spends = body != "" && (table || early)
 	}
 	return d.end(s)
 }

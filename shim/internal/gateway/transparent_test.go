@@ -56,16 +56,25 @@ func TestStreamsPassAsTheyWouldDirectly(t *testing.T) {
 func (r *rig) perform(s script, way route, tcp *net.TCPConn) string {
 	served := make(chan string)
 	go func() {
-		_ = r.mock.(*net.TCPListener).SetDeadline(time.Now().Add(waitLimit))
-		conn, err := r.mock.Accept()
-		if err != nil {
+		server := actor{role: theServer}
+		accept := func() error {
+			_ = r.mock.(*net.TCPListener).SetDeadline(time.Now().Add(waitLimit))
+			conn, err := r.mock.Accept()
+			if err != nil {
+				return err
+			}
+			_ = conn.SetDeadline(time.Now().Add(waitLimit))
+			if server.tcp = conn.(*net.TCPConn); way.encrypted {
+				server.tls = tls.Server(&server, r.serverTLS)
+			}
+			return nil
+		}
+		if carried := tcp.RemoteAddr().String() != r.mock.Addr().String(); carried && (way.table || !way.encrypted) {
+			server.acceptNext = accept
+		}
+		if err := accept(); err != nil {
 			served <- err.Error()
 			return
-		}
-		_ = conn.SetDeadline(time.Now().Add(waitLimit))
-		server := actor{role: theServer, tcp: conn.(*net.TCPConn)}
-		if way.encrypted {
-			server.tls = tls.Server(&server, r.serverTLS)
 		}
 		served <- server.play(s)
 	}()
@@ -83,6 +92,8 @@ type actor struct {
 	tcp     *net.TCPConn
 	tls     *tls.Conn
 	tcpEnds bool
+	// acceptNext is set for a server whose requests the gateway reads.
+	acceptNext func() error
 }
 
 func (a *actor) Read(p []byte) (int, error) {
@@ -104,6 +115,17 @@ func (a *actor) play(s script) (heard string) {
 		heard += fmt.Sprintf("  the %s heard %d bytes, %.4x, %.200q%s\n", a.role, len(bytes), sha256.Sum256(bytes), bytes, how)
 	}
 	for i, turn := range s.turns {
+		if i > 0 && s.turns[i-1].spends && a.acceptNext != nil {
+			rest, err := io.ReadAll(stream)
+			_ = a.tcp.Close()
+			if err = errors.Join(err, a.acceptNext()); err != nil || len(rest) > 0 {
+				note(rest, fmt.Sprint(" on a spent connection, then ", err))
+				return heard
+			}
+			if a.tls != nil {
+				stream = a.tls
+			}
+		}
 		if turn.text == "" {
 			continue // an empty write could be the one call that hears of a reset
 		}
