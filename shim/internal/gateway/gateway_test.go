@@ -284,7 +284,9 @@ func TestUpstreamProxy(t *testing.T) {
 				return
 			}
 			assert.Equal(t, "the proxy's request", got, "CONNECT "+c.asked+" Basic czNjcmV0LW9mLXRoZS10ZXN0")
-			r.resolveTo(publicAddress)
+			if c.proxy.Resolves { // and so no session has read the resolver
+				r.resolveTo(publicAddress)
+			}
 			conn, _, err := r.dialer.dial(t.Context(), c.proxy.Bypass[0])
 			assert.NoError(t, err)
 			assert.NoError(t, conn.Close())
