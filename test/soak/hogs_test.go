@@ -24,7 +24,7 @@ var hogKinds = []struct{ name, script string }{
 	{"Node's buffers", `node -e 'for (const l = [];;) l.push(Buffer.alloc(1 << 20, 1))'`},
 	{"Node's heap", `node --max-old-space-size=4000 -e 'for (const l = [];;) l.push(new Array(1000).fill(l.length))'`},
 	{"eight processes", `for i in 1 2 3 4 5 6 7 8; do python3 -c 'import time; b = b"x" * (60 << 20); time.sleep(999)' & done; wait`},
-	{"many small processes", `while :; do sh -c 'x=$(seq 400000); sleep 999' & sleep 0.02; done`},
+	{"many small processes", `while :; do guest hold 6 >/dev/null & sleep 0.02; done`},
 	{"a pipeline", `tail /dev/zero | cat`},
 	{"a file in memory", `python3 -c 'import os, time
 f = os.memfd_create("hog")
@@ -60,12 +60,12 @@ func TestSandboxAndBystanderSurviveEveryHog(t *testing.T) {
 
 	for i := range *hogs {
 		kind := hogKinds[i%len(hogKinds)]
-		got, err := resultOf(r.call(id, kind.script, "--timeout=50s").Run())
+		got, err := resultOf(r.call(id, kind.script, "--timeout=110s").Run())
 		r.check(err)
 		if got.Reason != sandbox.OutOfMemory || got.ExitCode != statusKilled || got.MemoryKills != 1 || !got.SandboxRunning {
 			t.Fatalf("hog %d (%s) ended as %+v", i, kind.name, got)
 		}
-		got, err = resultOf(r.call(id, "cat /tmp/file; cat /proc/[0-9]*/comm | grep -cE 'python|node|tail|sleep'; exit 137").Run())
+		got, err = resultOf(r.call(id, "cat /tmp/file; cat /proc/[0-9]*/comm | grep -cE 'python|node|tail|guest'; exit 137").Run())
 		r.check(err)
 		if got.Reason != sandbox.Exited || got.MemoryKills != 0 || got.Output != "kept\n1\n" {
 			t.Fatalf("the call after hog %d (%s) ended as %+v", i, kind.name, got)
