@@ -61,10 +61,7 @@ func TestLinkCountsOnlyInRootsFolder(t *testing.T) {
 func TestProcLinkMustLeadWhereItsTextDoes(t *testing.T) {
 	dir := t.TempDir()
 	process := exec.Command("cat")
-	process.Dir, process.SysProcAttr = dir, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}
-	if os.Geteuid() != 0 {
-		process.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-	}
+	process.Dir, process.SysProcAttr = dir, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWUSER}
 	in, err := process.StdinPipe()
 	assert.NoError(t, errors.Join(err, process.Start()))
 	defer func() { _, _ = in.Close(), process.Wait() }()
