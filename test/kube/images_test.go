@@ -20,10 +20,12 @@ containers:
 	pods := []manifest{ordinary.UnderRunc(), ordinary}
 	n.Start(pods...)
 
-	for _, pod := range pods {
+	// gVisor checks the owner before the mount.
+	refusals := []string{"Read-only file system", "Permission denied"}
+	for i, pod := range pods {
 		// Each container starts from the image, whatever its neighbour wrote.
 		n.Shell(pod.Name+"/a", harness.LayeredWork).Prints(t, "ok")
 		n.Shell(pod.Name+"/b", harness.LayeredWork).Prints(t, "ok")
-		n.Shell(pod.Name+"/frozen", "cat main; touch main").Fails(t, "image", "Permission denied")
+		n.Shell(pod.Name+"/frozen", "cat main; touch main").Fails(t, "image", refusals[i])
 	}
 }
