@@ -5,12 +5,14 @@ package soak
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/pkg/cio"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -70,8 +72,16 @@ func TestFullAuditFolder(t *testing.T) {
 	refused := r.container(r.newID(), "true")
 	_, err := r.run(ctx, refused)
 	wantRefusal(err)
-	// A command this long overflows the log's last page.
-	_, err = r.exec(ctx, task, r.newID(), strings.Repeat(" ", 8<<10))
+	// The log has a little room in hand, which a few long commands use up.
+	for range 16 {
+		id := r.newID()
+		if _, err = r.exec(ctx, task, id, strings.Repeat(" ", 8<<10)); err != nil {
+			break
+		}
+		if !slices.ContainsFunc(r.AuditRecords(t), func(record audit.Record) bool { return record.Event == audit.Exec && record.Exec == id }) {
+			t.Errorf("%s ran with no record", id)
+		}
+	}
 	wantRefusal(err)
 
 	leave(64)
