@@ -12,7 +12,6 @@ type EgressOverrides struct {
 	Secrets []HostSecret
 }
 
-// toml ends the settings, so it may hold tables.
 func (o EgressOverrides) toml() string {
 	if len(o.Secrets) == 0 {
 		return ""

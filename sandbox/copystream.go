@@ -23,9 +23,6 @@ const (
 	copyTimeout = 10 * time.Minute
 	// copyGrace is the time that an inside half has to clean up after its stream is cut.
 	copyGrace = 10 * time.Second
-	// statusCopyFailed is that of an inside half that has said what is wrong, and
-	// has not crashed.
-	statusCopyFailed = 1
 )
 
 var errCopyTimeout = fault.Failf("copy less at a time", "the copy took more than %s", copyTimeout)
@@ -116,7 +113,7 @@ func (c *Client) runCopier(ctx context.Context, id string, cmd Command) error {
 		return err
 	case result.Error != "":
 		return fmt.Errorf("cannot copy: %s", result.Error)
-	case result.ExitCode != statusCopyFailed && len(result.Denied) > 0:
+	case result.ExitCode != statusDeclined && len(result.Denied) > 0:
 		return fault.Failf("add them to syscalls.allow", "cannot copy: the profile denies calls that it makes: %s", strings.Join(slices.Sorted(maps.Keys(result.Denied)), ", "))
 	default:
 		return fault.Failf("check the path; only scratch, such as /tmp, and writable mounts take files", "cannot copy: in the sandbox, %s", complaint)

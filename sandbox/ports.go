@@ -6,7 +6,6 @@ import (
 	"net/netip"
 
 	"github.com/bellglass/bellglass/profiles"
-	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
 // Port is a TCP port of a sandbox that the host can reach. The server inside may
@@ -33,7 +32,7 @@ func (p Port) String() string {
 	return fmt.Sprintf("%s:%d:%d", address, p.Host, p.Inside)
 }
 
-func addPorts(_ *task.Request, changes *profiles.Overrides, ports []Port) error {
+func addPorts(changes *profiles.Overrides, ports []Port) error {
 	for _, asked := range ports {
 		port, err := profiles.ParsePort(asked.String())
 		if err != nil {

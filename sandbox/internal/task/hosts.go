@@ -3,7 +3,6 @@ package task
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"time"
 
 	containerd "github.com/containerd/containerd/v2/client"
@@ -57,8 +56,7 @@ func (box *Container) ChangeHosts(ctx context.Context, change wire.HostsChange) 
 
 // awaitHosts returns once no answer can be missed. Its channel is closed if none comes.
 func (c *Client) awaitHosts(ctx context.Context, id string) (<-chan *wire.Hosts, error) {
-	filter := func(topic string) string { return fmt.Sprintf("namespace==%q,topic==%q", c.Namespace, topic) }
-	envelopes, failed := c.api.Subscribe(ctx, filter(wire.HostsTopic), filter(echoTopic))
+	envelopes, failed := c.api.Subscribe(ctx, c.topicFilter(wire.HostsTopic), c.topicFilter(echoTopic))
 	answer, heard := make(chan *wire.Hosts, 1), make(chan struct{}, 1)
 	go func() {
 		defer close(answer)

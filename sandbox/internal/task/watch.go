@@ -30,10 +30,14 @@ type watch struct {
 	verdict chan *wire.Outcome
 }
 
+func (c *Client) topicFilter(topic string) string {
+	return fmt.Sprintf("namespace==%q,topic==%q", c.Namespace, topic)
+}
+
 func (box *Container) watch(ctx context.Context, processID string) *watch {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w := &watch{box: box, processID: processID, stop: stop, verdict: make(chan *wire.Outcome, 1)}
-	filter := func(topic string) string { return fmt.Sprintf("namespace==%q,topic==%q", box.client.Namespace, topic) }
+	filter := box.client.topicFilter
 	envelopes, failed := box.client.api.Subscribe(ctx, filter(wire.Topic), filter(markTopic), filter(runtime.TaskExitEventTopic))
 	go func() {
 		defer close(w.verdict)

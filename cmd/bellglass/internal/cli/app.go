@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -28,16 +27,15 @@ var errVerdict = cli.Exit("", statusVerdict)
 
 // commands lists every command, in the order of the help.
 func commands() []*cli.Command {
-	return slices.Concat([]*cli.Command{
+	return []*cli.Command{
 		installCommand(), uninstallCommand(), nodeAgentCommand(),
 		usesContainerd(doctorCommand()), usesContainerd(verifyCommand()),
 		usesContainerd(pullCommand()), usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
 		usesContainerd(logsCommand()), usesContainerd(killCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
-	}, egressCommands(), []*cli.Command{
-		volumeCommand(), usesContainerd(learnCommand()),
+		usesContainerd(allowCommand()), volumeCommand(), usesContainerd(learnCommand()),
 		readsAuditLog(auditCommand()), readsAuditLog(whyCommand()),
 		explainCommand(), profileCommand(),
-	})
+	}
 }
 
 // App describes the command, for Run and for the man pages and completions.

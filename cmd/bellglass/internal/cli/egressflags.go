@@ -52,6 +52,3 @@ func parseSecret(text string) (s sandbox.Secret, ok bool) {
 	}
 	return s, s.Host != "" && s.File != ""
 }
-
-// egressCommands change a running sandbox's hosts.
-func egressCommands() []*cli.Command { return []*cli.Command{usesContainerd(allowCommand())} }
