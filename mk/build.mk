@@ -37,12 +37,14 @@ $(STATIC_CLI): has-cgo
 
 # These are never run, so they go without what is slowest to compile.
 ARM64_BUILD := GOARCH=arm64 $(GO) build -gcflags 'all=-N -l -dwarf=false' -ldflags -s -o .tools/arm64/bin/
+# Go's cache keeps what pkg-config said, which may name another checkout. CGO_LDFLAGS is part of its key.
+ARM64_SECCOMP := PKG_CONFIG_LIBDIR=$(CURDIR)/.tools/arm64/lib/pkgconfig CGO_LDFLAGS=-L$(CURDIR)/.tools/arm64/lib
 
 build-arm64: has-cgo ## Check that the four programs compile and link for arm64
 	@$(NEED) gcc-aarch64-linux-gnu:aarch64-linux-gnu-gcc libc6-dev-arm64-cross:/usr/include/aarch64-linux-gnu/bits
 	@$(PROVIDE) libseccomp-arm64
 	CGO_ENABLED=0 $(ARM64_BUILD) $(addprefix ./cmd/,$(notdir $(SHIM) $(PROBE) $(INIT)))
-	CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc PKG_CONFIG_LIBDIR=$(CURDIR)/.tools/arm64/lib/pkgconfig $(ARM64_BUILD) ./cmd/bellglass
+	CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc $(ARM64_SECCOMP) $(ARM64_BUILD) ./cmd/bellglass
 
 cli-reference: has-cgo ## Regenerate docs/cli.md from the commands' help
 	$(GO) run ./cmd/bellglass/internal/manual docs/cli.md
