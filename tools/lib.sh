@@ -86,3 +86,23 @@ need() {
 	say "installing ${packages[*]}"
 	with_apt install -y --no-install-recommends --no-remove "${packages[@]}"
 }
+
+# from_conda PACKAGE=VERSION PROGRAM... puts conda-forge's build of each program in $OUT/bin.
+from_conda() {
+	local program
+	micromamba create --yes --prefix "$PWD/env" --override-channels --channel conda-forge "$1"
+	for program in "${@:2}"; do
+		install -D "env/bin/$program" "$OUT/bin/$program"
+	done
+}
+
+# ready_or_built PROGRAM VERSION PACKAGE takes a program from conda-forge, or builds
+# it from its Go package where there is no micromamba. That uses the project's Go,
+# since a linter reads only code as new as the Go that built it.
+ready_or_built() {
+	if command -v micromamba >/dev/null; then
+		from_conda "$1=$2" "$1"
+	else
+		GO_BINARY=$(go -C "$ROOT" env GOROOT)/bin/go GOBIN=$OUT/bin CGO_ENABLED=0 go install -v "$3@v$2"
+	fi
+}

@@ -2,6 +2,5 @@
 TAKES='30 seconds'
 
 build() {
-	GO_BINARY=$(go -C "$ROOT" env GOROOT)/bin/go GOBIN=$OUT/bin CGO_ENABLED=0 \
-		go install -v github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+	ready_or_built actionlint 1.7.12 github.com/rhysd/actionlint/cmd/actionlint
 }

@@ -1,10 +1,6 @@
-# The linter. It reads only code as new as the Go that built it, so it is built
-# with the project's.
-TAKES='3 minutes'
+# The linter.
+TAKES='10 seconds, or 3 minutes without micromamba'
 
 build() {
-	local goroot
-	goroot=$(go -C "$ROOT" env GOROOT)
-	GO_BINARY=$goroot/bin/go GOBIN=$OUT/bin CGO_ENABLED=0 \
-		go install -v github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	ready_or_built golangci-lint 2.12.2 github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 }
