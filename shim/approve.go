@@ -7,6 +7,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/internal/wire/inside"
 	"github.com/bellglass/bellglass/shim/internal/validator"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -17,7 +18,7 @@ import (
 func (c *container) approve(ctx context.Context, hardened *specs.Process, r audit.Record) []wire.Denial {
 	r.Profile, r.Args = c.sandbox.profile.Name, hardened.Args
 	isPause := r.Event == audit.Create && c.hardened.Role == spec.Pause
-	for args := hardened.Args; args != nil && !isPause; args = wire.Spawned(args) {
+	for args := hardened.Args; args != nil && !isPause; args = inside.Started(args) {
 		if reasons := validator.Check(ctx, c.sandbox.config.Validator, validator.Input{
 			Action: r.Event, Origin: r.Origin, Image: c.image, Profile: r.Profile,
 			Args: args, Cwd: hardened.Cwd, UID: hardened.User.UID, GID: hardened.User.GID,

@@ -82,7 +82,7 @@ func (v *verdict) checkListed(p *specs.Process, container *Result) {
 		}
 		if listed = true; command.Accepts(p.Args[1:]) {
 			p.Args[0] = listedPath
-			v.checkListed(&specs.Process{Args: wire.Spawned(p.Args), Cwd: p.Cwd, Env: p.Env}, container)
+			v.checkListed(&specs.Process{Args: inside.Started(p.Args), Cwd: p.Cwd, Env: p.Env}, container)
 			return
 		}
 	}

@@ -2,8 +2,6 @@ package wire
 
 import (
 	"path"
-
-	"github.com/bellglass/bellglass/internal/wire/inside"
 )
 
 // Program is one of the static programs that are shipped beside the CLI, to be
@@ -19,7 +17,3 @@ const (
 
 // Inside is the program's path in a container that carries it.
 func (p Program) Inside() string { return path.Join("/.bellglass", string(p)) }
-
-// Spawned returns the end of args that Init would start, or nil. The
-// shim judges that command as if it had been asked to start it.
-func Spawned(args []string) []string { return inside.Started(args) }

@@ -39,7 +39,8 @@ func IsLine(args []string) bool {
 	return len(args) == 3 && path.Base(args[0]) == "sh" && args[1] == "-c"
 }
 
-// Started returns the end of args that Init would start, or nil.
+// Started returns the end of args that Init would start, or nil. The shim
+// judges that command as if it had been asked to start it.
 func Started(args []string) []string {
 	if len(args) > 2 && IsInit(args) && (args[1] == Spawn || args[1] == Serve || args[1] == Shell) {
 		return args[2:]

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/shim/internal/gateway"
@@ -42,8 +43,7 @@ type blockedHost struct {
 
 func (b *blockedHosts) add(e gateway.Event) {
 	host := blockedHost{name: safetext.Line(clipName(e.Host)), at: e.At}
-	labels := strings.Split(host.name, ".")
-	host.domain = strings.Join(labels[max(0, len(labels)-2):], ".")
+	host.domain = audit.Domain(host.name)
 	if e.Port != 0 {
 		host.name = profiles.Destination{Host: host.name, Port: e.Port}.String()
 	}

@@ -158,7 +158,7 @@ func (r Report) String() string {
 
 // asTyped leaves out the helper of exec --shell, which becomes the command.
 func asTyped(args []string) []string {
-	if command := wire.Spawned(args); command != nil && args[1] == inside.Shell {
+	if command := inside.Started(args); command != nil && args[1] == inside.Shell {
 		return command
 	}
 	return args
