@@ -14,10 +14,10 @@ import (
 // cannot have it: a port on the host serves one sandbox only.
 const publishKey = "publish"
 
-const (
-	maxPorts = 64
-	portForm = "write [ADDR:]HOSTPORT:PORT, such as 8080:80 or 0.0.0.0:8080:80"
-)
+// MaxPorts is how many ports one sandbox may serve.
+const MaxPorts = 64
+
+const portForm = "write [ADDR:]HOSTPORT:PORT, such as 8080:80 or 0.0.0.0:8080:80"
 
 // Port is a TCP port of a sandbox, and where the host serves it.
 type Port struct {
@@ -63,8 +63,8 @@ func ParsePort(text string) (Port, error) {
 
 // CheckPorts refuses a list that no host could serve.
 func CheckPorts(ports []Port) error {
-	if len(ports) > maxPorts {
-		return fault.Refusef("publish fewer", "more than %d ports are published", maxPorts)
+	if len(ports) > MaxPorts {
+		return fault.Refusef("publish fewer", "more than %d ports are published", MaxPorts)
 	}
 	for i, port := range ports {
 		if slices.ContainsFunc(ports[:i], port.overlaps) {

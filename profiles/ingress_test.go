@@ -39,7 +39,7 @@ func TestCheckPorts(t *testing.T) {
 	assert.NoError(t, CheckPorts(portsOf(t, "1:80", "2:80", "127.0.0.2:1:80", "[::]:1:80")))
 	wantError(t, CheckPorts(portsOf(t, "1:80", "1:81")), "port 1 of the host is published twice")
 	wantError(t, CheckPorts(portsOf(t, "1:80", "0.0.0.0:1:80")), "published twice")
-	wantError(t, CheckPorts(make([]Port, maxPorts+1)), fmt.Sprint("more than ", maxPorts))
+	wantError(t, CheckPorts(make([]Port, MaxPorts+1)), fmt.Sprint("more than ", MaxPorts))
 }
 
 func TestOnlySettingsPublish(t *testing.T) {

@@ -18,6 +18,7 @@ type Profile struct {
 	Syscalls          seccomp.Policy
 	Mounts            Mounts
 	Egress            Egress
+	Ingress           Ingress
 	Commands          Commands
 	Audit             Audit
 	// Ports come from Selection.Settings alone. They are no part of TOML or Digest.

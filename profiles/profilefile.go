@@ -22,6 +22,7 @@ func (p *Profile) apply(file value, config *Config) error {
 		"limits":      p.Limits.read,
 		"scratch":     p.Scratch.read,
 		"egress":      p.Egress.read(&config.Egress),
+		"ingress":     p.Ingress.read,
 		"commands":    p.Commands.read,
 		"audit":       p.Audit.read,
 		"syscalls":    func(v value) error { return readSyscalls(&p.Syscalls, v) },

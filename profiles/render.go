@@ -51,6 +51,7 @@ func (p *Profile) TOML() []byte {
 
 	section("audit")
 	set("syscalls", tomltext.Quote(string(p.Audit.Syscalls)))
+	out.WriteString(p.Ingress.toml())
 	out.WriteString(p.Egress.toml())
 	return out.Bytes()
 }

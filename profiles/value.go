@@ -134,6 +134,7 @@ var homeOfKey = map[string]string{
 	"may_request": underEgress, "allow_private": underEgress, "max_connections": underEgress, "idle_timeout": underEgress,
 	"requests": underHost, "max_request": underHost, "secrets": underHost,
 	"nameservers": underWayOut, "ca_file": underWayOut, "proxy": underWayOut,
+	"ingress": inProfile, "ports": "under [ingress] in a profile file",
 	"validator": "in config.toml, as a table of its own",
 }
 

@@ -13,17 +13,17 @@ const cannotPublish = "cannot publish ports"
 // sandboxPorts is a sandbox's way in. The zero value is none.
 type sandboxPorts struct{ publisher *ports.Publisher }
 
-// publishPorts takes the host's ports, and makes the link by which they reach
+// publishPorts takes the ports, on the host or in the engine's network, and makes the link by which they reach
 // the sandbox. That shares the gateway's namespace, if there is one.
 func (c *container) publishPorts(context.Context) error {
-	if len(c.hardened.Ports) == 0 {
+	if !c.hardened.Serves() {
 		return nil
 	}
 	box, namespace := c.sandbox, ""
 	if box.runtime.Networked {
 		namespace = spec.NetworkPath(c.bundle)
 	}
-	publisher, err := ports.Publish(c.hardened.Ports, namespace)
+	publisher, err := ports.Publish(c.hardened.Ports, c.hardened.Ingress, namespace)
 	if err != nil {
 		return because(cannotPublish, err)
 	}

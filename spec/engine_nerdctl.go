@@ -2,8 +2,6 @@ package spec
 
 import (
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -139,29 +137,5 @@ func (n nerdctl) leaveNetwork() {
 		}
 	}
 	n.out.Annotations[nerdctlNetworks] = `["none"]`
-	switch published, err := n.publishesPorts(); {
-	case err != nil:
-		n.refuse(wire.RuleNetwork, "cannot tell whether ports are published: "+err.Error(), "remove the container and create it again")
-	case published:
-		n.refuse(wire.RuleNetwork, "published ports were requested, but only bellglass itself can publish one",
-			"drop -p and -P; use 'bellglass start -p', or nerdctl exec to talk to a server inside")
-	}
-}
-
-// publishesPorts looks in both places where nerdctl versions keep the list.
-func (n nerdctl) publishesPorts() (bool, error) {
-	var config struct{ PortMappings []json.RawMessage }
-	if list := n.in.Annotations[nerdctlPorts]; list != "" {
-		if err := json.Unmarshal([]byte(list), &config.PortMappings); err != nil || len(config.PortMappings) > 0 {
-			return true, err
-		}
-	}
-	data, err := n.Host.ReadFile(filepath.Join(n.stateDir, "network-config.json"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &config)
-	}
-	return len(config.PortMappings) > 0, err
+	n.publishOnHost()
 }

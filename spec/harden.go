@@ -64,6 +64,8 @@ type Result struct {
 	Egress *Egress
 	// Ports are served on the host, through the network at NetworkPath.
 	Ports []profiles.Port
+	// Ingress reaches the sandbox in the same way.
+	Ingress Ingress
 
 	subject  string
 	profile  *profiles.Profile

@@ -19,9 +19,9 @@ func filterAnnotations(h *hardening) {
 			if _, ok := TraceID(value); !ok && value != "" {
 				h.refuse(wire.RuleAnnotations, "the annotation "+key+" holds no trace ID", traceForm)
 			}
-		case key == wire.AnnotationProfile, key == wire.AnnotationEgress, key == wire.AnnotationVolumes, strings.HasPrefix(key, runscPrefix): // other rules judge these
+		case key == wire.AnnotationProfile, key == wire.AnnotationEgress, key == wire.AnnotationPorts, key == wire.AnnotationVolumes, strings.HasPrefix(key, runscPrefix): // other rules judge these
 		case strings.HasPrefix(strings.ToLower(key), "io.bellglass."):
-			h.refuse(wire.RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+wire.AnnotationProfile+", "+wire.AnnotationEgress+" or "+wire.AnnotationTrace)
+			h.refuse(wire.RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+wire.AnnotationProfile+", "+wire.AnnotationEgress+", "+wire.AnnotationPorts+" or "+wire.AnnotationTrace)
 		case h.engine.needsAnnotation(key):
 			kept[key] = value
 		default:

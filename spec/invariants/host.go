@@ -27,7 +27,7 @@ func checkNamespaces(r *reading) {
 	for _, kind := range needed {
 		r.require(namespaces.Contains(kind), "the host's %s namespace is shared", configs.NsName(kind))
 	}
-	networked := len(r.Profile.Egress.Allow)+len(r.Profile.Egress.MayRequest)+len(r.Profile.Ports) > 0
+	networked := len(r.Profile.Egress.Allow)+len(r.Profile.Egress.MayRequest)+len(r.Profile.Ports)+len(r.Profile.Ingress.Ports) > 0
 	for _, namespace := range namespaces {
 		// The shim makes the network that leads only to the gateway, and from the published ports.
 		shims := networked && namespace.Type == configs.NEWNET && namespace.Path == filepath.Join(r.Bundle, "bellglass", "network")

@@ -158,10 +158,15 @@ func (l *link) makeSockets(ctx context.Context) {
 	}
 }
 
-// dial connects to a port inside. It waits for a server that is behind with its
-// accepts, as long as ctx lasts.
-func (l *link) dial(ctx context.Context, port uint16) (*net.TCPConn, error) {
-	dialer := net.Dialer{Timeout: attempt, ControlContext: l.replaceSocket}
+// dial connects to a port inside, with a socket that prepare has set up. It
+// waits for a server that is behind with its accepts, as long as ctx lasts.
+func (l *link) dial(ctx context.Context, port uint16, prepare func(fd int) error) (*net.TCPConn, error) {
+	dialer := net.Dialer{Timeout: attempt, ControlContext: func(ctx context.Context, _, _ string, raw syscall.RawConn) error {
+		if err := l.replaceSocket(ctx, raw); err != nil {
+			return err
+		}
+		return control(raw, prepare)
+	}}
 	for {
 		conn, err := dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(door, port))
 		if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() || ctx.Err() != nil {
@@ -171,7 +176,7 @@ func (l *link) dial(ctx context.Context, port uint16) (*net.TCPConn, error) {
 }
 
 // replaceSocket puts a socket of the link in the place of the dialer's own.
-func (l *link) replaceSocket(ctx context.Context, _, _ string, raw syscall.RawConn) error {
+func (l *link) replaceSocket(ctx context.Context, raw syscall.RawConn) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -3,6 +3,7 @@ package ports
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/shim/internal/netns"
+	"github.com/bellglass/bellglass/spec"
 )
 
 // listen takes a port of the host.
@@ -20,12 +23,10 @@ func listen(address netip.AddrPort) (*net.TCPListener, error) {
 	if address.Addr().Is4() {
 		network = "tcp4"
 	}
-	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error { return control(raw, boundBuffers) }}
-	config.SetMultipathTCP(false)
-	listener, err := config.Listen(context.Background(), network, address.String())
+	listener, err := listenTCP(network, address.String())
 	switch {
 	case err == nil:
-		return listener.(*net.TCPListener), nil
+		return listener, nil
 	case errors.Is(err, unix.EADDRINUSE):
 		return nil, fault.Failf("choose another port on the host, or end what listens there", "%s is already in use", address)
 	case errors.Is(err, unix.EADDRNOTAVAIL):
@@ -34,6 +35,43 @@ func listen(address netip.AddrPort) (*net.TCPListener, error) {
 		return nil, fault.Refusef("choose a port above 1023 on the host", "containerd's user may not listen on %s", address)
 	}
 	return nil, err
+}
+
+func listenTCP(network, address string) (*net.TCPListener, error) {
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error { return control(raw, widen) }}
+	config.SetMultipathTCP(false)
+	listener, err := config.Listen(context.Background(), network, address)
+	if err != nil {
+		return nil, err
+	}
+	return listener.(*net.TCPListener), nil
+}
+
+// listenIn takes ports on every address, present and future, of an engine's network.
+func (p *Publisher) listenIn(ingress spec.Ingress) error {
+	if len(ingress.Ports) == 0 {
+		return nil
+	}
+	network, err := os.Open(ingress.Network)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = network.Close() }()
+	return netns.OnOwnThread(func() error {
+		if err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("enter the network at %s: %w", ingress.Network, err)
+		}
+		for _, port := range ingress.Ports {
+			listener, err := listenTCP("tcp", fmt.Sprintf(":%d", port))
+			if err == nil {
+				err = p.add(listener, port, ingress.Probed)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // checkNetwork refuses the network that RootlessKit makes for containerd, where

@@ -1,17 +1,22 @@
-// Package ports serves a sandbox's TCP ports on the host. The shim accepts each
-// connection, and makes another over a link that only it can dial through. No
-// part of that runs inside the sandbox, or waits on gVisor's control socket.
+// Package ports serves a sandbox's TCP ports on the host, or in an engine's
+// network. The shim accepts each connection, and makes another over a link that
+// only it can dial through. No part of that runs inside the sandbox, or waits on
+// gVisor's control socket.
 package ports
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/spec"
 )
 
 const (
@@ -25,11 +30,11 @@ const (
 
 // Publisher holds a sandbox's ports.
 type Publisher struct {
-	entrances []entrance
+	entrances []*entrance
 	link      *link
-	dial      func(ctx context.Context, port uint16) (*net.TCPConn, error)
-	// slots has an entry for each open connection.
-	slots chan struct{}
+	dial      func(ctx context.Context, port uint16, prepare func(fd int) error) (*net.TCPConn, error)
+	// slots has an entry for each open connection, and wide for each with wide buffers.
+	slots, wide chan struct{}
 	// open ends when Close begins.
 	open    context.Context
 	end     context.CancelFunc
@@ -40,19 +45,25 @@ type Publisher struct {
 type entrance struct {
 	listener *net.TCPListener
 	inside   uint16
+	// probed ones listen only while the server does. reopened tells when they begin.
+	probed   bool
+	reopened chan struct{}
 }
 
-// Publish takes the host's ports, and adds the link to the network namespace at
+// Publish takes the ports, and adds the link to the network namespace at
 // a path, or with none to a new one. On an error nothing is left.
-func Publish(ports []profiles.Port, namespace string) (_ *Publisher, err error) {
-	if err := checkNetwork(); err != nil {
+func Publish(ports []profiles.Port, ingress spec.Ingress, namespace string) (_ *Publisher, err error) {
+	if err := checkNetwork(); err != nil && len(ports) > 0 {
 		return nil, err
 	}
 	p, err := listenOn(ports, maxConnections)
 	if err != nil {
 		return nil, err
 	}
-	if p.link, err = newLink(p.open, namespace); err != nil {
+	if err = p.listenIn(ingress); err == nil {
+		p.link, err = newLink(p.open, namespace)
+	}
+	if err != nil {
 		p.Close()
 		return nil, err
 	}
@@ -61,17 +72,25 @@ func Publish(ports []profiles.Port, namespace string) (_ *Publisher, err error) 
 }
 
 func listenOn(ports []profiles.Port, connections int) (*Publisher, error) {
-	p := &Publisher{slots: make(chan struct{}, connections)}
+	p := &Publisher{slots: make(chan struct{}, connections), wide: make(chan struct{}, maxWide)}
 	p.open, p.end = context.WithCancel(context.Background())
 	for _, port := range ports {
 		listener, err := listen(port.Host)
+		if err == nil {
+			err = p.add(listener, port.Inside, false)
+		}
 		if err != nil {
 			p.Close()
 			return nil, err
 		}
-		p.entrances = append(p.entrances, entrance{listener, port.Inside})
 	}
 	return p, nil
+}
+
+func (p *Publisher) add(listener *net.TCPListener, inside uint16, probed bool) error {
+	e := &entrance{listener, inside, probed, make(chan struct{}, 1)}
+	p.entrances = append(p.entrances, e)
+	return e.setListening(!probed)
 }
 
 // Namespace is the path of the network namespace that the sandbox must join.
@@ -83,15 +102,23 @@ func (p *Publisher) Namespace() string {
 func (p *Publisher) Serve(used func()) {
 	for _, e := range p.entrances {
 		p.workers.Go(func() { p.accept(e, used) })
+		if e.probed {
+			p.workers.Go(func() { p.follow(e) })
+		}
 	}
 }
 
-func (p *Publisher) accept(e entrance, used func()) {
+func (p *Publisher) accept(e *entrance, used func()) {
 	for p.open.Err() == nil {
 		client, err := e.listener.AcceptTCP()
 		if err != nil {
+			var retry <-chan time.Time
+			if !errors.Is(err, unix.EINVAL) { // which means that it does not listen
+				retry = time.After(acceptPause)
+			}
 			select {
-			case <-time.After(acceptPause):
+			case <-retry:
+			case <-e.reopened:
 			case <-p.open.Done():
 			}
 			continue
@@ -111,15 +138,24 @@ func (p *Publisher) accept(e entrance, used func()) {
 }
 
 func (p *Publisher) connect(client *net.TCPConn, port uint16, used func()) {
+	outer, prepare := &side{TCPConn: client}, asTuned
+	select {
+	case p.wide <- struct{}{}:
+		defer func() { <-p.wide }()
+		outer.wide = true
+	default:
+		outer.inspect(func(fd int) { _ = setBuffers(fd, narrowBuffer) }) // it fails only once closed
+		prepare = narrow
+	}
 	ctx, cancel := context.WithTimeout(p.open, patience)
-	server, err := p.dial(ctx, port)
+	server, err := p.dial(ctx, port, prepare)
 	if cancel(); err != nil {
 		_ = client.Close()
 		return
 	}
 	_ = server.SetLinger(0)
 	used()
-	relay(p.open, &side{TCPConn: client}, &side{TCPConn: server}, used)
+	relay(p.open, outer, &side{TCPConn: server, wide: outer.wide}, used)
 }
 
 // Close frees the host's ports at once, and gives clients a moment to read what

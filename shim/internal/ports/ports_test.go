@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,8 +36,9 @@ func newRig(t *testing.T, connections int) *rig {
 	assert.NoError(t, err)
 	p, err := listenOn([]profiles.Port{{Host: anyPort, Inside: addressOf(inside).Port()}}, connections)
 	assert.NoError(t, err)
-	p.dial = func(ctx context.Context, port uint16) (*net.TCPConn, error) {
-		return new(net.Dialer).DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(loopback, port))
+	p.dial = func(ctx context.Context, port uint16, prepare func(int) error) (*net.TCPConn, error) {
+		dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error { return control(raw, prepare) }}
+		return dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(loopback, port))
 	}
 	r := &rig{Publisher: p, t: t, inside: inside}
 	p.Serve(func() { r.uses.Add(1) })

@@ -13,10 +13,7 @@ import (
 )
 
 const (
-	// No cgroup of the sandbox's counts these. socketBuffer bounds a splice, and
-	// each way of a client's socket, where the kernel doubles it.
-	socketBuffer = 256 << 10
-	chunkSize    = 16 << 10
+	chunkSize = 16 << 10
 	// grace is how long a client may take to read the last words of a server that is gone.
 	grace = time.Second
 	// checkEvery is how often a client that has finished sending is looked for.
@@ -30,18 +27,13 @@ var (
 	errUnwanted  = errors.New("the receiver is gone")
 )
 
-func boundBuffers(fd int) error {
-	return errors.Join(
-		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, socketBuffer),
-		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, socketBuffer),
-	)
-}
-
 // A side is the shim's connection with the client, or with the server.
 type side struct {
 	*net.TCPConn
 	// shut is set once all has been written to it.
 	shut atomic.Bool
+	// wide sides may hold a splice as well.
+	wide bool
 }
 
 // relay carries bytes both ways and closes both sides. Each learns how the other
@@ -86,9 +78,9 @@ func carry(to, from *side, used func()) error {
 			return errBrokenOff
 		}
 		used()
-		if _, err = to.Write(chunk[:n]); err == nil && n == chunkSize {
+		if _, err = to.Write(chunk[:n]); err == nil && n == chunkSize && from.wide {
 			// Bulk is spliced inside the kernel. This never waits for the sender.
-			_, err = io.CopyN(to.TCPConn, from.TCPConn, min(from.waiting(), socketBuffer))
+			_, err = io.CopyN(to.TCPConn, from.TCPConn, min(from.waiting(), wideBuffer))
 		}
 		if err != nil {
 			return errUnwanted
