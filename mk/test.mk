@@ -1,7 +1,8 @@
 # Checks, suites and benchmarks. In a suite, RUN=regexp picks some of the tests.
 
 # What `make test` runs, in order, beside the virtual machine's tests.
-# test-critest is left out for its time: four of its tests wait a minute to fail.
+# test-critest is left out for its time: it runs each of its tests twice. So is test-fleet,
+# whose controller takes minutes to build.
 TESTS := test-unit test-e2e test-cli test-dist test-egress test-images test-install test-kube test-rootless test-soak
 
 FUZZTIME ?= 30s
@@ -14,7 +15,7 @@ KUBE_PROGRAMS := etcd helm kubectl kubelet kube-apiserver kube-controller-manage
 helper = CGO_ENABLED=0 $(GO) build -o .tools/bin/ ./$(1)
 
 .PHONY: check lint lint-scripts check-api fuzz root stack node-stack kube-tools vm-parts $(RACE_SHIM) \
-	testbed tools demo test $(TESTS) test-versions test-vm test-critest soak bench bench-egress
+	testbed tools demo test $(TESTS) test-versions test-vm test-critest test-fleet soak bench bench-egress
 
 # Checks that need no root.
 
@@ -139,6 +140,11 @@ test-vm: vm-parts ## Test cgroup v2, systemd and rootless limits in a virtual ma
 test-critest: root node-stack ## Run Kubernetes' conformance tests for runtimes against the handler (root)
 	@$(PROVIDE) critest
 	$(SUITE) test/critest -test.parallel 10 -test.run '$(RUN)'
+
+test-fleet: root node-stack kube-tools programs mkimage ## Run agent-sandbox's controller, and a Service, on the chart (root)
+	@$(PROVIDE) agent-sandbox kube-proxy
+	$(MKIMAGE) -name bellglass.test/installer:1 -out .tools/installer-image.tar $(PROGRAMS)/*
+	$(SUITE) test/fleet -test.run '$(RUN)'
 
 # Long runs, for a quiet machine.
 

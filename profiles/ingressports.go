@@ -15,6 +15,8 @@ import (
 type Ingress struct {
 	// Ports are sorted, and no two touch.
 	Ports []PortRange
+	// DefaultPorts are those of them that a pod gets if it picks none.
+	DefaultPorts []PortRange
 }
 
 // PortRange holds both of its ends.
@@ -27,6 +29,9 @@ func (r PortRange) String() string {
 	}
 	return fmt.Sprintf("%d-%d", r.First, r.Last)
 }
+
+// Count is how many ports it holds.
+func (r PortRange) Count() int { return int(r.Last-r.First) + 1 }
 
 const rangeForm = `write a number such as 8080, or a range such as "3000-3010"`
 
@@ -60,16 +65,31 @@ func MergePorts(ranges []PortRange) (merged []PortRange) {
 	return merged
 }
 
-// Offers reports whether a port may be opened.
-func (i Ingress) Offers(port uint16) bool {
-	return slices.ContainsFunc(i.Ports, func(r PortRange) bool { return r.First <= port && port <= r.Last })
+// Offers reports whether all of a range may be opened.
+func (i Ingress) Offers(asked PortRange) bool {
+	return slices.ContainsFunc(i.Ports, func(r PortRange) bool { return r.First <= asked.First && asked.Last <= r.Last })
 }
 
 // read replaces the inherited list, so that a profile can close what its parent offers.
 func (i *Ingress) read(v value) error {
-	err := keys{"ports": listOf(&i.Ports, portRange)}.table(v)
-	i.Ports = MergePorts(i.Ports)
-	return err
+	if _, set := v.lookup("ports"); set {
+		i.DefaultPorts = nil
+	}
+	if err := (keys{"ports": listOf(&i.Ports, portRange), "default_ports": listOf(&i.DefaultPorts, portRange)}).table(v); err != nil {
+		return err
+	}
+	i.Ports, i.DefaultPorts = MergePorts(i.Ports), MergePorts(i.DefaultPorts)
+	at, _ := v.lookup("default_ports")
+	count := 0
+	for _, r := range i.DefaultPorts {
+		if !i.Offers(r) {
+			return at.fail("add it there too", "%s is not among ingress.ports", r)
+		}
+		if count += r.Count(); count > MaxPorts {
+			return at.fail("list only those that the server uses", "more than %d ports", MaxPorts)
+		}
+	}
+	return nil
 }
 
 func portRange(target *PortRange) reader {
@@ -93,11 +113,19 @@ func (i Ingress) toml() string {
 	if len(i.Ports) == 0 {
 		return ""
 	}
-	items := make([]string, len(i.Ports))
-	for n, r := range i.Ports {
+	text := "\n[ingress]\nports = " + tomlRanges(i.Ports) + "\n"
+	if len(i.DefaultPorts) > 0 {
+		text += "default_ports = " + tomlRanges(i.DefaultPorts) + "\n"
+	}
+	return text
+}
+
+func tomlRanges(ranges []PortRange) string {
+	items := make([]string, len(ranges))
+	for n, r := range ranges {
 		if items[n] = r.String(); r.First != r.Last {
 			items[n] = tomltext.Quote(items[n])
 		}
 	}
-	return "\n[ingress]\nports = " + tomlList(items, 6) + "\n"
+	return tomlList(items, 6)
 }

@@ -112,6 +112,7 @@ const (
 	underScratch   = "under [scratch] in a profile file"
 	underSyscalls  = "under [syscalls] in a profile file"
 	underEgress    = "under [egress] in a profile file"
+	underIngress   = "under [ingress] in a profile file"
 	underHost      = `under [egress.hosts."NAME"] in a profile file`
 	underWayOut    = "under [egress] in config.toml"
 	underAudit     = "under [audit] in config.toml"
@@ -134,7 +135,7 @@ var homeOfKey = map[string]string{
 	"may_request": underEgress, "allow_private": underEgress, "max_connections": underEgress, "idle_timeout": underEgress,
 	"requests": underHost, "max_request": underHost, "secrets": underHost,
 	"nameservers": underWayOut, "ca_file": underWayOut, "proxy": underWayOut,
-	"ingress": inProfile, "ports": "under [ingress] in a profile file",
+	"ingress": inProfile, "ports": underIngress, "default_ports": underIngress,
 	"validator": "in config.toml, as a table of its own",
 }
 

@@ -126,9 +126,9 @@ var examples = map[wire.Rule][]example{
 		{leftAlone, "bridge", nerdctl, func(c *container) { c.annotate("nerdctl/networks", `["none"]`) }},
 		{rewritten, "bridge became none", nerdctl, unchanged},
 		{refused, "the network backend", nerdctl, func(c *container) { c.annotate("nerdctl/networks", `["bridge","backend"]`) }},
-		{refused, "published ports", nerdctl, func(c *container) { c.annotate("nerdctl/ports", `[{"HostPort":80}]`) }},
-		{refused, "published ports", nerdctl, func(c *container) {
-			c.host.file(c.Spec.Annotations["nerdctl/state-dir"]+"/network-config.json", `{"portMappings":[{"HostPort":80}]}`)
+		{refused, "-p asks for port 80", nerdctl, func(c *container) { c.annotate("nerdctl/ports", `[{"HostPort":80,"ContainerPort":80}]`) }},
+		{refused, "-p asks for port 80", nerdctl, func(c *container) {
+			c.host.file(c.Spec.Annotations["nerdctl/state-dir"]+"/network-config.json", `{"portMappings":[{"HostPort":80,"ContainerPort":80}]}`)
 		}},
 		{refused, "cannot tell", nerdctl, func(c *container) { c.host.file(c.Spec.Annotations["nerdctl/state-dir"]+"/network-config.json", "{") }},
 		{refused, "network devices", ctr, func(c *container) { c.Spec.Linux.NetDevices = map[string]specs.LinuxNetDevice{"eth0": {}} }},

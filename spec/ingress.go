@@ -23,6 +23,9 @@ type Ingress struct {
 	Network string
 	// Probed ports must refuse connections while nothing listens inside.
 	Probed bool
+
+	// shared is set for a container whose pod has ports.
+	shared bool
 }
 
 // EngineNetworkPath is where the shim puts a namespace that it holds for an
@@ -42,14 +45,14 @@ func (h *hardening) servePorts(asker string, asked []profiles.PortRange, network
 func (h *hardening) grantPorts(asker string, asked []profiles.PortRange) (ports []uint16) {
 	var beyond []profiles.PortRange
 	for _, r := range profiles.MergePorts(asked) {
-		if len(ports)+int(r.Last-r.First) >= profiles.MaxPorts {
+		if len(ports)+r.Count() > profiles.MaxPorts {
 			h.refuse(wire.RuleNetwork, fmt.Sprintf("%s asks for more than %d ports", asker, profiles.MaxPorts), "ask only for those that the server uses")
 			return nil
 		}
 		for step := range r.Last - r.First + 1 {
-			port := r.First + step
-			if ports = append(ports, port); !h.Profile.Ingress.Offers(port) {
-				beyond = append(beyond, profiles.PortRange{First: port, Last: port})
+			one := profiles.PortRange{First: r.First + step, Last: r.First + step}
+			if ports = append(ports, one.First); !h.Profile.Ingress.Offers(one) {
+				beyond = append(beyond, one)
 			}
 		}
 	}
@@ -79,26 +82,31 @@ func (h *hardening) readPorts(asker string, entries []string) (asked []profiles.
 	return asked
 }
 
-// annotatedPorts is the entries of a pod's annotation, which all its containers carry.
-func (h *hardening) annotatedPorts() []string {
+// podPorts is what the pod's annotation picks, or else the profile's default.
+func (h *hardening) podPorts() (asker string, asked []profiles.PortRange) {
 	entries := strings.FieldsFunc(h.in.Annotations[wire.AnnotationPorts], func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	if len(entries) == 1 && strings.EqualFold(entries[0], "none") {
-		return nil
+	switch {
+	case len(entries) == 1 && strings.EqualFold(entries[0], "none"):
+		return "", nil
+	case len(entries) == 0 && h.result.Role != Standalone:
+		return "ingress.default_ports", h.Profile.Ingress.DefaultPorts
 	}
-	return entries
+	return wire.AnnotationPorts, h.readPorts(wire.AnnotationPorts, entries)
 }
 
-// servePodPorts leaves a pod's later containers alone: they share what its first has opened.
+// servePodPorts opens nothing for a pod's later containers: they share what its first has opened.
 func (h *hardening) servePodPorts() {
-	entries := h.annotatedPorts()
+	asker, asked := h.podPorts()
 	switch network, _ := h.namespace(specs.NetworkNamespace); {
-	case len(entries) == 0, h.result.Role == PodMember:
+	case len(asked) == 0:
+	case h.result.Role == PodMember:
+		h.result.Ingress.shared = true
 	case h.result.Role == Standalone:
-		h.refuse(wire.RuleNetwork, "the annotation "+wire.AnnotationPorts+" is only for pods", "remove it, and use -p")
+		h.refuse(wire.RuleNetwork, "the annotation "+asker+" is only for pods", "remove it, and use -p")
 	case network == "":
-		h.refuse(wire.RuleNetwork, wire.AnnotationPorts+" needs a pod with a network of its own", "remove hostNetwork, or the annotation")
+		h.refuse(wire.RuleNetwork, asker+" needs a pod with a network of its own", "remove hostNetwork")
 	default:
-		h.servePorts(wire.AnnotationPorts, h.readPorts(wire.AnnotationPorts, entries), network)
+		h.servePorts(asker, asked, network)
 	}
 }
 
@@ -112,7 +120,7 @@ func namePorts(ranges []profiles.PortRange) string {
 	if len(names) > most {
 		names = slices.Replace(names, most, len(names), "and more")
 	}
-	if len(ranges) == 1 && ranges[0].First == ranges[0].Last {
+	if len(ranges) == 1 && ranges[0].Count() == 1 {
 		return "port " + names[0]
 	}
 	return "ports " + strings.Join(names, ", ")

@@ -40,7 +40,7 @@ func (r *Result) Serves() bool { return len(r.Ports)+len(r.Ingress.Ports) > 0 }
 // reach ::1, which a server that is told to listen on localhost would pick.
 func (h *hardening) namesOfIPv6Loopback() string {
 	const others = "ip6-localhost ip6-loopback"
-	if h.result.Serves() || len(h.annotatedPorts()) > 0 {
+	if h.result.Serves() || h.result.Ingress.shared {
 		return others
 	}
 	return "localhost " + others

@@ -38,8 +38,14 @@ policy:
 networkPolicy:
   # Existing namespaces in which to deny all traffic to and from every pod.
   namespaces: []
+  # Lets clients reach the ports that the profiles offer under [ingress].
+  ingress:
+    # Existing namespaces whose pods may be connected to.
+    namespaces: []
+    # Who may connect, as NetworkPolicy peers. kubelet's probes and port-forward need none.
+    from: []
   # Lets out the gateway of a profile with egress.allow. It connects from its
-  # pod's address, so the policy above would stop it.
+  # pod's address, so the first policy would stop it.
   egress:
     # Existing namespaces whose pods may reach DNS, and public addresses on `ports`.
     namespaces: []

@@ -1,6 +1,6 @@
 # Generated from deploy/chart by `make manifests`.
 ---
-# A backstop: a sandbox has no network to begin with.
+# A backstop: a sandbox has no network but what its profile opens.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

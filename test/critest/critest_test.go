@@ -71,8 +71,10 @@ func runOne(t *testing.T, c *cluster.Cluster, handler, name string) report {
 
 func TestCritest(t *testing.T) {
 	c := cluster.New(t, cluster.Options{CRIOnly: true, Handler: true, Files: map[string]string{
-		"/etc/bellglass/config.toml": "version = 1\nmounts.allow = [{ path = '" + workDir + "', writable = true }]\n",
-		workDir + "/.keep":           "",
+		"/etc/bellglass/config.toml": "version = 1\ndefault_profile = 'web'\nmounts.allow = [{ path = '" + workDir + "', writable = true }]\n",
+		// critest annotates no pod.
+		"/etc/bellglass/profiles/web.toml": "version = 1\ningress = { ports = [80], default_ports = [80] }\n",
+		workDir + "/.keep":                 "",
 	}})
 	serveImages(t, c, standIns())
 	table := readTable(t)
@@ -83,11 +85,12 @@ func TestCritest(t *testing.T) {
 		}
 	}
 
-	var byRunc, byBoth atomic.Int64
+	var ran, byRunc, byBoth atomic.Int64
 	t.Run("each", func(t *testing.T) {
 		for _, test := range tests {
 			t.Run(test.LeafNodeText, func(t *testing.T) {
 				t.Parallel()
+				ran.Add(1)
 				baseline, ours := runOne(t, c, "runc", test.name()), runOne(t, c, "bellglass", test.name())
 				if baseline.State != "passed" {
 					t.Logf("%s under runc, %s under bellglass: %.300s", baseline.State, ours.State, baseline.Failure.Message)
@@ -100,9 +103,9 @@ func TestCritest(t *testing.T) {
 			})
 		}
 	})
-	t.Logf("of %d tests runc passes %d, and bellglass %d of those", len(tests), byRunc.Load(), byBoth.Load())
+	t.Logf("of %d tests runc passes %d, and bellglass %d of those", ran.Load(), byRunc.Load(), byBoth.Load())
 	// A node on which little works would excuse any failure.
-	if int(byRunc.Load()) < len(tests)*3/4 {
+	if byRunc.Load() < ran.Load()*3/4 {
 		t.Error("runc passes too few for the comparison to mean anything")
 	}
 }

@@ -16,6 +16,8 @@ func TestPodGetsOutThroughItsOwnNetwork(t *testing.T) {
 	t.Parallel()
 	c, err := cluster.Start(cluster.Options{Handler: true, Files: settings("", map[string]string{
 		"agent": `allow = ["*.example.test:80"]
+			[ingress]
+			ports = [8080]
 			[egress.hosts."api.example.test"]
 			requests = ["GET /"]`,
 	})})
@@ -31,14 +33,14 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: agent
-  annotations: {io.bellglass.profile: agent, io.bellglass.egress: "api.example.test:80, own.example.test:80"}
+  annotations: {io.bellglass.profile: agent, io.bellglass.ports: "8080", io.bellglass.egress: "api.example.test:80, own.example.test:80"}
 spec:
   runtimeClassName: bellglass
   dnsPolicy: None
   dnsConfig: {nameservers: [%s], searches: [search.test], options: [{name: ndots, value: "5"}]}
   containers:
     - {name: one, image: %[2]q, command: [sleep, "3600"]}
-    - {name: two, image: %[2]q, command: [sleep, "3600"]}`, mocknet.Private, harness.BusyboxImage))
+    - {name: two, image: %[2]q, command: [httpd, -f, -p, "8080", -h, /etc], readinessProbe: {httpGet: {port: 8080, path: /hosts}, periodSeconds: 1, timeoutSeconds: 30}}`, mocknet.Private, harness.BusyboxImage))
 	address := n.Await("agent", cluster.Pod.Ready).Status.PodIP
 
 	w.net.Seen()

@@ -11,22 +11,12 @@ metadata:
 spec:
   failurePolicy: Fail
   {{- include "bellglass.podScope" . | nindent 2 }}
-    - name: annotations
-      expression: variables.pod.?metadata.?annotations.orValue({})
+    {{- include "bellglass.pickVariables" . | nindent 4 }}
     - name: volumes
       expression: variables.pod.spec.?volumes.orValue([])
     # For each container, its mounts.
     - name: mounts
       expression: variables.containers.map(c, c.?volumeMounts.orValue([]))
-    # By namespace, the profiles that a pod may pick; the first is the default.
-    - name: choices
-      expression: {{ toJson $settings.choices | toJson }}
-    - name: allowed
-      expression: "variables.choices[request.namespace in variables.choices ? request.namespace : '']"
-    - name: requested
-      expression: string(variables.annotations[?'io.bellglass.profile'].orValue('')).trim().lowerAscii()
-    - name: profile
-      expression: "variables.requested == '' ? variables.allowed[0] : variables.requested"
     # mounts.allow, as PROFILE:PATH/.
     - name: readOnlyPaths
       expression: {{ toJson $settings.readOnly | toJson }}
@@ -44,6 +34,12 @@ spec:
               ? !(variables.readOnlyPaths + variables.writablePaths).exists(folder, path.startsWith(folder))
               : !variables.writablePaths.exists(w, path.startsWith(w) &&
                   !variables.readOnlyPaths.exists(r, r.startsWith(w) && (path.startsWith(r) || r.startsWith(path))))))))
+    # A range is offered if its first port is, and the port after each offered range that ends inside it.
+    - name: forbiddenPorts
+      expression: >-
+        variables.askedPorts.filter(r,
+          !([r[0]] + variables.offeredPorts.filter(o, r[0] <= o[1] && o[1] < r[1]).map(o, o[1] + 1)).all(port,
+            variables.offeredPorts.exists(o, o[0] <= port && port <= o[1])))
     - name: volumeTypes
       expression: {{ concat $volumeTypes .Values.policy.extraVolumeTypes | toJson | toJson }}
     # For each volume of another type, a list of that type.
@@ -66,14 +62,23 @@ spec:
     - messageExpression: >-
         'profile: io.bellglass.profile may not pick that profile here (hint: pick one of ' + variables.allowed.join(', ') + ')'
       expression: variables.profile in variables.allowed
-    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile, .trace or .egress)"
+    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile, .trace, .egress or .ports)"
       expression: >-
         variables.annotations.all(key, !key.lowerAscii().startsWith('io.bellglass.') ||
-          key in ['io.bellglass.profile', 'io.bellglass.trace', 'io.bellglass.egress'])
+          key in ['io.bellglass.profile', 'io.bellglass.trace', 'io.bellglass.egress', 'io.bellglass.ports'])
     - message: "annotations: io.bellglass.trace holds no trace ID (hint: use a W3C traceparent, or up to 128 letters, digits and . _ : / = + @ -)"
       expression: >-
         [string(variables.annotations[?'io.bellglass.trace'].orValue(''))].all(trace,
           trace == '' || trace.trim().matches('^[A-Za-z0-9._:/=+@-]{1,128}$'))
+    - message: "network: io.bellglass.ports holds something other than TCP ports (hint: write them as in '8080, 3000-3010')"
+      expression: >-
+        variables.portEntries == ['none'] ||
+        size(variables.askedPorts) == size(variables.portEntries) && variables.askedPorts.all(r, r[0] <= r[1])
+    - messageExpression: >-
+        'network: io.bellglass.ports asks for ' + string(variables.forbiddenPorts[0][0]) +
+        (variables.forbiddenPorts[0][0] == variables.forbiddenPorts[0][1] ? '' : '-' + string(variables.forbiddenPorts[0][1])) +
+        ', which the profile does not offer (hint: drop it, or have the administrator add it to ingress.ports)'
+      expression: size(variables.forbiddenPorts) == 0
     - message: "runsc: a dev.gvisor annotation would steer runsc (hint: remove it)"
       expression: variables.annotations.all(key, !key.startsWith('dev.gvisor.'))
     - messageExpression: >-
@@ -97,9 +102,9 @@ spec:
     - message: "egress: a DNS option with blank space in it could add a name server (hint: give one word in each name and value)"
       expression: >-
         variables.pod.spec.?dnsConfig.?options.orValue([]).all(o, (o.?name.orValue('') + o.?value.orValue('')).matches('^[!-~]*$'))
-    - message: "network: hostPort would take a port of the node, and a sandbox has no network (hint: remove it)"
+    - message: "network: hostPort would take a port of the node (hint: remove it, and use io.bellglass.ports with a Service)"
       expression: variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))
-    - message: "network: a probe or hook with a host would have kubelet connect there for the pod (hint: use an exec probe)"
+    - message: "network: a probe or hook with a host would have kubelet connect there for the pod (hint: remove the host)"
       expression: >-
         variables.handlers.all(list, list.all(h, h.?httpGet.?host.orValue('') == '' && h.?tcpSocket.?host.orValue('') == ''))
 ---
@@ -121,9 +126,20 @@ metadata:
 spec:
   failurePolicy: Ignore
   {{- include "bellglass.podScope" . | nindent 2 }}
+    {{- include "bellglass.pickVariables" . | nindent 4 }}
+    - name: openPorts
+      expression: >-
+        size(variables.portEntries) == 0 && variables.profile in variables.ingress
+          ? variables.ingress[variables.profile].default_ports : variables.askedPorts
   validations:
-    - message: "http, tcp and grpc probes and hooks never reach a sandbox, which has no network (hint: use exec, and connect to 127.0.0.1 from inside)"
-      expression: variables.handlers.all(list, list.all(h, !has(h.httpGet) && !has(h.tcpSocket) && !has(h.grpc)))
+    - message: "http, tcp and grpc probes and hooks never reach a sandbox on a port that is not open (hint: name the port in io.bellglass.ports, or use exec)"
+      expression: >-
+        variables.containers.all(c,
+          [?c.?livenessProbe, ?c.?readinessProbe, ?c.?startupProbe, ?c.?lifecycle.?postStart, ?c.?lifecycle.?preStop].all(h,
+            [?h.?httpGet.?port, ?h.?tcpSocket.?port, ?h.?grpc.?port].all(port, variables.openPorts.exists(o,
+              type(port) == string
+                ? c.?ports.orValue([]).exists(p, p.?name.orValue('') == port && o[0] <= p.containerPort && p.containerPort <= o[1])
+                : o[0] <= port && port <= o[1]))))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -145,9 +161,11 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/portforward]}
+  variables:
+    {{- include "bellglass.choiceVariables" . | nindent 4 }}
   validations:
-    - message: "port-forward cannot reach a sandbox, which has no network (hint: use kubectl exec, and connect to 127.0.0.1 from inside)"
-      expression: "false"
+    - message: "port-forward cannot reach a sandbox here, where no profile offers a port (hint: use kubectl exec, or have the administrator set ingress.ports)"
+      expression: variables.allowed.exists(profile, profile in variables.ingress)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -31,22 +31,26 @@ type rig struct {
 var anyPort = netip.AddrPortFrom(loopback, 0)
 
 func newRig(t *testing.T, connections int) *rig {
-	t.Parallel()
 	inside, err := listen(anyPort)
 	assert.NoError(t, err)
-	p, err := listenOn([]profiles.Port{{Host: anyPort, Inside: addressOf(inside).Port()}}, connections)
+	r := unserved(t, connections, inside)
+	r.Serve(func() { r.uses.Add(1) })
+	return r
+}
+
+func unserved(t *testing.T, connections int, inside *net.TCPListener) *rig {
+	t.Parallel()
+	p, err := listenOn([]profiles.Port{{Host: anyPort}}, connections)
 	assert.NoError(t, err)
-	p.dial = func(ctx context.Context, port uint16, prepare func(int) error) (*net.TCPConn, error) {
+	p.dial = func(ctx context.Context, _ uint16, prepare func(int) error) (*net.TCPConn, error) {
 		dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error { return control(raw, prepare) }}
-		return dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, netip.AddrPortFrom(loopback, port))
+		return dialer.DialTCP(ctx, "tcp4", netip.AddrPort{}, addressOf(inside))
 	}
-	r := &rig{Publisher: p, t: t, inside: inside}
-	p.Serve(func() { r.uses.Add(1) })
 	t.Cleanup(func() {
 		_ = inside.Close()
 		p.Close()
 	})
-	return r
+	return &rig{Publisher: p, t: t, inside: inside}
 }
 
 func addressOf(l *net.TCPListener) netip.AddrPort { return l.Addr().(*net.TCPAddr).AddrPort() }

@@ -10,6 +10,12 @@ config: |
   [namespaces.fixed]
   default_profile = "small"
 
+  [namespaces.serving]
+  allowed_profiles = ["web", "web-child", "web-closed"]
+
+  [namespaces.picking]
+  allowed_profiles = ["web", "web-child", "web-closed"]
+
   # Spelt oddly: the chart must read it as the shim does.
   [namespaces.Narrow-Team]
   Allowed-Profiles = [" Tokens"]
@@ -22,6 +28,18 @@ profiles:
     processes = 32
     [scratch]
     empty_dir = "8MiB"
+  web: |
+    version = 1
+    [Ingress]
+    ports = [8080, "8081", "9000 - 9010"]
+  web-child: |
+    version = 1
+    extends = "web"
+    ingress.Default-Ports = [8080]
+  web-closed: |
+    version = 1
+    extends = "web-child"
+    ingress.ports = []
   tokens: |
     version = 1
     [mounts]
