@@ -98,9 +98,8 @@ func (t *trail) close() {
 }
 
 // originOf names a container as its records do.
-func originOf(ctx context.Context, id string, s *specs.Spec) audit.Origin {
+func originOf(ctx context.Context, id string, s *specs.Spec, caller spec.Caller) audit.Origin {
 	namespace, _ := namespaces.Namespace(ctx)
-	caller := spec.CallerOf(s)
 	return audit.Origin{
 		Namespace: namespace, Sandbox: id, Container: id, Name: caller.Name, Trace: spec.ContainerTrace(s),
 		Pod: audit.Pod{Namespace: caller.PodNamespace, Name: caller.PodName, UID: caller.PodUID},

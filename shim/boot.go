@@ -23,8 +23,8 @@ func (c *container) boot(ctx context.Context) error {
 	steps := []func(context.Context) error{c.admitUser, c.pinMounts, c.writeFiles, c.openStreams, c.enrol, c.launch}
 	if c.isRoot() {
 		// The gateway starts while runsc does.
-		steps = slices.Concat([]func(context.Context) error{c.observe, c.confine, c.startGateway, c.publishPorts}, steps)
-		steps = append(steps, c.openPorts, c.awaitGateway, c.guardMemory)
+		steps = slices.Concat([]func(context.Context) error{c.observe, c.confine, c.prepareForDocker, c.startGateway, c.publishPorts}, steps)
+		steps = append(steps, c.openPorts, c.awaitGateway, c.guardMemory, c.showToDocker)
 	}
 	// First, so that no step can change what was approved.
 	if err := writeSpec(c.bundle, c.hardened.Spec); err != nil {

@@ -31,6 +31,7 @@ type container struct {
 	hardened   *spec.Result
 	binds      *mounts.Set
 	init       *process
+	docker     dockerSide
 	// record changes only during the create and when init stops.
 	record *record
 	undo   undo

@@ -38,7 +38,7 @@ func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.
 	s.containers[c.id] = c
 	s.mu.Unlock()
 
-	pid := uint32(c.sandbox.process.Pid)
+	pid := uint32(c.init.state().pid)
 	s.events.publish(runtime.TaskCreateEventTopic, &events.TaskCreate{
 		ContainerID: r.ID, Bundle: r.Bundle, Rootfs: r.Rootfs, Pid: pid,
 		IO: &events.TaskIO{Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Terminal: r.Terminal},

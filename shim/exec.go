@@ -47,6 +47,7 @@ func (c *container) newExec(ctx context.Context, r *task.ExecProcessRequest) (*p
 	if err := c.checkRunning(); err != nil {
 		return nil, err
 	}
+	c.adoptCopies()
 	var asked specs.Process
 	if err := json.Unmarshal(r.Spec.GetValue(), &asked); err != nil {
 		return nil, fmt.Errorf("the exec's process is not valid: %w", err)

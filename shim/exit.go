@@ -72,6 +72,9 @@ func (p *process) stop(status int) {
 	if end.Reason != wire.Exited && end.Reason != wire.Killed && state.running() && !p.noNotice {
 		notice = end.Notice()
 	}
+	if p == c.init {
+		notice += c.docker.notice
+	}
 	if state.streams != nil {
 		state.streams.Finish(notice)
 	}

@@ -66,6 +66,7 @@ func (p *initProcess) conclude(status int, at time.Time) wire.Outcome {
 	p.update(func(s *processState) { s.exitStatus = status })
 	close(c.ended)
 	awaitAll(execGrace, c.runningExecs()...)
+	c.keepForDocker()
 	c.record.Exit = &recordedResult{Status: status, At: at}
 	if err := errors.Join(c.binds.Flush(), c.record.save()); err != nil {
 		log.L.WithError(err).Warn("cannot record the container's exit")

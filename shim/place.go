@@ -17,7 +17,8 @@ import (
 // place decides which sandbox a container runs in, and so under which profile
 // and with which audit log. It completes request.
 func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskRequest, request *spec.Request) (err error) {
-	c.init.origin, c.image = originOf(ctx, r.ID, request.Spec), spec.CallerOf(request.Spec).Image
+	caller := request.Caller()
+	c.init.origin, c.image = originOf(ctx, r.ID, request.Spec, caller), caller.Image
 	options, unknownOptions := readOptions(r.ID, r.Options)
 	box := s.sandbox
 	if box != nil {
@@ -61,7 +62,7 @@ func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskReq
 
 // findImage asks containerd, for a policy server, what only a pod's spec says.
 func (s *service) findImage(c *container, request *spec.Request) error {
-	if request.Config.Validator.URL == "" || spec.RoleOf(request.Spec) != spec.Standalone {
+	if request.Config.Validator.URL == "" || c.image != "" || spec.RoleOf(request.Spec) != spec.Standalone {
 		return nil
 	}
 	var known bool

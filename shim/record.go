@@ -27,6 +27,8 @@ type record struct {
 	Runsc     *recordedRunsc  `json:"runsc,omitempty"`
 	Exit      *recordedResult `json:"exit,omitempty"`
 	Audit     *recordedAudit  `json:"audit,omitempty"`
+	// Covered are the volumes of Docker's that have a layer mounted on them.
+	Covered []string `json:"covered,omitempty"`
 
 	bundle string
 }
@@ -75,6 +77,7 @@ func (r *record) destroy(ctx context.Context, id string) error {
 	} else if r.StartTime != "" && r.StartTime == startTime(r.Pid) {
 		err = unix.Kill(r.Pid, unix.SIGKILL)
 	}
+	r.uncover()
 	// Before the hooks, which may outlast containerd's patience with this call.
 	err = errors.Join(err, unmountImage(r.bundle))
 	if r.Runsc != nil { // for the poststop hooks

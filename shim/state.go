@@ -51,8 +51,8 @@ func (s *service) Pids(_ context.Context, r *task.PidsRequest) (*task.PidsRespon
 		return nil, err
 	}
 	response := &task.PidsResponse{}
-	if state := c.init.state(); !state.stopped() {
-		response.Processes = append(response.Processes, &tasktypes.ProcessInfo{Pid: uint32(state.pid)})
+	if !c.init.state().stopped() {
+		response.Processes = append(response.Processes, &tasktypes.ProcessInfo{Pid: uint32(c.sandbox.process.Pid)})
 	}
 	for _, p := range c.runningExecs() {
 		details, err := typeurl.MarshalAnyToProto(&options.ProcessDetails{ExecID: p.id})

@@ -28,10 +28,13 @@ type engine interface {
 	hint(commandLine, pod string) string
 }
 
-// chooseEngine tries the pod first, which gets none of nerdctl's exceptions.
+// chooseEngine tries nerdctl last: it is known by an annotation, which a pod or Docker may pass on.
 func (h *hardening) chooseEngine() engine {
 	if h.result.Role != Standalone {
 		return newCRI(h)
+	}
+	if record, ok := findDocker(h.Request); ok {
+		return newDocker(h, record)
 	}
 	if n, ok := newNerdctl(h); ok {
 		return n

@@ -45,10 +45,12 @@ func (n nerdctl) marksPrivileged() bool         { return n.in.Annotations[nerdct
 func (nerdctl) unmountedVolumes() []string      { return nil }
 func (n nerdctl) extraHosts() []string          { return n.listAnnotation(nerdctlExtraHosts) }
 
-// listAnnotation reads a JSON list of strings. One that is malformed is empty.
-func (n nerdctl) listAnnotation(key string) []string {
+func (n nerdctl) listAnnotation(key string) []string { return jsonList(n.in.Annotations[key]) }
+
+// jsonList reads a list of strings. One that is malformed is empty.
+func jsonList(text string) []string {
 	var list []string
-	if json.Unmarshal([]byte(n.in.Annotations[key]), &list) != nil {
+	if json.Unmarshal([]byte(text), &list) != nil {
 		return nil
 	}
 	return list
@@ -130,7 +132,7 @@ func (n nerdctl) leaveNetwork() {
 		switch {
 		case network == "bridge":
 			n.changed(wire.RuleNetwork, "nerdctl's default bridge became none")
-		case network == "none":
+		case network == "none", n.isComposeNetwork(network):
 		case network == "host" || strings.Contains(network, ":"): // isolateNamespaces refuses these
 		default:
 			n.refuse(wire.RuleNetwork, "the network "+network+" was requested", "drop --net; list the hosts you need in egress.allow")

@@ -66,6 +66,8 @@ type Result struct {
 	Ports []profiles.Port
 	// Ingress reaches the sandbox in the same way.
 	Ingress Ingress
+	// Docker is nil under any other engine.
+	Docker *Docker
 
 	subject  string
 	profile  *profiles.Profile
@@ -124,6 +126,8 @@ type hardening struct {
 	scratch []scratchMount
 	// volumes are the image's, which the engine wanted to mount.
 	volumes []string
+	// anonymous holds Docker's folders for them, by their places.
+	anonymous map[string]*AnonymousVolume
 	sealed  *sealed
 	wishes  []wish
 	// movedRoom is the size of the scratch that became layers.
@@ -160,7 +164,7 @@ func subjectOf(r Request) string {
 	if r.Spec != nil {
 		switch RoleOf(r.Spec) {
 		case Standalone:
-			name = r.Spec.Annotations[nerdctlName]
+			name = r.Caller().Name
 		case Pause:
 			kind, name = "pod", r.Spec.Annotations[criSandboxName]
 		case PodMember:

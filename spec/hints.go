@@ -25,9 +25,9 @@ func (h *hardening) addHint(hint mountHint) {
 	}
 }
 
-// hintMounts lets gVisor cache the layers, which nothing else can change.
+// hintMounts lets gVisor cache the layers, which nothing else can change but docker cp.
 func hintMounts(h *hardening) {
-	if h.result.Role != Standalone || len(h.result.Layers.Folders) == 0 {
+	if h.result.Role != Standalone || h.result.Docker != nil || len(h.result.Layers.Folders) == 0 {
 		return
 	}
 	h.result.CachesMounts = true

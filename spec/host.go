@@ -49,6 +49,8 @@ type Catalog interface {
 	DeclaredVolumes() []string
 	// View returns the mount of a read-only snapshot of an image.
 	View(key string) (specs.Mount, bool)
+	// Labels returns the container's, and those of each container in its namespace.
+	Labels() (own Labels, all []Labels)
 }
 
 // HostFile is a file or folder of the host, as it was when checked.

@@ -46,6 +46,8 @@ type Layer struct {
 	Mode uint32
 	// Dirs, relative to it, must exist and be the user's.
 	Dirs []string
+	// Volume, if set, has the files that it starts with, in the place of the image.
+	Volume *AnonymousVolume
 
 	why string
 	// apart marks scratch that is a mount of its own even inside another layer.
@@ -62,7 +64,7 @@ func (h *hardening) planLayers() {
 	var all []Layer
 	h.scratch = slices.DeleteFunc(h.scratch, func(s scratchMount) bool {
 		shows := h.layered() && !h.Host.ImageDirIsEmpty(s.destination) && h.obstacle(s.destination) == ""
-		moves := s.movable && (shows || layers.OnDisk)
+		moves := s.movable && (shows || layers.OnDisk || h.sharesWithDocker(s.destination))
 		if moves {
 			all = append(all, Layer{Path: s.destination, Fresh: !shows, Mode: s.mode, why: "scratch", apart: true})
 			h.movedRoom += s.size
@@ -83,6 +85,9 @@ func (h *hardening) planLayers() {
 	}
 	slices.SortStableFunc(all, func(a, b Layer) int { return strings.Compare(a.Path, b.Path) })
 	for _, layer := range all {
+		if layer.Volume = h.anonymous[layer.Path]; layer.Volume != nil {
+			layer.Fresh, layer.apart = true, !slices.ContainsFunc(layers.Folders, func(l Layer) bool { return l.Path == layer.Path })
+		}
 		if outer := h.layerOver(layer.Path); outer != nil && !layer.apart {
 			outer.need(layer.Path)
 			continue
@@ -134,7 +139,7 @@ func (h *hardening) mountLayers(size int64) {
 	}
 	for _, layer := range layers.Folders {
 		options := append([]string{"rbind", "rprivate"}, h.mountOptions(layer.Path, true, false)...)
-		if !layer.Fresh {
+		if !layer.Fresh || layer.Volume != nil {
 			// gVisor then remaps a file that is copied up while it is mapped.
 			options = append(options, "overlayfs_stale_read")
 		}

@@ -37,6 +37,7 @@ const (
 // RoleOf reads a container's role from its spec.
 func RoleOf(s *specs.Spec) Role {
 	switch kind := s.Annotations[criContainerType]; {
+	case hasOwnRoot(s): // Docker passes on any annotation
 	case kind == "container":
 		return PodMember
 	case kind == "sandbox" && SandboxID(s) != "":

@@ -21,6 +21,9 @@ func RootPath(bundle string, s *specs.Spec) string {
 	return filepath.Join(bundle, path)
 }
 
+// hasOwnRoot reports whether the client chose the root's place, as containerd's CRI plugin never does.
+func hasOwnRoot(s *specs.Spec) bool { return s.Root != nil && filepath.IsAbs(s.Root.Path) }
+
 // sealRoot makes the root read-only. A root outside the bundle is no image
 // but a host folder, and is judged as one.
 func sealRoot(h *hardening) {
@@ -32,7 +35,7 @@ func sealRoot(h *hardening) {
 		h.refuseSharedPropagation("/")
 	}
 	path := RootPath(h.Bundle, h.in)
-	if path == filepath.Join(h.Bundle, "rootfs") {
+	if path == filepath.Join(h.Bundle, "rootfs") || h.result.Docker != nil { // the shim puts Docker's there
 		return
 	}
 	source, err := h.Host.Stat(path)

@@ -40,6 +40,8 @@ func (c *container) listCommand(command profiles.Command) {
 
 type fakeCatalog map[string]specs.Mount
 
+func (fakeCatalog) Labels() (own spec.Labels, all []spec.Labels) { return nil, nil }
+
 func (fakeCatalog) DeclaredVolumes() []string { return []string{"/declared"} }
 func (f fakeCatalog) View(key string) (specs.Mount, bool) {
 	view, ok := f[key]

@@ -67,6 +67,24 @@ func (c Catalog) Image() (name string, ok bool) {
 	return name, ok
 }
 
+// Labels returns the container's, and those of each container in its namespace.
+func (c Catalog) Labels() (own map[string]string, all []map[string]string) {
+	c.ask(func(ctx context.Context, conn *grpc.ClientConn, container *containers.Container) error {
+		stream, err := containers.NewContainersClient(conn).ListStream(ctx, &containers.ListContainersRequest{})
+		for err == nil {
+			var next *containers.ListContainerMessage
+			next, err = stream.Recv()
+			all = append(all, next.GetContainer().GetLabels())
+		}
+		if !errors.Is(err, io.EOF) {
+			return err
+		}
+		own = container.GetLabels()
+		return nil
+	})
+	return own, all
+}
+
 // View returns the mount of a snapshot that is a read-only view.
 func (c Catalog) View(key string) (view specs.Mount, ok bool) {
 	ok = c.ask(func(ctx context.Context, conn *grpc.ClientConn, container *containers.Container) error {

@@ -55,11 +55,17 @@ func (l *layers) mountImage(folders []string) error {
 func (l *layers) findStack(folders []string) (stack, *memo) {
 	if len(l.image) == 1 && l.image[0].Type == "overlay" {
 		image, ok := stackOf(l.image[0].Options)
-		changed := slices.ContainsFunc(folders, func(dir string) bool {
-			_, err := os.Lstat(filepath.Join(image.upper, dir))
-			return image.upper != "" && !errors.Is(err, fs.ErrNotExist)
-		})
-		if ok && !changed {
+		touches := func(layer string) bool {
+			return slices.ContainsFunc(folders, func(dir string) bool {
+				_, err := os.Lstat(filepath.Join(layer, dir))
+				return layer != "" && !errors.Is(err, fs.ErrNotExist)
+			})
+		}
+		if ok && !touches(image.upper) {
+			// Docker puts a layer of each container's own on top of the image.
+			if _, err := os.Lstat(filepath.Join(image.dirs[0], ".dockerenv")); err == nil && len(image.dirs) > 1 && !touches(image.dirs[0]) {
+				image.dirs = image.dirs[1:]
+			}
 			return image, memoOf(image.dirs[0], folders, l.UID, l.GID)
 		}
 	}
@@ -128,8 +134,16 @@ func (l *layers) mountMapped(image stack, owner uint32, strays, store string) er
 	if store != l.store() {
 		return cmp.Or(os.Symlink(store, "draft"), mountOverlay(l.merged(), lowers, "draft"))
 	}
-	return mountOverlay(l.merged(), lowers, ".")
+	if err := mountOverlay(l.merged(), lowers, "."); err != nil {
+		return err
+	}
+	staged, err := unix.Getwd()
+	_ = os.Remove(l.written()) // that of an earlier try
+	return cmp.Or(err, os.Symlink(filepath.Join(staged, "fs"), l.written()))
 }
+
+// written leads to the upper layer of the image's overlay.
+func (l *layers) written() string { return filepath.Join(l.store(), "written") }
 
 // swap is an ID map in which a and b trade places, and all others stay.
 func swap(a, b uint32) string {

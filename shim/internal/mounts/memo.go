@@ -22,13 +22,14 @@ const (
 
 // memo keeps what a first start learned of an image's owners: a file "owner"
 // with the uid to map, and the strays as a layer "fs". It lies beside the
-// image's top layer, so containerd removes it with that. No sandbox writes to
+// image's top layer, so the engine removes it with that. No sandbox writes to
 // it. A nil memo keeps nothing.
 type memo struct{ dir string }
 
 func memoOf(topLayer string, folders []string, uid, gid uint32) *memo {
+	topLayer, _ = filepath.EvalSymlinks(topLayer) // Docker names it by a link
 	snapshot := filepath.Dir(topLayer)
-	if filepath.Base(topLayer) != "fs" || filepath.Base(filepath.Dir(snapshot)) != "snapshots" {
+	if layout := filepath.Base(filepath.Dir(snapshot)) + "/*/" + filepath.Base(topLayer); layout != "snapshots/*/fs" && layout != "overlay2/*/diff" {
 		return nil
 	}
 	key := sha256.Sum256(fmt.Appendf(nil, "%q %d %d", folders, uid, gid))

@@ -23,13 +23,17 @@ type Set struct {
 	capped []*cappedFile
 	stacks []spec.Bind
 	layers layers
+	docker *dockerView
 }
 
 // Pin takes hold of all that a hardened spec mounts. image is how containerd
 // had the bundle's root mounted.
 func Pin(hardened *spec.Result, bundle string, image []mount.Mount) (*Set, error) {
 	s := &Set{layers: layers{Layers: hardened.Layers, bundle: bundle, image: image}}
-	err := s.pinBinds(hardened.Binds, hardened.Spec.Process.User)
+	err := s.pinDocker(hardened.Docker, hardened.Spec.Process.User)
+	if err == nil {
+		err = s.pinBinds(hardened.Binds, hardened.Spec.Process.User)
+	}
 	if err == nil && hardened.TmpDir != "" {
 		err = makeDiskDir(hardened.TmpDir)
 	}
@@ -54,6 +58,8 @@ func (s *Set) While(do func() error) error {
 		if err := s.attach(); err != nil {
 			result <- fmt.Errorf("attach the mounts: %w", err)
 		} else if err := s.layers.attach(); err != nil {
+			result <- err
+		} else if err := s.docker.capture(&s.layers); err != nil {
 			result <- err
 		} else {
 			result <- do()
@@ -96,6 +102,7 @@ func (s *Set) unpin() {
 // Close lets go of everything.
 func (s *Set) Close() {
 	s.unpin()
+	s.docker.close()
 	for _, c := range s.capped {
 		c.close()
 	}
