@@ -27,6 +27,8 @@ const (
 	SystemAddress = "/run/containerd/containerd.sock"
 	// K3sAddress is the socket of k3s and of RKE2.
 	K3sAddress = "/run/k3s/containerd/containerd.sock"
+	// dockerAddress is that of the containerd which dockerd starts where it finds none.
+	dockerAddress = "/run/docker/containerd/containerd.sock"
 )
 
 // Daemon is a containerd.
@@ -41,7 +43,7 @@ type Daemon struct {
 
 // Find returns the containerd at address, or else at $CONTAINERD_ADDRESS. With
 // neither, it is the first that answers of the caller's rootless one, the
-// system's and k3s's.
+// system's, k3s's and Docker's own.
 func Find(address string) (*Daemon, error) {
 	if named := Named(address); named != "" {
 		return firstOf(named)
@@ -52,7 +54,7 @@ func Find(address string) (*Daemon, error) {
 			return own, nil
 		}
 	}
-	return firstOf(SystemAddress, K3sAddress)
+	return firstOf(SystemAddress, K3sAddress, dockerAddress)
 }
 
 // Named is the socket that address or the environment names, if either does.

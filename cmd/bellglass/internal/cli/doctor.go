@@ -16,7 +16,7 @@ func doctorCommand() *cli.Command {
 		Name:  "doctor",
 		Usage: "check that this machine can run sandboxes, and say how to fix it",
 		Description: "It checks the kernel, containerd, the shim, the config, runsc and cgroups, then starts a\n" +
-			"sandbox. If any check fails it exits with 1.\n\n" +
+			"sandbox, also through Docker if that is there. If any check fails it exits with 1.\n\n" +
 			"Example:\n" +
 			"  sudo bellglass doctor",
 		Flags:  []cli.Flag{jsonFlag("print the checks as JSON")},

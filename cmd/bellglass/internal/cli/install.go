@@ -28,6 +28,7 @@ func installCommand() *cli.Command {
 			"  sudo bellglass install --allow-mount ~/src/project",
 		Flags: append([]cli.Flag{
 			&cli.StringSliceFlag{Name: "allow-mount", Usage: "let sandboxes mount `DIR`, or with DIR:ro only read it", TakesFile: true, KeepSpace: true},
+			&cli.BoolFlag{Name: "docker", Usage: "register the runtime with Docker too, for docker run --runtime bellglass"},
 			&cli.BoolFlag{Name: "default", Usage: "make bellglass the runtime of nerdctl run and create"},
 			&cli.BoolFlag{Name: "check", Usage: "first prove the controls inside a real sandbox"},
 			&cli.StringFlag{Name: "from", Usage: "take the programs from `DIR`", DefaultText: "this program's folder", TakesFile: true},
@@ -49,6 +50,7 @@ func installCommand() *cli.Command {
 				Settings:       c.String("settings"),
 				AllowMounts:    c.StringSlice("allow-mount"),
 				NerdctlDefault: c.Bool("default"),
+				Docker:         c.Bool("docker"),
 				RequireHandler: c.Bool("require-handler"),
 			}
 			if c.Bool("check") {

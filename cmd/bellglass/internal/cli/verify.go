@@ -27,6 +27,7 @@ func verifyCommand() *cli.Command {
 			&cli.StringFlag{Name: "profile", Usage: "use `PROFILE`, a name or a file", DefaultText: "the config's", TakesFile: true},
 			&cli.StringFlag{Name: "runtime", Usage: "try `RUNTIME`, to compare", Value: wire.Runtime},
 			&cli.BoolFlag{Name: "egress", Usage: "try the gateway even if the profile allows no host", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "docker", Usage: "start the container through Docker", DisableDefaultText: true},
 			jsonFlag("print the report as JSON"),
 		},
 		Before: noArguments,
@@ -36,10 +37,15 @@ func verifyCommand() *cli.Command {
 				return err
 			}
 			var report verify.Report
-			err = withClient(c, func(client *sandbox.Client) (err error) {
-				report, err = verify.Run(c.Context, client, d, verify.Options{Runtime: c.String("runtime"), Profile: c.String("profile"), Egress: c.Bool("egress")})
-				return err
-			})
+			options := verify.Options{Runtime: c.String("runtime"), Profile: c.String("profile"), Egress: c.Bool("egress")}
+			if c.Bool("docker") {
+				report, err = verify.Docker(c.Context, d, options)
+			} else {
+				err = withClient(c, func(client *sandbox.Client) (err error) {
+					report, err = verify.Run(c.Context, client, d, options)
+					return err
+				})
+			}
 			if err == nil {
 				err = printReport(c, report)
 			}

@@ -68,6 +68,11 @@ func Run(ctx context.Context, address, namespace string) []Check {
 		result.Name = check.name
 		e.checks = append(e.checks, result)
 	}
+	if hasDocker() {
+		result := e.checkDocker(ctx)
+		result.Name = "docker"
+		e.checks = append(e.checks, result)
+	}
 	if e.client != nil {
 		_ = e.client.Close()
 	}

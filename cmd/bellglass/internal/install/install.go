@@ -53,6 +53,8 @@ type Options struct {
 	From, Settings string
 	AllowMounts    []string
 	NerdctlDefault bool
+	// Docker registers the runtime with Docker too.
+	Docker bool
 	// Check, if not nil, tries the new shim before anything is switched over.
 	Check func(ctx context.Context, d *daemon.Daemon, shim string) error
 	// RequireHandler fails unless kubelet can use the handler in the end.
@@ -108,6 +110,9 @@ func (p *plan) install(ctx context.Context, o Options, programs release, setting
 			return err
 		}
 	}
+	if err := p.planDocker(ctx, o.Docker, shim.stable); err != nil {
+		return err
+	}
 	registered, err := p.planHandler(ctx, shim.stable)
 	if err != nil {
 		return err
@@ -146,6 +151,9 @@ func (p *plan) uninstall(ctx context.Context) error {
 	}
 	if p.configChanged {
 		p.planRestart(ctx, false)
+	}
+	if err := p.planDockerRemoval(ctx); err != nil {
+		return err
 	}
 	for _, role := range []role{roleSettings, roleWrapper} {
 		for _, path := range p.record.paths(role) {

@@ -35,9 +35,8 @@ type plan struct {
 	configChanged bool
 
 	journal
-	// afterUndo brings containerd back on its old config. It is set once a
-	// restart has been tried.
-	afterUndo func(context.Context) error
+	// afterUndo brings each daemon that was restarted back on its old config.
+	afterUndo []func(context.Context) error
 }
 
 func newPlan(ctx context.Context, t Target) (*plan, error) {
@@ -158,8 +157,8 @@ func (p *plan) run(ctx context.Context, confirm func(context.Context) error) err
 		return nil
 	}
 	undoErr := p.undo()
-	if p.afterUndo != nil {
-		undoErr = errors.Join(undoErr, p.afterUndo(context.WithoutCancel(ctx)))
+	for _, restart := range p.afterUndo {
+		undoErr = errors.Join(undoErr, restart(context.WithoutCancel(ctx)))
 	}
 	if undoErr != nil {
 		return errors.Join(err, fmt.Errorf("going back to the old state did not fully work: %w", undoErr))

@@ -21,6 +21,7 @@ type role string
 
 const (
 	roleContainerd role = "containerd"
+	roleDocker     role = "docker"
 	roleSettings   role = "settings"
 	roleWrapper    role = "wrapper"
 )

@@ -32,7 +32,7 @@ func (p *plan) planRestart(ctx context.Context, wantHandler bool) {
 	p.steps = append(p.steps, step{
 		summary: "restart containerd: " + command,
 		do: func(ctx context.Context) error {
-			p.afterUndo = func(ctx context.Context) error { return p.daemon.Restart(ctx, command, p.RestartTimeout) }
+			p.afterUndo = append(p.afterUndo, func(ctx context.Context) error { return p.daemon.Restart(ctx, command, p.RestartTimeout) })
 			if err := p.daemon.Restart(ctx, command, p.RestartTimeout); err != nil {
 				return err
 			}

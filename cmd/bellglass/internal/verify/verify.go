@@ -26,6 +26,9 @@ import (
 
 const timeout = 3 * time.Minute
 
+// hostileEnv is that of an image which wants its system folders writable.
+var hostileEnv = []string{"GOPATH=/:/etc:/usr:/usr/lib", "HOME=/bin"}
+
 // Options say what to try. The zero value is bellglass, with the config's profile.
 type Options struct {
 	Runtime, Profile string
@@ -58,8 +61,7 @@ func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Option
 	if err != nil {
 		return report, err
 	}
-	// As an image would that wants its system folders writable.
-	options := sandbox.Options{Profile: o.Profile, Env: []string{"GOPATH=/:/etc:/usr:/usr/lib", "HOME=/bin"}}
+	options := sandbox.Options{Profile: o.Profile, Env: hostileEnv}
 	if profiles.IsFile(o.Profile) {
 		options.ProfileText = profile.TOML() // a pipe can be read only once
 	}
@@ -71,11 +73,8 @@ func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Option
 			mounts = given.Mounts
 		}
 	}}
-	if ours && len(profile.Egress.Allow) > 0 {
-		run.Args = []string{"--gateway", spec.GatewayAddress}
-	}
-	if disk := profile.Scratch.Disk; ours && disk > 0 {
-		run.Args = append(run.Args, fmt.Sprintf("--disk=%d", disk))
+	if ours {
+		run.Args = argsFor(profile)
 	}
 	report.Report, err = runProbe(ctx, client, options, run)
 	if err != nil {
@@ -97,16 +96,30 @@ func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Option
 	return report, err
 }
 
+// argsFor tells the probe what a profile grants.
+func argsFor(profile *profiles.Profile) (args []string) {
+	if len(profile.Egress.Allow) > 0 {
+		args = []string{"--gateway", spec.GatewayAddress}
+	}
+	if disk := profile.Scratch.Disk; disk > 0 {
+		args = append(args, fmt.Sprintf("--disk=%d", disk))
+	}
+	return args
+}
+
 func runProbe(ctx context.Context, client *sandbox.Client, options sandbox.Options, run sandbox.Probe) (report probe.Report, err error) {
 	run.Args = append([]string{"--json"}, run.Args...)
 	result, err := client.RunProbe(ctx, options, run)
 	if err != nil {
 		return report, err
 	}
-	if json.Unmarshal([]byte(result.Stdout), &report) != nil || report.Version != probe.FormatVersion || len(report.Controls) == 0 {
-		complaint, _, _ := strings.Cut(cmp.Or(result.Error, result.Stderr), "\n")
-		return report, fault.Failf("the profile must let a Go program run",
-			"the probe ended with status %d and no report: %s", result.ExitCode, safetext.Line(complaint))
+	return readReport([]byte(result.Stdout), cmp.Or(result.Error, result.Stderr), fmt.Sprintf("ended with status %d and", result.ExitCode))
+}
+
+func readReport(stdout []byte, complaint, ending string) (report probe.Report, err error) {
+	if json.Unmarshal(stdout, &report) != nil || report.Version != probe.FormatVersion || len(report.Controls) == 0 {
+		complaint, _, _ = strings.Cut(complaint, "\n")
+		return report, fault.Failf("the profile must let a Go program run", "the probe %s no report: %s", ending, safetext.Line(complaint))
 	}
 	return report, nil
 }
