@@ -3,7 +3,7 @@
 # What `make test` runs, in order, beside the virtual machine's tests.
 # test-critest is left out for its time: it runs each of its tests twice. So is test-fleet,
 # whose controller takes minutes to build.
-TESTS := test-unit test-e2e test-cli test-dist test-egress test-images test-install test-kube test-rootless test-soak
+TESTS := test-unit test-e2e test-cli test-dist test-docker test-egress test-images test-install test-kube test-rootless test-soak
 
 FUZZTIME ?= 30s
 SEED     ?= 1
@@ -14,7 +14,7 @@ KUBE_PROGRAMS := etcd helm kubectl kubelet kube-apiserver kube-controller-manage
 # $(call helper,FOLDER) builds a program that the tests use into .tools/bin.
 helper = CGO_ENABLED=0 $(GO) build -o .tools/bin/ ./$(1)
 
-.PHONY: check lint lint-scripts check-api fuzz root stack node-stack kube-tools vm-parts $(RACE_SHIM) \
+.PHONY: check lint lint-scripts check-api fuzz root stack node-stack kube-tools docker-tools vm-parts $(RACE_SHIM) \
 	testbed tools demo test $(TESTS) test-versions test-vm test-critest test-fleet soak bench bench-egress
 
 # Checks that need no root.
@@ -69,6 +69,10 @@ kube-tools: ## Fetch Kubernetes, etcd and Helm into .tools/, unless they are on 
 		command -v $$program >/dev/null || exec $(PROVIDE) kubernetes; \
 	done
 
+docker-tools:
+	@$(NEED) tini:tini-static
+	@$(PROVIDE) docker
+
 tools: stack ## Build the pinned runsc, containerd, nerdctl and test images into .tools/
 	@$(PROVIDE) debian
 
@@ -101,6 +105,10 @@ test-cli: root build tools ## Test the CLI and the Go package against a private 
 test-dist: root stack dist ## Install the packages, and a clone, in private namespaces (root)
 	@$(NEED) git:git man-db:man
 	$(SUITE) test/dist -test.parallel 2 -test.run '$(RUN)'
+
+test-docker: root build stack docker-tools ## Test under two releases of Docker Engine, with either image store (root)
+	@$(NEED) python3-docker
+	$(SUITE) test/docker -test.parallel 3 -test.run '$(RUN)'
 
 test-egress: root build tools kube-tools ## Test egress against mock servers in private namespaces (root)
 	@$(NEED) git:git
@@ -151,7 +159,7 @@ test-fleet: root node-stack kube-tools programs mkimage ## Run agent-sandbox's c
 soak: root build tools ## Run thousands of calls, random faults and hostile work (root); SEED=n varies them
 	$(SUITE) test/soak -test.timeout 90m -test.parallel 2 -test.run '$(RUN)' -seed $(SEED)
 
-bench: root build tools ## Compare speed and memory with runc and gVisor's shim (root)
+bench: root build tools docker-tools ## Compare speed and memory with runc and gVisor's shim (root)
 	@$(PROVIDE) gvisor-shim
 	@$(call helper,test/bench)
 	@.tools/bin/bench $(BENCHFLAGS)

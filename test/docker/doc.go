@@ -1,0 +1,2 @@
+// Package docker tests bellglass under Docker Engine, with its real clients.
+package docker

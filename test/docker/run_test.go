@@ -1,0 +1,123 @@
+//go:build e2e
+
+package docker
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/profiles"
+	"github.com/bellglass/bellglass/spec/invariants"
+	"github.com/bellglass/bellglass/test/assert"
+	"github.com/bellglass/bellglass/test/harness"
+)
+
+func checkHardened(t *testing.T, e engine) {
+	id := e.start(t, "--init", "--name", "hardened", app, "sleep", "3600")
+	e.docker("exec", id, "bellglass-probe").OK(t)
+	e.exec(id, "cat /proc/1/comm; whoami").Prints(t, "docker-init\nsandbox")
+	e.docker("exec", id, "missing").Exits(t, 127)
+
+	bundle := "/run/containerd/io.containerd.runtime.v2.task/moby/" + id
+	var given specs.Spec
+	assert.NoError(t, json.Unmarshal([]byte(e.Read(t, bundle+"/config.json")), &given))
+	profile, err := profiles.DefaultConfig().Profile(profiles.Default)
+	assert.NoError(t, err)
+	if broken := invariants.Check(&given, invariants.Context{Bundle: bundle, Profile: profile}); len(broken) > 0 {
+		t.Errorf("the spec breaks %v", broken)
+	}
+
+	e.exec(id, "unshare -U true").Fails(t, "unshare")
+	harness.Eventually(t, func() error { return e.Script("bellglass why hardened | grep unshare").Failure() })
+}
+
+func checkStatuses(t *testing.T, e engine) {
+	e.runc().run(busybox, "bellglass-probe").Exits(t, 1)
+	e.sh("exit 7").Exits(t, 7)
+	missing := e.run(busybox, "missing")
+	missing.Exits(t, 127)
+	missing.Fails(t, "missing: executable file not found")
+	e.run(busybox, "/etc/group").Exits(t, 126)
+	e.sh("test -t 0 && test -t 1 && echo terminal", "-t").Prints(t, "terminal")
+	cat := e.dockerd.Command("run", "--rm", "-i", "--runtime", e.runtime, busybox, "cat")
+	cat.Stdin = strings.NewReader("piped")
+	cat.Run().Prints(t, "piped")
+
+	id := e.start(t, "--restart", "on-failure:1", busybox, "sh", "-c", "echo ran; exit 3")
+	e.await(t, id, "{{.State.Status}} {{.RestartCount}} {{.State.ExitCode}}", "exited 1 3")
+	e.docker("logs", id).Prints(t, "ran\nran")
+}
+
+func checkLife(t *testing.T, e engine) {
+	id := e.start(t, "--health-cmd", "test -e /tmp/well", "--health-interval", "500ms", "--health-retries", "1", "--memory", "256m", busybox, "sleep", "3600")
+	e.await(t, id, "{{.State.Health.Status}}", "unhealthy")
+	e.exec(id, "touch /tmp/well; mkfifo /tmp/fifo; echo through >/tmp/fifo & cat /tmp/fifo").Prints(t, "through")
+	e.await(t, id, "{{.State.Health.Status}}", "healthy")
+	e.docker("exec", id, "/etc/group").Exits(t, 126)
+	e.docker("exec", "--privileged", "--user", "0", id, "bellglass-probe").OK(t)
+
+	e.docker("update", "--memory", "300m", "--memory-swap", "300m", "--cpus", "1", id).OK(t)
+	if usage := e.docker("stats", "--no-stream", "--format", "{{.MemUsage}}", id).OK(t); !strings.HasSuffix(usage, "MiB / 300MiB") {
+		t.Errorf("the memory is %q", usage)
+	}
+	e.docker("pause", id).OK(t)
+	e.await(t, id, "{{.State.Status}}", "paused")
+	e.docker("unpause", id).OK(t)
+	e.docker("top", id).OK(t)
+	e.docker("restart", id).OK(t)
+	e.exec(id, "ls /tmp").Prints(t, "well")
+
+	e.docker("stop", id).OK(t)
+	e.run(e.docker("commit", id).OK(t), "ls", "/tmp").Prints(t, "well")
+}
+
+func checkFlags(t *testing.T, e engine) {
+	e.sh(`id -u; id -G; df -k /dev/shm | awk 'NR==2 {print $2}'; grep db /etc/hosts; grep -c 192.0.2.9 /etc/resolv.conf; hostname`,
+		"--user", "0:0", "--group-add", "0", "--group-add", "77", "--shm-size", "8m", "--add-host", "db:192.0.2.7", "--dns", "192.0.2.9", "--hostname", "box",
+		"--sysctl", "net.ipv4.ip_forward=1", "--cap-add", "SYS_ADMIN", "--security-opt", "seccomp=unconfined", "--pids-limit", "64", "--ulimit", "nofile=256",
+	).Prints(t, "1001\n1001 77\n8192\n192.0.2.7\tdb\n1\nbox")
+	e.run("--ipc", "shareable", "--read-only", "--cap-add", "ALL", busybox, "bellglass-probe").OK(t)
+}
+
+func checkRefusals(t *testing.T, e engine) {
+	other := e.runc().start(t, "--name", "other", "--ipc", "shareable", busybox, "sleep", "3600")
+	e.docker("network", "create", "own").OK(t)
+	for flags, phrase := range map[string]string{
+		"--privileged":                       "drop --privileged",
+		"--network host":                     "the host's network",
+		"--network container:" + other:       "joining the network",
+		"--network own":                      "the network own",
+		"--link other":                       "drop --link",
+		"--pid host":                         "the host's PID namespace",
+		"--ipc container:" + other:           "joining the IPC namespace",
+		"--device /dev/null:/dev/own":        "the host device /dev/own",
+		"-p 127.0.0.1::8080":                 "port 8080, which the profile does not offer",
+		"-v " + secretDir + ":/s":            secretDir + " is not under an allowed folder",
+		"-v /var/lib/docker/volumes:/s:ro":   "a part of Docker's own data",
+		"-v /var/lib:/s:ro":                  "holds Docker's own data",
+		"-v /etc/hosts:/sbin/docker-init:ro": "/etc/hosts is not under an allowed folder",
+	} {
+		refused(t, e.sh("true", strings.Fields(flags)...), phrase)
+	}
+	e.docker("network", "rm", "own").OK(t)
+	// Docker keeps the host's namespace once a container has asked for it.
+	e.Script("umount /run/docker/netns/default")
+}
+
+// checkPosing has each engine's caller claim to be another engine.
+func checkPosing(t *testing.T, e engine) {
+	e.Host(t, "mkdir -p /var/lib/fake/containers/ns/id /var/lib/fake/volumes/ns/v/_data")
+	refused(t, e.sh("true", "--annotation", "nerdctl/state-dir=/var/lib/fake/containers/ns/id", "-v", "/var/lib/fake/volumes/ns/v/_data:/v"), "not under an allowed folder")
+	e.run("--name", "true-name", "--annotation", "nerdctl/name=false-name", "--annotation", "io.kubernetes.cri.container-type=container",
+		"--annotation", "io.kubernetes.cri.sandbox-id=other", busybox, "bellglass-probe").OK(t)
+	e.Run("bellglass", "why", "true-name").OK(t)
+	e.Run("bellglass", "why", "false-name").Fails(t, "has no container")
+
+	id := e.start(t, busybox, "sleep", "3600")
+	root := e.inspect(t, id, "{{.GraphDriver.Data.MergedDir}}")
+	e.Nerdctl("--namespace", "moby", "run", "--rm", "--network", "none", "--runtime", harness.Bellglass,
+		"-v", e.inspect(t, id, "{{.HostnamePath}}")+":/etc/hostname", "--rootfs", root, "true").Fails(t, "the root filesystem "+root+" is not under an allowed folder")
+}
