@@ -31,6 +31,8 @@ type Overrides struct {
 	Commands Commands
 	Egress   EgressOverrides
 	Ports    []Port
+
+	WritableGit bool
 }
 
 // Extend renders the overrides for the shim to lay over the named profile, or
@@ -51,6 +53,7 @@ func (o Overrides) Extend(name string) []byte {
 	set(o.Writable != nil, "scratch.writable", tomlNames(o.Writable))
 	set(o.Record != "", "audit.syscalls", tomltext.Quote(string(o.Record)))
 	set(o.Mounts != nil, "mounts.allow", tomlPaths(o.Mounts))
+	set(o.WritableGit, "mounts.writable_git", "true")
 	set(o.Hosts != nil, "egress.allow", tomlNames(o.Hosts))
 	set(o.Commands.Allow != nil, "commands.allow", o.Commands.toml())
 	return append(text, o.Egress.toml()...)

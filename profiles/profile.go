@@ -43,6 +43,8 @@ type Mounts struct {
 	Allow []HostPath
 	// KeepTokens keeps a pod's service-account token and projected volumes.
 	KeepTokens bool
+	// WritableGit lets a sandbox change what git would run on the host.
+	WritableGit bool
 }
 
 // HostPath is a host file or folder that may be mounted, with all below it.

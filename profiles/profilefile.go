@@ -26,7 +26,7 @@ func (p *Profile) apply(file value, config *Config) error {
 		"commands":    p.Commands.read,
 		"audit":       p.Audit.read,
 		"syscalls":    func(v value) error { return readSyscalls(&p.Syscalls, v) },
-		"mounts":      keys{"allow": allowedPaths(&p.Mounts), "keep_tokens": boolean(&p.Mounts.KeepTokens)}.table,
+		"mounts":      keys{"allow": allowedPaths(&p.Mounts), "keep_tokens": boolean(&p.Mounts.KeepTokens), "writable_git": boolean(&p.Mounts.WritableGit)}.table,
 	}.table(file)
 }
 

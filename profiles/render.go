@@ -45,6 +45,9 @@ func (p *Profile) TOML() []byte {
 	section("mounts")
 	set("allow", tomlPaths(p.Mounts.Allow))
 	set("keep_tokens", strconv.FormatBool(p.Mounts.KeepTokens))
+	if p.Mounts.WritableGit {
+		set("writable_git", "true")
+	}
 
 	section("commands")
 	set("allow", p.Commands.toml())

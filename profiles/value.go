@@ -129,6 +129,7 @@ var homeOfKey = map[string]string{
 	"exec": underScratch, "tmp": underScratch, "home": underScratch, "var_tmp": underScratch,
 	"shm": underScratch, "tmpfs": underScratch, "empty_dir": underScratch, "layers": underScratch, "disk": underScratch,
 	"groups": underSyscalls, "deny": underSyscalls, "keep_tokens": "under [mounts] in a profile file",
+	"writable_git":    "under [mounts] in a profile file",
 	"default_profile": atTopOfConfig, "allowed_profiles": atTopOfConfig, "profile_dir": atTopOfConfig,
 	"kubelet_root": atTopOfConfig, "allowed_hooks": atTopOfConfig, "accept_unenforced_limits": atTopOfConfig,
 	"audit_dir": atTopOfConfig, "max_size": underAudit, "max_total": underAudit, "required": underAudit,

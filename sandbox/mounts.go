@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
@@ -63,6 +64,13 @@ func binds(mounts []Mount) (binds []specs.Mount, allowed []profiles.HostPath, er
 			allowed = append(allowed, profiles.HostPath{Path: source, Writable: m.Writable})
 		}
 	}
+	// The shim would take a read-only entry inside a writable one for a ban on the whole.
+	all := slices.Clone(allowed)
+	allowed = slices.DeleteFunc(allowed, func(part profiles.HostPath) bool {
+		return !part.Writable && slices.ContainsFunc(all, func(whole profiles.HostPath) bool {
+			return whole.Writable && strings.HasPrefix(part.Path, whole.Path+"/")
+		})
+	})
 	return binds, allowed, nil
 }
 

@@ -46,6 +46,17 @@ type Options struct {
 	// Workspace is a host folder to mount, writable, as the working folder
 	// /workspace. New files in it belong to the folder's owner.
 	Workspace string
+	// SamePath mounts Workspace at its host path, so that paths which tools have recorded hold.
+	SamePath bool
+	// Hide names files and folders of the mounts that appear empty and read-only.
+	// A relative path counts from Workspace.
+	Hide []string
+	// Shared says that nothing in the writable mounts and volumes relies on file
+	// locks. Only sandboxes that all say so can write one folder at once.
+	Shared bool
+	// WritableGit lets the sandbox change the hooks and the config of a mounted
+	// repository, and so run programs on the host.
+	WritableGit bool
 	// Mounts are more host files and folders.
 	Mounts []Mount
 	// Volumes are folders that outlive the sandbox.
@@ -78,8 +89,6 @@ type Mount struct {
 	Writable       bool
 }
 
-const workspaceDir = "/workspace"
-
 // request checks the options, and puts them in containerd's terms.
 func (c *Client) request(o Options, g guest) (task.Request, error) {
 	r := task.Request{Name: o.Name, Image: o.Image, Progress: o.Progress, User: o.User, Env: o.Env, Program: g.program}
@@ -94,12 +103,12 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 	if err := checkEnv(o.Env); err != nil {
 		return r, err
 	}
-	mounts := o.Mounts
-	if o.Workspace != "" {
-		r.Dir, mounts = workspaceDir, append([]Mount{{Source: o.Workspace, Target: workspaceDir, Writable: true}}, mounts...)
+	mounts, err := o.allMounts()
+	if err != nil {
+		return r, err
 	}
 	changes := profiles.Overrides{Timeout: o.Timeout, Memory: units.Size(o.Memory), CPUs: o.CPUs, Hosts: o.Allow, Writable: o.Writable, Disk: units.Size(o.Disk)}
-	var err error
+	changes.WritableGit = o.WritableGit
 	if r.Mounts, changes.Mounts, err = binds(mounts); err != nil {
 		return r, err
 	}
@@ -116,8 +125,8 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 	if err := c.addVolumes(&r, &changes, o.Volumes); err != nil {
 		return r, err
 	}
-	if o.Workspace != "" && !isFolder(r.Mounts[0].Source) {
-		return r, fault.Refusef("name its folder, or use --mount", "the workspace %s is not a folder", o.Workspace)
+	if err := o.annotate(&r); err != nil {
+		return r, err
 	}
 	r.Settings, err = c.settings(&r, o, changes, g)
 	return r, err

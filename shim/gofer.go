@@ -18,7 +18,7 @@ type gofer struct {
 // withGofer makes the runsc call that starts the container's gofer, and watches that.
 func (c *container) withGofer(call func() error) (err error) {
 	child, unknown := reaper.Adopt(func() (int, error) {
-		if err = c.binds.While(call); err != nil {
+		if err = c.withMounts(call); err != nil {
 			return 0, err
 		}
 		return c.sandbox.runtime.GoferPid(c.sandbox.id, c.id)

@@ -50,6 +50,7 @@ type sandbox struct {
 	process     *reaper.Child
 	egress      sandboxEgress
 	ports       sandboxPorts
+	live        sandboxLive
 	// undo is armed by the first container's create, and run by its release.
 	undo undo
 
@@ -127,6 +128,7 @@ func (s *sandbox) endsWithin(limit time.Duration) bool {
 func (s *sandbox) watch() {
 	defer s.end()
 	exit := <-s.process.Exited
+	s.live.claims.End()
 	s.status = exit.Code()
 	s.kernelKills()
 	// A Go program that crashes exits with 2, as any workload may.

@@ -96,6 +96,7 @@ func (h *hardening) judgeBind(m specs.Mount) {
 	case !source.Mode.IsDir() && !source.Mode.IsRegular():
 		h.refuse(wire.RuleHostMount, source.Path+" is a socket, a device or a pipe", "mount only files and folders")
 	case h.grantAccess(kind, m, &bind):
+		h.noteView(m.Destination, bind, kind)
 		noexec := isNoexec(m) || kind == podShm || !h.Profile.Scratch.Exec && h.sandboxesCanWrite(source, kind)
 		options := h.mountOptions(m.Destination, bind.Writable, noexec)
 		h.out.Mounts = append(h.out.Mounts, specs.Mount{

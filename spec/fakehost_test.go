@@ -1,6 +1,7 @@
 package spec_test
 
 import (
+	"cmp"
 	"hash/crc32"
 	"io/fs"
 	"maps"
@@ -114,6 +115,8 @@ func (f *fakeHost) BoundFrom(dir, name string) bool {
 	origin, mounted := f.boundFrom[name]
 	return mounted && under(dir, origin)
 }
+
+func (f *fakeHost) Origin(name string) string { return cmp.Or(f.boundFrom[name], name) }
 
 func (f *fakeHost) ResolveInImage(name string) (string, error) {
 	if strings.Contains(name, "\x00") {

@@ -60,6 +60,7 @@ type Result struct {
 	// CachesMounts is set where each bind that others may change has a hint which says so.
 	CachesMounts bool
 	EmptyDirs    []EmptyDir
+	Live         Live
 	// Egress is nil for a sandbox with no network.
 	Egress *Egress
 	// Ports are served on the host, through the network at NetworkPath.
@@ -99,6 +100,7 @@ var rules = []func(*hardening){
 	filterSyscalls,
 	applyLimits,
 	filterMounts,
+	guardLiveMounts,
 	boundEmptyDirs,
 	chooseHome,
 	chooseWritable,
@@ -134,6 +136,8 @@ type hardening struct {
 	movedRoom int64
 	// engineHosts is the content of the engine's own /etc/hosts.
 	engineHosts []byte
+	views       []view
+	guardsGit   bool
 	// foreignOwner is set when a host folder stays owned by another user.
 	foreignOwner bool
 }

@@ -19,6 +19,8 @@ type Host interface {
 	ReadDir(path string) ([]string, error)
 	// BoundFrom reports whether the mount at path shows dir or a part of it.
 	BoundFrom(dir, path string) bool
+	// Origin returns the path from which a bind mount shows path, or else path.
+	Origin(path string) string
 	// PidsCeiling is the smallest pids.max above a spec's cgroupsPath, or 0.
 	PidsCeiling(cgroupsPath string) int64
 	// Rootless reports whether containerd's root stands for an ordinary user.

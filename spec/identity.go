@@ -42,10 +42,8 @@ func addIdentityFiles(h *hardening) {
 	h.generate(wire.RuleUser, "/etc/passwd", func(image []byte) []byte { return withUser(image, user, h.result.home) })
 	h.generate(wire.RuleUser, "/etc/group", func(image []byte) []byte { return withGroup(image, user.GID) })
 	h.generate(wire.RuleNetwork, "/etc/hosts", func([]byte) []byte { return h.hostsFile() })
-	if h.foreignOwner {
-		// git distrusts a repository of another user, and only this file also
-		// lifts that for a clone from it.
-		h.generate(wire.RuleUser, "/etc/gitconfig", func(image []byte) []byte { return append(image, "\n[safe]\n\tdirectory = *\n"...) })
+	if text := h.gitConfig(); text != "" {
+		h.generate(wire.RuleUser, "/etc/gitconfig", func(image []byte) []byte { return append(image, "\n"+text...) })
 	}
 }
 

@@ -46,6 +46,8 @@ type Request struct {
 	Kept bool
 	// Trace, if any, marks its audit records.
 	Trace string
+	// Annotations are for our runtime alone.
+	Annotations map[string]string
 	// These add to the image's own, or replace them.
 	Args, Env []string
 	Dir, User string
@@ -184,6 +186,7 @@ func (box *Container) newSpec(ctx context.Context, r Request, snapshot []mount.M
 	case r.isOurs():
 		process.Rlimits = nil // the profile's
 		spec.Annotations = map[string]string{wire.AnnotationVolumes: joinVolumes(slices.AppendSeq(r.Readable, maps.Keys(image.Volumes)))}
+		maps.Copy(spec.Annotations, r.Annotations)
 		if r.Trace != "" {
 			spec.Annotations[wire.AnnotationTrace] = r.Trace
 		}

@@ -4,13 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"math"
 	"os"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/containerd/containerd/v2/core/mount"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/bellglass/bellglass/internal/userns"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -19,10 +24,10 @@ const nobody = 65534
 // mapOwner makes the files of the source's owner appear as user's.
 func mapOwner(detached *os.File, b spec.Bind, user specs.User) error {
 	uids, gids := ownerMaps(b, user)
-	userns, err := mount.GetUsernsFD(uids, gids)
+	namespace, err := mount.GetUsernsFD(uids, gids)
 	if err == nil {
-		defer func() { _ = userns.Close() }()
-		err = setAttr(detached, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(userns.Fd())})
+		defer func() { _ = namespace.Close() }()
+		err = setAttr(detached, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(namespace.Fd())})
 	}
 	// Unmapped, a read-only bind still shows what anyone may read.
 	if err == nil || !b.Writable {
@@ -36,21 +41,50 @@ func mapOwner(detached *os.File, b spec.Bind, user specs.User) error {
 // each file as root and then hands it over, so root must be mapped too. It
 // maps to nobody: not even a broken gVisor can make a file of the host's root.
 func ownerMaps(b spec.Bind, user specs.User) (uids, gids string) {
-	pair := func(onDisk, seen uint32) string {
-		standIn := uint32(nobody)
-		if onDisk == nobody {
-			standIn--
-		}
-		return fmt.Sprintf("%d:%d:1,%d:0:1", onDisk, seen, standIn)
-	}
-	uids, gids = pair(b.Source.UID, user.UID), pair(b.Source.GID, user.GID)
 	switch {
 	case b.Source.UID == 0: // kubelet's read-only files, whose group may be an fsGroup
 		gids = "0:0:4294967295"
 	case b.Source.GID == 0: // new files go to nobody's group, not to root's
-		gids = fmt.Sprintf("0:0:1,%d:%d:1", nobody, user.GID)
+		gids = withOtherGroups(map[uint32]uint32{0: 0, nobody: user.GID})
+	default:
+		gids = withOtherGroups(map[uint32]uint32{b.Source.GID: user.GID, standInFor(b.Source.GID): 0})
 	}
-	return uids, gids
+	return fmt.Sprintf("%d:%d:1,%d:0:1", b.Source.UID, user.UID, standInFor(b.Source.UID)), gids
+}
+
+func standInFor(owner uint32) uint32 {
+	if owner == nobody {
+		return nobody - 1
+	}
+	return nobody
+}
+
+// withOtherGroups completes a map, since no file of an unmapped group can be
+// changed. Each other group keeps its number, or gets one that has become free.
+func withOtherGroups(seenAs map[uint32]uint32) string {
+	onDisk, seen := slices.Sorted(maps.Keys(seenAs)), slices.Sorted(maps.Values(seenAs))
+	free := slices.DeleteFunc(slices.Clone(onDisk), func(id uint32) bool { return slices.Contains(seen, id) })
+	for _, id := range seen {
+		if !slices.Contains(onDisk, id) {
+			seenAs[id], free = free[0], free[1:]
+		}
+	}
+	var spans []string
+	next, end := uint32(0), uint32(math.MaxUint32)
+	if userns.Inside() {
+		_, end = userns.MappedIDs()
+	}
+	keepUpTo := func(id uint32) {
+		if id = min(id, end); next < id {
+			spans = append(spans, fmt.Sprintf("%d:%[1]d:%d", next, id-next))
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(seenAs)) {
+		keepUpTo(id)
+		spans, next = append(spans, fmt.Sprintf("%d:%d:1", id, seenAs[id])), id+1
+	}
+	keepUpTo(end)
+	return strings.Join(spans, ",")
 }
 
 // chown gives user the folder and, for a tree, all that root owns in it.

@@ -44,7 +44,7 @@ func optionFlags() []cli.Flag {
 		&cli.StringFlag{Name: "user", Aliases: []string{"u"}, Usage: "run as `USER[:GROUP]`; root becomes 1001", DefaultText: "the image's"},
 		&cli.StringFlag{Name: "name", Usage: "use `NAME` as the sandbox's ID"},
 		envFlag(),
-	}, egressFlags(), portFlags())
+	}, workspaceFlags(), egressFlags(), portFlags())
 }
 
 // commandFlags describe one command.
@@ -129,6 +129,7 @@ func (f *flagReader) options() sandbox.Options {
 		Disk:   int64(positive(f, "disk", "10g", units.ParseSize)), Writable: f.StringSlice("writable"),
 		CPUs: positive(f, "cpus", "0.5", units.ParseCPUs),
 	}
+	f.readWorkspace(&options)
 	f.readEgress(&options)
 	f.readPorts(&options)
 	options.Mounts = each(f, "mount", "SOURCE[:TARGET][:rw]", parseMount)

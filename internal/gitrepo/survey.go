@@ -1,0 +1,192 @@
+// Package gitrepo finds the files from which git on the host would take a
+// program to run. It only reads: git itself is never asked, since an earlier
+// sandbox may have written all of the repository.
+package gitrepo
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Kind says what a sandbox may do at a place.
+type Kind int
+
+// The kinds of place.
+const (
+	// ReadOnly holds for all below it too, and whether or not the path exists.
+	ReadOnly Kind = iota
+	// Store is a git folder. It takes writes but no link, through which git would write elsewhere.
+	Store
+	// Waypoint must stay the folder that it is, since a path leads through it.
+	Waypoint
+)
+
+// Place is a host path with no link in its folder. The nearest one above a file decides.
+type Place struct {
+	Path string
+	Kind Kind
+}
+
+const (
+	// nestedDepth and nestedNames bound the search for repositories that no other one names.
+	nestedDepth, nestedNames = 2, 2000
+	maxPlaces                = 100000
+)
+
+// steering are the names in a git folder that hold a command, or lead to one.
+// Git renames a lock file over the file itself.
+var steering = strings.Fields(`config config.lock config.worktree config.worktree.lock commondir gitdir hooks
+	modules worktrees remotes branches rebase-merge sequencer/opts sequencer/opts.lock`)
+
+type survey struct {
+	files  Files
+	folder string
+	places []Place
+	// seen holds what has been done already, since configs and git folders can name each other.
+	seen map[[3]string]bool
+	err  error
+}
+
+// Survey lists the places of the repositories at, above and shortly below
+// folder, and of their submodules and worktrees. Some may lie outside folder.
+func Survey(files Files, folder string) ([]Place, error) {
+	s := &survey{files: files, folder: folder, seen: map[[3]string]bool{}}
+	for dir := folder; dir != "/"; dir = filepath.Dir(dir) {
+		s.look(dir)
+	}
+	level, left := []string{folder}, nestedNames
+	for range nestedDepth {
+		var next []string
+		for i := 0; i < len(level) && left > 0; i++ {
+			names, _ := files.ReadDir(level[i])
+			slices.Sort(names)
+			for _, name := range names[:min(len(names), left)] {
+				dir := filepath.Join(level[i], name)
+				if _, isLink := files.Readlink(dir); !isLink && name != ".git" {
+					s.look(dir)
+					next = append(next, dir)
+				}
+				left--
+			}
+		}
+		level = next
+	}
+	return s.places, s.err
+}
+
+func (s *survey) first(what ...string) bool {
+	var key [3]string
+	copy(key[:], what)
+	seen := s.seen[key]
+	s.seen[key] = true
+	return !seen && !s.isOver()
+}
+
+func (s *survey) isOver() bool {
+	if len(s.seen)+len(s.places) > maxPlaces {
+		s.err = fmt.Errorf("its repositories name more than %d files", maxPlaces)
+	}
+	return s.err != nil
+}
+
+// follow resolves a path, and keeps it leading there.
+func (s *survey) follow(dir, path string) string {
+	if s.isOver() {
+		return dir
+	}
+	resolved, turns := Follow(s.files, dir, path)
+	for _, turn := range turns {
+		if turn.IsLink {
+			s.places = append(s.places, Place{turn.Path, ReadOnly})
+		} else {
+			s.places = append(s.places, Place{turn.Path, Waypoint})
+		}
+	}
+	return resolved
+}
+
+func (s *survey) protect(dir, path string) string {
+	resolved := s.follow(dir, path)
+	s.places = append(s.places, Place{resolved, ReadOnly})
+	return resolved
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// look finds a working folder or a bare repository at dir.
+func (s *survey) look(dir string) {
+	dotGit := filepath.Join(dir, ".git")
+	if _, err := s.files.ReadFile(dotGit); !isAbsent(err) && !errors.Is(err, fs.ErrPermission) {
+		s.workingFolder(dir)
+	} else if _, err := s.files.ReadDir(dotGit); err == nil {
+		s.workingFolder(dir)
+	} else if filepath.Base(dir) == ".git" {
+		s.workingFolder(filepath.Dir(dir))
+	} else if isGitFolder(s.files, dir) {
+		s.gitFolder(dir, dir)
+	}
+}
+
+func (s *survey) workingFolder(dir string) {
+	if !s.first("working folder", dir) {
+		return
+	}
+	// With .git spoilt, git would take the folder itself for a repository.
+	s.places = append(s.places, Place{filepath.Join(dir, "HEAD"), ReadOnly})
+	gitDir := s.follow(dir, ".git")
+	if target := pointer(s.files, gitDir, "gitdir: "); target != "" {
+		s.protect(dir, ".git")
+		gitDir = s.follow(dir, target)
+	}
+	s.gitFolder(gitDir, dir)
+}
+
+// gitFolder protects one. Its hooks and commands run in top.
+func (s *survey) gitFolder(dir, top string) {
+	if !s.first("git folder", dir, top) {
+		return
+	}
+	s.places = append(s.places, Place{dir, Store})
+	for _, name := range steering {
+		s.protect(dir, name)
+	}
+	s.hooks(dir, "hooks")
+	s.config(s.follow(dir, "config"), dir, dir, top)
+	s.config(s.follow(dir, "config.worktree"), dir, dir, top)
+	if common := pointer(s.files, filepath.Join(dir, "commondir"), ""); common != "" {
+		s.gitFolder(s.follow(dir, common), top)
+	}
+	s.submodules(filepath.Join(dir, "modules"))
+	admins := filepath.Join(dir, "worktrees")
+	names, _ := s.files.ReadDir(admins)
+	for _, name := range names {
+		admin := filepath.Join(admins, name)
+		back := pointer(s.files, filepath.Join(admin, "gitdir"), "")
+		// One that the sandbox cannot see stays read-only, or git would prune it there.
+		if tree, _ := Follow(s.files, admin, filepath.Dir(back)); back != "" && strings.HasPrefix(tree+"/", s.folder+"/") {
+			s.workingFolder(tree)
+		}
+	}
+}
+
+// submodules searches, since a submodule's name may have slashes.
+func (s *survey) submodules(dir string) {
+	if _, isLink := s.files.Readlink(dir); isLink || !s.first("modules", dir) {
+		return
+	}
+	if isGitFolder(s.files, dir) && filepath.Base(dir) != "modules" {
+		s.gitFolder(dir, dir)
+		return
+	}
+	names, _ := s.files.ReadDir(dir)
+	for _, name := range names {
+		s.submodules(filepath.Join(dir, name))
+	}
+}

@@ -1,0 +1,157 @@
+package guard
+
+import (
+	"errors"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// errAnswered is for a call that was carried out, and answered, in the caller's place.
+var errAnswered = errors.New("answered")
+
+func (g *Guard) judge(c *call) {
+	if !g.booted.Load() {
+		_ = g.reply(c, proceed) // unless the caller has gone
+		return
+	}
+	var err error
+	switch c.number {
+	case unix.SYS_OPENAT:
+		err = g.open(c)
+	case unix.SYS_FCHMOD:
+		err = g.chmod(c)
+	case unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_UNLINKAT:
+		err = g.change(c, 0, (*places).mayWrite)
+	case unix.SYS_SYMLINKAT:
+		err = g.change(c, 1, (*places).maySymlink)
+	case unix.SYS_LINKAT:
+		err = g.link(c)
+	case unix.SYS_RENAMEAT2:
+		err = g.rename(c)
+	}
+	switch {
+	case errors.Is(err, errAnswered):
+	case err == nil:
+		_ = g.reply(c, proceed)
+	default:
+		// So a gVisor that names its files otherwise can change none.
+		_ = g.reply(c, outcome(err))
+	}
+}
+
+// each asks every container's places.
+func (g *Guard) each(may func(*places) error) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, p := range g.containers {
+		if err := may(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Guard) check(c *call, f file, may func(*places, string) error) error {
+	path, err := c.path(f)
+	if err != nil {
+		return err
+	}
+	return g.each(func(p *places) error { return may(p, path) })
+}
+
+func (g *Guard) change(c *call, argument int, may func(*places, string) error) error {
+	f, err := c.entry(argument)
+	if err != nil {
+		return err
+	}
+	return g.check(c, f, may)
+}
+
+func (g *Guard) open(c *call) error {
+	flags, read := c.args[2], c.entry
+	if flags&unix.O_NOFOLLOW == 0 {
+		read = c.reopened
+	}
+	f, err := read(0)
+	switch {
+	case flags&changing == 0 && errors.Is(err, errNotGVisors):
+		return nil
+	case err != nil:
+		return err
+	case flags&changing == 0:
+		return g.read(c, f)
+	}
+	if err := g.check(c, f, (*places).mayWrite); err != nil {
+		return err
+	}
+	switch {
+	case flags&unix.O_CREAT != 0 && c.args[3]&setID != 0:
+		return g.createPlain(c, f)
+	case flags&unix.O_RDWR != 0 && f.name == "":
+		return g.disarm(c, f)
+	}
+	return nil
+}
+
+// read lets through only the mask of a hidden file, which is a mount of its own.
+func (g *Guard) read(c *call, f file) error {
+	err := g.check(c, f, (*places).mayRead)
+	if !errors.Is(err, errHidden) {
+		return err
+	}
+	path, flags := c.descriptor(f.fd), 0
+	if f.name != "" {
+		path, flags = path+"/"+f.name, unix.AT_SYMLINK_NOFOLLOW
+	}
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, path, flags, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+		return nil
+	}
+	return err
+}
+
+func (g *Guard) chmod(c *call) error {
+	f := file{fd: strconv.Itoa(int(int32(c.args[0])))}
+	if err := g.check(c, f, (*places).mayWrite); err != nil || c.args[1]&setID == 0 {
+		return err
+	}
+	return g.chmodPlain(c, f)
+}
+
+func (g *Guard) link(c *call) error {
+	from, err := c.reopened(0)
+	if err == nil {
+		err = g.move(c, from, false)
+	}
+	if err != nil {
+		return err
+	}
+	return refuseSetID(c, from)
+}
+
+func (g *Guard) rename(c *call) error {
+	from, err := c.entry(0)
+	if err != nil {
+		return err
+	}
+	return g.move(c, from, c.args[4]&unix.RENAME_EXCHANGE != 0)
+}
+
+// move judges a link or a rename, whose third and fourth arguments are the new name.
+func (g *Guard) move(c *call, from file, andBack bool) error {
+	to, err := c.entry(2)
+	if err != nil {
+		return err
+	}
+	target, err := c.path(to)
+	if err != nil {
+		return err
+	}
+	return g.check(c, from, func(p *places, source string) error {
+		if err := p.mayMove(source, target); err != nil || !andBack {
+			return err
+		}
+		return p.mayMove(target, source)
+	})
+}
