@@ -34,6 +34,7 @@ func (p *initProcess) launch(ctx context.Context) error {
 	state := p.update(func(s *processState) { s.call = call })
 	start := func() error { return c.sandbox.runtime.Start(ctx, c.id, state.streams.Child()) }
 	if c.isRoot() {
+		defer c.sandbox.live.guard.Started()
 		return start()
 	}
 	if err := c.withGofer(start); err != nil {

@@ -93,7 +93,9 @@ func (h *hardening) gitConfig() (text string) {
 	}
 	if h.guardsGit {
 		// The other way to rebase keeps a list of commands, and tracking is noted in the config.
-		text += "[rebase]\n\tbackend = apply\n[branch]\n\tautoSetupMerge = false\n[gc]\n\tworktreePruneExpire = never\n"
+		text += "[rebase]\n\tbackend = apply\n[branch]\n\tautoSetupMerge = false\n"
+		// gc would stop at the other worktrees, which are read-only.
+		text += "[gc]\n\tworktreePruneExpire = never\n\treflogExpire = never\n\treflogExpireUnreachable = never\n"
 	}
 	for _, part := range [][2]string{{"name", wire.AnnotationGitName}, {"email", wire.AnnotationGitEmail}} {
 		switch value := h.in.Annotations[part[1]]; {

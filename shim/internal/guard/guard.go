@@ -28,8 +28,8 @@ import (
 // Guard serves one sandbox.
 type Guard struct {
 	listener int
-	// booted is set once runsc has made the sandbox. Until then no workload runs.
-	booted atomic.Bool
+	// Until it has started, runsc has work of its own outside the containers' files.
+	started atomic.Bool
 
 	mu sync.Mutex // guards containers
 	// containers are judged one by one, so that none can loosen another's places.
@@ -61,9 +61,11 @@ func (g *Guard) Boot(watch spec.Watch, create func() error) (err error) {
 		return fmt.Errorf("filter gVisor's calls on the host's files: %w", err)
 	}
 	go g.serve()
-	defer g.booted.Store(true)
 	return create()
 }
+
+// Started says that the sandbox's first container runs.
+func (g *Guard) Started() { g.started.Store(true) }
 
 // serve ends with the last process under the filter.
 func (g *Guard) serve() {

@@ -11,10 +11,6 @@ import (
 var errAnswered = errors.New("answered")
 
 func (g *Guard) judge(c *call) {
-	if !g.booted.Load() {
-		_ = g.reply(c, proceed) // unless the caller has gone
-		return
-	}
 	var err error
 	switch c.number {
 	case unix.SYS_OPENAT:
@@ -32,8 +28,8 @@ func (g *Guard) judge(c *call) {
 	}
 	switch {
 	case errors.Is(err, errAnswered):
-	case err == nil:
-		_ = g.reply(c, proceed)
+	case err == nil, errors.Is(err, errNotGVisors) && !g.started.Load():
+		_ = g.reply(c, proceed) // unless the caller has gone
 	default:
 		// So a gVisor that names its files otherwise can change none.
 		_ = g.reply(c, outcome(err))
