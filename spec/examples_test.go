@@ -203,13 +203,13 @@ var examples = map[wire.Rule][]example{
 		{refused, "the limit is", ctr, func(c *container) { c.Spec.Mounts = slices.Repeat(c.Spec.Mounts, 100) }},
 	},
 	wire.RuleHostMount: {
-		{leftAlone, "", ctr, func(c *container) { c.allow("/srv", true); c.bind(c.host.dir("/srv/src", 1000)) }},
+		{rewritten, "no setuid", ctr, func(c *container) { c.allow("/srv", true); c.bind(c.host.dir("/srv/src", 1000)) }},
 		{leftAlone, "", ctr, func(c *container) {
 			c.host.links["/srv"] = "/data"
 			c.allow("/srv", false)
 			c.bind(c.host.dir("/data/a", 0), "ro")
 		}},
-		{leftAlone, "", member, func(c *container) { c.allow(c.host.dir("/srv", 0), true); c.bind(subPathOf(c, "host", "/srv")) }},
+		{rewritten, "no second writer", member, func(c *container) { c.allow(c.host.dir("/srv", 0), true); c.bind(subPathOf(c, "host", "/srv")) }},
 		{refused, "/etc is not under", ctr, func(c *container) { c.bind(c.host.dir("/etc", 0), "ro") }},
 		{refused, "/etc is not under", ctr, func(c *container) { c.mount("/mnt", "tmpfs", c.host.dir("/etc", 0), "bind") }},
 		{refused, "/srv2 is not under", ctr, func(c *container) { c.allow(c.host.dir("/srv", 0), true); c.bind(c.host.dir("/srv2", 1000)) }},

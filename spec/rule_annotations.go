@@ -22,7 +22,7 @@ func filterAnnotations(h *hardening) {
 		case key == wire.AnnotationProfile, key == wire.AnnotationEgress, key == wire.AnnotationPorts, key == wire.AnnotationVolumes, strings.HasPrefix(key, runscPrefix): // other rules judge these
 		case slices.Contains(wire.LiveAnnotations, key):
 		case strings.HasPrefix(strings.ToLower(key), "io.bellglass."):
-			h.refuse(wire.RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+wire.AnnotationProfile+", "+wire.AnnotationEgress+", "+wire.AnnotationPorts+" or "+wire.AnnotationTrace)
+			h.refuse(wire.RuleAnnotations, "the annotation "+key+" is unknown", "remove it, or correct it to "+wire.AnnotationProfile+", "+strings.Join(wire.LiveAnnotations, ", ")+", "+wire.AnnotationEgress+", "+wire.AnnotationPorts+" or "+wire.AnnotationTrace)
 		case h.engine.needsAnnotation(key):
 			kept[key] = value
 		default:

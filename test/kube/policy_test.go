@@ -27,6 +27,9 @@ func container(fields string) string {
 	return "containers: [{name: a, image: busybox:1, " + fields + "}]"
 }
 
+// sharing is for the pods that write one host folder at once.
+const sharing = ", io.bellglass.shared: 'true'"
+
 const projectedToken = "projected: {sources: [{serviceAccountToken: {path: token}}]}"
 
 // agreed are the pods of which the policy and the shim see the same fields.
@@ -53,10 +56,10 @@ var agreed = []verdict{
 	{"common-read-only", "", "", mounting(hostPath("common"), "readOnly: true")},
 	{"common-writable", "host-mount", "", mounting(hostPath("common"), "")},
 	{"other-profiles-path", "host-mount", "", mounting(hostPath("work"), "")},
-	{"inherited-path", "", profile("host-child"), mounting(hostPath("work/sub/"), "")},
+	{"inherited-path", "", profile("host-child") + sharing, mounting(hostPath("work/sub/"), "")},
 	{"same-prefix", "host-mount", profile("host"), mounting(hostPath("workshop"), "")},
 	{"parent-folder", "host-mount", profile("host"), mounting(hostPath(""), "readOnly: true")},
-	{"sub-path-into-allowed", "", profile("host"), mounting(hostPath(""), "subPath: work/sub")},
+	{"sub-path-into-allowed", "", profile("host") + sharing, mounting(hostPath(""), "subPath: work/sub")},
 	{"frozen-writable", "host-mount", profile("host"), mounting(hostPath("work/frozen"), "")},
 	{"frozen-by-sub-path", "host-mount", profile("host"), mounting(hostPath("work"), "subPath: frozen")},
 	{"over-frozen", "host-mount", profile("host"), mounting(hostPath("work"), "")},

@@ -166,7 +166,7 @@ func TestPersistentVolume(t *testing.T) {
 
 func TestAllowedHostPath(t *testing.T) {
 	c, n := shared(t)
-	n.Start(manifest{Name: "app", Annotations: profile("host"), Spec: `
+	n.Start(manifest{Name: "app", Annotations: profile("host") + sharing, Spec: `
 volumes: [{name: work, hostPath: {path: /var/lib/host/work}}, {name: common, hostPath: {path: /var/lib/host/common}}]
 containers:
 - name: a

@@ -62,10 +62,11 @@ spec:
     - messageExpression: >-
         'profile: io.bellglass.profile may not pick that profile here (hint: pick one of ' + variables.allowed.join(', ') + ')'
       expression: variables.profile in variables.allowed
-    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile, .trace, .egress or .ports)"
+    - message: "annotations: an io.bellglass annotation is unknown (hint: remove it, or correct it to io.bellglass.profile, .trace, .egress, .ports, .shared, .hide, .git-name or .git-email)"
       expression: >-
         variables.annotations.all(key, !key.lowerAscii().startsWith('io.bellglass.') ||
-          key in ['io.bellglass.profile', 'io.bellglass.trace', 'io.bellglass.egress', 'io.bellglass.ports'])
+          key in ['io.bellglass.profile', 'io.bellglass.trace', 'io.bellglass.egress', 'io.bellglass.ports',
+            'io.bellglass.shared', 'io.bellglass.hide', 'io.bellglass.git-name', 'io.bellglass.git-email'])
     - message: "annotations: io.bellglass.trace holds no trace ID (hint: use a W3C traceparent, or up to 128 letters, digits and . _ : / = + @ -)"
       expression: >-
         [string(variables.annotations[?'io.bellglass.trace'].orValue(''))].all(trace,
