@@ -141,3 +141,27 @@ func (d *docker) restateVolume(m specs.Mount, asked dockerMount) (restated specs
 func (h *hardening) sharesWithDocker(place string) bool {
 	return h.result.Docker != nil && (h.result.Docker.SharesRoot || h.anonymous[place] != nil)
 }
+
+// wantAnonymous makes Docker's volumes layers also inside another mount, as
+// node_modules often is, and under a read-only root. It returns the other volumes.
+func (h *hardening) wantAnonymous(volumes []string) []string {
+	return slices.DeleteFunc(volumes, func(dir string) bool {
+		if h.anonymous[dir] == nil || !h.Profile.Scratch.Layered() || h.obstacle(dir) != "" {
+			return false
+		}
+		if top := h.covering(dir); top != nil {
+			for _, b := range h.result.Binds {
+				if b.Target != top.Source {
+					continue
+				}
+				// runsc would follow it, and could so put the layer over a system folder.
+				place := filepath.Join(b.Source.Path, strings.TrimPrefix(dir, top.Destination))
+				if resolved, _ := h.followLinks(place); resolved != place {
+					h.refuse(wire.RuleMounts, "the place of the volume at "+dir+" is a link in the mount above it", "remove the link, or the volume")
+				}
+			}
+		}
+		h.wishes = append(h.wishes, wish{dir, "a volume with no name"})
+		return true
+	})
+}

@@ -34,7 +34,7 @@ func chooseWritable(h *hardening) {
 	if h.result.Role == Pause {
 		return
 	}
-	volumes := h.declaredVolumes()
+	volumes := h.wantAnonymous(h.declaredVolumes())
 	if h.layered() {
 		h.want(h.in.Process.Cwd, "the working folder")
 		for _, dir := range volumes {

@@ -66,6 +66,8 @@ func checkVolumes(t *testing.T, e engine) {
 	e.docker("volume", "create", "-o", "type=none", "-o", "o=bind", "-o", "device="+allowedDir, "allowed").OK(t)
 	e.sh("cat /v/file; touch /v/made", open, "-v", "allowed:/v").Prints(t, "allowed")
 	e.sh("touch /v/too", open, "-v", allowedDir+":/v").OK(t)
+	e.run(open, "--read-only", "-v", allowedDir+":/work", "-v", "/work/dir", app, "sh", "-ec", "touch dir/own /data/own; cat file dir/deep /data/seed").Prints(t, "allowed\ndeep\nseed")
+	e.Run("ls", allowedDir+"/dir").Prints(t, "")
 	e.Run("stat", "-c", "%u", allowedDir+"/made", allowedDir+"/too").Prints(t, "4242\n4242")
 
 	e.Host(t, "mkdir /var/lib/empty")

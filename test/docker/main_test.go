@@ -24,7 +24,8 @@ const (
 
 var settings = map[string]string{
 	"/etc/docker/daemon.json":            harness.DockerRuntimes,
-	harness.ConfigPath:                   "version = 1\nallowed_profiles = [\"open\", \"small\", \"strict\"]\n",
+	harness.ConfigPath:                   "version = 1\nallowed_profiles = [\"open\", \"small\", \"strict\", \"disk\"]\n",
+	"/etc/bellglass/profiles/disk.toml":  "version = 1\n[scratch]\ndisk = \"64MiB\"\n",
 	"/etc/bellglass/profiles/small.toml": "version = 1\n[scratch]\nlayers = \"2MiB\"\ntmp = \"1MiB\"\nvar_tmp = \"1MiB\"\n",
 	"/etc/bellglass/profiles/open.toml": `version = 1
 [egress]

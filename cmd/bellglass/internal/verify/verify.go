@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -68,7 +69,7 @@ func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Option
 	var reading probe.Finding
 	var mounts []specs.Mount
 	run := sandbox.Probe{Runtime: o.Runtime, Shim: o.shim, Inspect: func(bundle string, given *specs.Spec, err error) {
-		reading = checkSpec(given, err, invariants.Context{Bundle: bundle, Profile: profile, AllowedHooks: config.AllowedHooks})
+		reading = checkSpec(given, err, invariants.Context{Bundle: asNamedIn(given, bundle), Profile: profile, AllowedHooks: config.AllowedHooks})
 		if err == nil {
 			mounts = given.Mounts
 		}
@@ -94,6 +95,18 @@ func Run(ctx context.Context, client *sandbox.Client, d *daemon.Daemon, o Option
 	findings, err := checkGateway(ctx, client)
 	report.Controls = append(report.Controls, findings...)
 	return report, err
+}
+
+// asNamedIn gives the bundle as the spec spells it. Docker's own containerd names it through /var/run.
+func asNamedIn(given *specs.Spec, bundle string) string {
+	for _, m := range cmp.Or(given, &specs.Spec{}).Mounts {
+		if named, _, found := strings.Cut(m.Source, "/"+spec.WorkDir+"/files/"); found {
+			if resolved, _ := filepath.EvalSymlinks(named); resolved == bundle {
+				return named
+			}
+		}
+	}
+	return bundle
 }
 
 // argsFor tells the probe what a profile grants.
