@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -84,18 +83,13 @@ func (p *plan) planDockerRemoval(ctx context.Context) error {
 			continue
 		case config.Default == dockerd.RuntimeName:
 			return fault.Failf("remove default-runtime there first", "%s makes bellglass the default runtime, and Docker would not start without it", path)
-		case !untouched:
-			restored = textFile(config.Without())
 		}
-		if restored == nil && dockerd.FindProcess().PID != 0 {
-			// dockerd reloads nothing from a file that is missing.
-			p.planWrite(path, current, textFile([]byte("{}\n")))
-			p.planReload(ctx, dockerd.FindProcess(), true, false)
-			p.planWrite(path, textFile([]byte("{}\n")), nil)
-			continue
+		// dockerd drops a runtime only if it reloads a file that has the key for them.
+		without := textFile(config.Without())
+		p.planWrite(path, current, without)
+		if p.planReload(ctx, dockerd.FindProcess(), true, false); untouched {
+			p.planWrite(path, without, restored)
 		}
-		p.planWrite(path, current, restored)
-		p.planReload(ctx, dockerd.FindProcess(), true, false)
 	}
 	return nil
 }
@@ -128,7 +122,7 @@ func (p *plan) planReload(ctx context.Context, process dockerd.Process, changed,
 				select {
 				case <-time.After(100 * time.Millisecond):
 				case <-ctx.Done():
-					return errors.Join(fault.Failf("see 'dockerd --validate' and its log", "Docker did not take up its changed config"), err)
+					return fault.Failf("see 'dockerd --validate' and its log, or pass --no-restart", "the Docker at %s did not take up its changed config", client.Socket)
 				}
 			}
 		},
