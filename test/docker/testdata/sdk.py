@@ -25,11 +25,11 @@ careful = dict(network_mode="none", mem_limit="512m", nano_cpus=500_000_000, cap
                read_only=True, tmpfs={"/tmp": "rw,noexec,nosuid,size=64m"})
 expect(run("print(sum(range(101))); raise SystemExit(3)", runtime="bellglass", **careful), (3, b"5050\n"))
 
-probe = "import os; os.execvp('bellglass-probe', ['bellglass-probe'])"
+probe = "import os; os.execv('/usr/bin/bellglass-probe', ['bellglass-probe'])"
 for options, status in [(dict(runtime="bellglass", **careful), 0), (dict(runtime="bellglass"), 0),
                         (dict(runtime="bellglass", network_disabled=True), 0), (dict(runtime="runc"), 1)]:
     got, report = run(probe, **options)
-    expect((got, report), (status, report))
+    expect((got, b"gvisor-kernel" in report), (status, True))
 
 archive = io.BytesIO()
 with tarfile.open(fileobj=archive, mode="w") as tar:
