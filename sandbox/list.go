@@ -36,6 +36,8 @@ type Info struct {
 	// outlasts a restart of containerd.
 	Reason Reason `json:"reason,omitempty"`
 	Detail string `json:"detail,omitempty"`
+	// Ports are those that it holds on the host.
+	Ports []Port `json:"ports,omitempty"`
 }
 
 // List returns the sandboxes from [Client.Start] and [Client.Run], oldest first.
@@ -44,7 +46,7 @@ func (c *Client) List(ctx context.Context) ([]Info, error) {
 	summaries, err := c.tasks.List(ctx)
 	all := make([]Info, len(summaries))
 	for i, s := range summaries {
-		all[i] = Info{ID: s.ID, Image: s.Image, Created: s.Created, Running: s.Status == containerd.Running, State: states[s.Status]}
+		all[i] = Info{ID: s.ID, Image: s.Image, Created: s.Created, Running: s.Status == containerd.Running, State: states[s.Status], Ports: portsOf(s)}
 		if s.Ending != nil {
 			all[i].Reason, all[i].Detail = Reason(s.Ending.Reason), s.Ending.Detail
 		}

@@ -119,7 +119,7 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 		}
 		r.Mounts, changes.Tmpfs = append(r.Mounts, mount), max(changes.Tmpfs, units.Size(t.Size))
 	}
-	if err := cmp.Or(addSecrets(&changes, o.Secrets), addPorts(&changes, o.Ports)); err != nil {
+	if err := cmp.Or(addSecrets(&changes, o.Secrets), addPorts(&r, &changes, o.Ports)); err != nil {
 		return r, err
 	}
 	if err := c.addVolumes(&r, &changes, o.Volumes); err != nil {

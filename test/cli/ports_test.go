@@ -120,6 +120,8 @@ func TestPortsReachServers(t *testing.T) {
 	for _, address := range []string{"127.0.0.2:8080", "[::1]:8080", "[::1]:8081", "127.0.0.1:8082"} {
 		b.awaitClosed(address)
 	}
+	assert.Contains(t, b.cli("ps").OK(t), "PORTS", "127.0.0.1:8080:80, 0.0.0.0:8081:81, [::1]:8082:82")
+	assert.Contains(t, b.cli("ps", "--json").OK(t), `"ports":[{"address":"127.0.0.1","host":8080,"inside":80},`)
 	b.cli("exec", "web", "wget", "-qO-", "127.0.0.1:80").Prints(t, "hello")
 
 	// The sum comes only after the half-close.

@@ -15,12 +15,12 @@ func picking(name, ports string) string {
 }
 
 // Nothing listens on 8081 at first, and 9001 is not picked.
-var serving = manifest{Name: "serving", Annotations: picking("web", "8080-8081, 9000"), Spec: `
+var serving = manifest{Name: "serving", Annotations: picking("web", "8080-8081, 9000, 9002"), Spec: `
 terminationGracePeriodSeconds: 1
 containers:
 - name: http
   image: busybox:1
-  command: [sh, -c, "echo served >/tmp/index.html; httpd -p 9001 -h /tmp; exec httpd -f -p 127.0.0.1:8080 -h /tmp"]
+  command: [sh, -c, "echo served >/tmp/index.html; httpd -p 9001 -h /tmp; nc -l -p 9002 -e echo first & exec httpd -f -p 127.0.0.1:8080 -h /tmp"]
   ports: [{name: web, containerPort: 8080}]
   readinessProbe: {httpGet: {port: web}, periodSeconds: 1, timeoutSeconds: 30}
 - name: grpc
@@ -53,6 +53,8 @@ func TestPodServes(t *testing.T) {
 	}
 
 	clients.Shell("client", "wget -qO- "+address+":8080").Prints(t, "served")
+	// This server takes one connection, so the shim's knocks were none.
+	clients.Shell("client", "nc "+address+" 9002").Prints(t, "first")
 	n.Shell("serving/tcp", "wget -qO- 127.0.0.1:9001").Prints(t, "served")
 	clients.Shell("client", "wget -qO- "+address+":9001").Fails(t, "Connection refused")
 	clients.Shell("client", "nc "+cluster.NodeIP+" 443 </dev/null").OK(t)

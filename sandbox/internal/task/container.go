@@ -18,6 +18,7 @@ import (
 const (
 	labelKind  = "io.bellglass.kind"
 	labelClaim = "io.bellglass.claim"
+	labelPorts = "io.bellglass.published"
 	// labelVolume is followed by a volume's name.
 	labelVolume = "io.bellglass.volume."
 )

@@ -59,6 +59,8 @@ type Request struct {
 	Entrypoint bool
 	// Volumes names those among Mounts, for UsersOf.
 	Volumes []string
+	// Ports are those that Settings publish, for List.
+	Ports []string
 }
 
 // Create makes a container, with no task yet. The caller must end with Remove,
@@ -89,6 +91,9 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 	}
 
 	box := &Container{ID: id, client: c, image: config.Config, labels: map[string]string{labelKind: kindOf(r.Kept), labelClaim: token}}
+	if len(r.Ports) > 0 {
+		box.labels[labelPorts] = strings.Join(r.Ports, " ")
+	}
 	for _, name := range r.Volumes {
 		box.labels[labelVolume+name] = "used"
 	}

@@ -30,6 +30,7 @@ type Summary struct {
 	Status containerd.ProcessStatus
 	// Ending may come with Stopped.
 	Ending *wire.Ending
+	Ports  []string
 }
 
 // List returns our containers, oldest first.
@@ -51,7 +52,7 @@ func (c *Client) List(ctx context.Context) ([]Summary, error) {
 }
 
 func (box *Container) summary(ctx context.Context) Summary {
-	s := Summary{ID: box.ID, Image: box.imageName, Created: box.created}
+	s := Summary{ID: box.ID, Image: box.imageName, Created: box.created, Ports: strings.Fields(box.labels[labelPorts])}
 	switch status, err := box.status(ctx); {
 	case err != nil:
 		s.Status = containerd.Unknown

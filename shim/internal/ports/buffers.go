@@ -2,6 +2,7 @@ package ports
 
 import (
 	"errors"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +24,13 @@ func setBuffers(fd, size int) error {
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, size),
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, size),
 	)
+}
+
+// resize fails only for a socket that is closed.
+func resize(socket syscall.Conn, size int) {
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = control(raw, func(fd int) error { return setBuffers(fd, size) })
+	}
 }
 
 func widen(fd int) error { return setBuffers(fd, wideBuffer) }

@@ -30,7 +30,7 @@ func listen(address netip.AddrPort) (*net.TCPListener, error) {
 	case errors.Is(err, unix.EADDRINUSE):
 		return nil, fault.Failf("choose another port on the host, or end what listens there", "%s is already in use", address)
 	case errors.Is(err, unix.EADDRNOTAVAIL):
-		return nil, fault.Refusef("name one that it has, or leave the address out for 127.0.0.1", "%s is not an address of this machine", address.Addr())
+		return nil, fault.Refusef("name one that it has, such as 127.0.0.1", "%s is not an address of this machine", address.Addr())
 	case errors.Is(err, unix.EACCES):
 		return nil, fault.Refusef("choose a port above 1023 on the host", "containerd's user may not listen on %s", address)
 	}

@@ -125,15 +125,28 @@ func (p *Publisher) accept(e *entrance, used func()) {
 		}
 		// Any end but a complete one, the shim's death included, is to be a reset.
 		_ = client.SetLinger(0)
-		select {
-		case p.slots <- struct{}{}:
-			p.workers.Go(func() {
-				p.connect(client, e.inside, used)
-				<-p.slots
-			})
-		case <-p.open.Done():
+		if !p.takeSlot(e) {
 			_ = client.Close()
+			return
 		}
+		p.workers.Go(func() {
+			p.connect(client, e.inside, used)
+			<-p.slots
+		})
+	}
+}
+
+// takeSlot waits for one, and gives the connections that queue meanwhile narrow buffers.
+func (p *Publisher) takeSlot(e *entrance) bool {
+	if len(p.slots) == cap(p.slots) {
+		resize(e.listener, narrowBuffer)
+		defer resize(e.listener, wideBuffer)
+	}
+	select {
+	case p.slots <- struct{}{}:
+		return true
+	case <-p.open.Done():
+		return false
 	}
 }
 
@@ -144,7 +157,7 @@ func (p *Publisher) connect(client *net.TCPConn, port uint16, used func()) {
 		defer func() { <-p.wide }()
 		outer.wide = true
 	default:
-		outer.inspect(func(fd int) { _ = setBuffers(fd, narrowBuffer) }) // it fails only once closed
+		resize(client, narrowBuffer)
 		prepare = narrow
 	}
 	ctx, cancel := context.WithTimeout(p.open, patience)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/sandbox"
@@ -20,4 +22,13 @@ func (f *flagReader) readPorts(options *sandbox.Options) {
 		}
 		options.Ports = append(options.Ports, port)
 	}
+}
+
+// portsCell lists ports for a table, as -p takes them.
+func portsCell(ports []sandbox.Port) string {
+	names := make([]string, len(ports))
+	for i, port := range ports {
+		names[i] = port.String()
+	}
+	return strings.Join(names, ", ")
 }

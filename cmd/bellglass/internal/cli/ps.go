@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -42,12 +43,21 @@ func listSandboxes(c *cli.Context, client *sandbox.Client) error {
 	if err != nil {
 		return err
 	}
-	return printList(c, all, "ID\tIMAGE\tAGE\tSTATE", func(info sandbox.Info) []string {
+	header := "ID\tIMAGE\tAGE\tSTATE"
+	hasPorts := slices.ContainsFunc(all, func(info sandbox.Info) bool { return len(info.Ports) > 0 })
+	if hasPorts {
+		header += "\tPORTS"
+	}
+	return printList(c, all, header, func(info sandbox.Info) []string {
 		state := string(info.State)
 		if info.Reason != "" {
 			state += " (" + string(info.Reason) + ")"
 		}
-		return []string{info.ID, info.Image, age(info.Created), state}
+		cells := []string{info.ID, info.Image, age(info.Created), state}
+		if hasPorts {
+			cells = append(cells, portsCell(info.Ports))
+		}
+		return cells
 	})
 }
 
