@@ -13,8 +13,8 @@ const cannotPublish = "cannot publish ports"
 // sandboxPorts is a sandbox's way in. The zero value is none.
 type sandboxPorts struct{ publisher *ports.Publisher }
 
-// publishPorts takes the ports, on the host or in the engine's network, and makes the link by which they reach
-// the sandbox. That shares the gateway's namespace, if there is one.
+// publishPorts takes the ports, on the host or in the engine's network, and makes
+// the link by which they reach the sandbox. That shares the gateway's namespace, if there is one.
 func (c *container) publishPorts(context.Context) error {
 	if !c.hardened.Serves() {
 		return nil
@@ -43,6 +43,9 @@ func (c *container) openPorts(ctx context.Context) error {
 	}
 	if err := box.runtime.SetNAT(ctx, box.id, ports.NATTable()); err != nil {
 		return because(cannotPublish, err)
+	}
+	if c.hardened.Ingress.Probed {
+		box.watcher.NoticeServers(box.ports.publisher.Recheck)
 	}
 	box.ports.publisher.Serve(c.noteUse)
 	// A sandbox that has ended may wait long for its delete.

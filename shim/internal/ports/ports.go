@@ -45,9 +45,10 @@ type Publisher struct {
 type entrance struct {
 	listener *net.TCPListener
 	inside   uint16
-	// probed ones listen only while the server does. reopened tells when they begin.
-	probed   bool
-	reopened chan struct{}
+	// probed ones listen only while the server does.
+	probed bool
+	// doubted asks for a knock, and reopened tells that it listens again.
+	doubted, reopened chan struct{}
 }
 
 // Publish takes the ports, and adds the link to the network namespace at
@@ -88,7 +89,7 @@ func listenOn(ports []profiles.Port, connections int) (*Publisher, error) {
 }
 
 func (p *Publisher) add(listener *net.TCPListener, inside uint16, probed bool) error {
-	e := &entrance{listener, inside, probed, make(chan struct{}, 1)}
+	e := &entrance{listener, inside, probed, make(chan struct{}, 1), make(chan struct{}, 1)}
 	p.entrances = append(p.entrances, e)
 	return e.setListening(!probed)
 }
@@ -130,7 +131,7 @@ func (p *Publisher) accept(e *entrance, used func()) {
 			return
 		}
 		p.workers.Go(func() {
-			p.connect(client, e.inside, used)
+			p.connect(client, e, used)
 			<-p.slots
 		})
 	}
@@ -150,7 +151,7 @@ func (p *Publisher) takeSlot(e *entrance) bool {
 	}
 }
 
-func (p *Publisher) connect(client *net.TCPConn, port uint16, used func()) {
+func (p *Publisher) connect(client *net.TCPConn, e *entrance, used func()) {
 	outer, prepare := &side{TCPConn: client}, asTuned
 	select {
 	case p.wide <- struct{}{}:
@@ -161,8 +162,9 @@ func (p *Publisher) connect(client *net.TCPConn, port uint16, used func()) {
 		prepare = narrow
 	}
 	ctx, cancel := context.WithTimeout(p.open, patience)
-	server, err := p.dial(ctx, port, prepare)
+	server, err := p.dial(ctx, e.inside, prepare)
 	if cancel(); err != nil {
+		nudge(e.doubted)
 		_ = client.Close()
 		return
 	}

@@ -8,27 +8,47 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// gVisor tells nobody when a server begins or ceases to listen, so the shim
-// knocks: soon after each change, and then ever more rarely.
 const (
-	firstKnock  = 10 * time.Millisecond
-	rarestKnock = 500 * time.Millisecond
+	// recheckEvery finds a server that has closed its socket and lives on, which
+	// gVisor does not report. Each knock wakes the sandbox, so it is long.
+	recheckEvery = 5 * time.Second
+	// restPerPort bounds the knocks at a sandbox whose processes keep ending.
+	restPerPort = 20 * time.Millisecond
 )
+
+// Recheck says that a server may have begun or ceased to listen.
+func (p *Publisher) Recheck() {
+	for _, e := range p.entrances {
+		nudge(e.doubted)
+	}
+}
+
+func nudge(waiter chan<- struct{}) {
+	select {
+	case waiter <- struct{}{}:
+	default:
+	}
+}
 
 // follow has an entrance listen only while the server does. Otherwise a TCP
 // probe would pass as soon as the shim's own socket answered.
 func (p *Publisher) follow(e *entrance) {
-	for wait, listening := firstKnock, false; ; wait = min(wait+wait/4, rarestKnock) {
+	for listening := false; ; {
 		select {
 		case <-p.open.Done():
 			return
-		case <-time.After(wait):
+		case <-e.doubted:
+		case <-time.After(recheckEvery):
 		}
 		err := p.knock(e.inside)
 		// Silence changes nothing: the server is behind with its accepts, or held still.
 		answered := err == nil || errors.Is(err, unix.ECONNREFUSED)
 		if answered && listening != (err == nil) && e.setListening(!listening) == nil {
-			wait, listening = firstKnock, !listening
+			listening = !listening
+		}
+		select {
+		case <-p.open.Done():
+		case <-time.After(restPerPort * time.Duration(len(p.entrances))):
 		}
 	}
 }
@@ -55,10 +75,7 @@ func (e *entrance) setListening(on bool) error {
 	if err := control(raw, func(fd int) error { return unix.Listen(fd, backlog) }); err != nil {
 		return err
 	}
-	select {
-	case e.reopened <- struct{}{}:
-	default:
-	}
+	nudge(e.reopened)
 	return nil
 }
 

@@ -29,7 +29,7 @@ func TestProbedPortListensOnlyWithItsServer(t *testing.T) {
 	r.Serve(func() {})
 	await := func(want error) {
 		t.Helper()
-		for limit := time.Now().Add(time.Minute); ; time.Sleep(firstKnock) {
+		for limit := time.Now().Add(time.Minute); ; time.Sleep(restPerPort) {
 			conn, err := net.Dial("tcp4", addressOf(r.entrances[1].listener).String())
 			if err == nil {
 				_ = conn.Close()
@@ -43,7 +43,9 @@ func TestProbedPortListensOnlyWithItsServer(t *testing.T) {
 	}
 	server := &entrance{listener: r.inside}
 	for range 2 {
+		r.Recheck()
 		await(nil)
+		// Nothing reports this, but a client's refused connection shows it.
 		assert.NoError(t, server.setListening(false))
 		await(unix.ECONNREFUSED)
 		assert.NoError(t, server.setListening(true))

@@ -35,6 +35,7 @@ type attempt struct {
 // handleSyscall follows the raw syscalls that Session asks for.
 func (t *tracker) handleSyscall(m message, now time.Time) {
 	switch {
+	case m.syscall == unix.SYS_LISTEN: // no part of an attempt
 	case m.syscall == unix.SYS_SET_TID_ADDRESS || m.syscall == unix.SYS_SCHED_GETAFFINITY:
 		if m.syscall == unix.SYS_SET_TID_ADDRESS || m.secondArgument == goAffinitySize {
 			t.concludeAttempt(m.pid, now)

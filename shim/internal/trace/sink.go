@@ -18,7 +18,7 @@ const sinkName = "trace.sock"
 
 // Session is the file for runsc's --pod-init-config. With its retries a
 // sandbox that outruns the shim waits, and drops an event only after a second.
-// attempt says what the points after the first four are for.
+// attempt says what the points after the first four are for, and NoticeServers what listen is for.
 var Session = fmt.Sprintf(`{"trace_session": {"name": "Default",
 "points": [
 	{"name": "container/start", "context_fields": ["group_id"]},
@@ -33,9 +33,10 @@ var Session = fmt.Sprintf(`{"trace_session": {"name": "Default",
 	{"name": "syscall/sysno/%[2]d/exit", "context_fields": ["group_id", "thread_id"]},
 	{"name": "syscall/sysno/%[3]d/enter", "context_fields": ["group_id"]},
 	{"name": "syscall/sysno/%[4]d/enter", "context_fields": ["group_id"]},
+	{"name": "syscall/sysno/%[6]d/exit", "context_fields": ["group_id"]},
 	{"name": "sentry/task_exit", "context_fields": ["group_id", "thread_id", "process_name"]}],
 "sinks": [{"name": "remote", "config": {"endpoint": %[5]q, "retries": 100}}]}}`,
-	unix.SYS_EXECVE, unix.SYS_EXECVEAT, unix.SYS_SET_TID_ADDRESS, unix.SYS_SCHED_GETAFFINITY, sinkName)
+	unix.SYS_EXECVE, unix.SYS_EXECVEAT, unix.SYS_SET_TID_ADDRESS, unix.SYS_SCHED_GETAFFINITY, sinkName, unix.SYS_LISTEN)
 
 // handshake is the protobuf that says "version 1".
 const handshake = "\x08\x01"

@@ -44,6 +44,8 @@ type tracker struct {
 	waiting   map[*Call]bool
 	unclaimed int
 	lost      uint32
+	// noticeServers may be nil.
+	noticeServers func()
 }
 
 type start struct {
@@ -106,6 +108,9 @@ func (t *tracker) handle(m message, now time.Time) {
 	if m.lost > t.lost {
 		t.lose(uint64(m.lost-t.lost), now)
 		t.lost = m.lost
+	}
+	if t.noticeServers != nil && m.mayChangeServers() {
+		t.noticeServers()
 	}
 	switch m.kind {
 	case containerStarted:
