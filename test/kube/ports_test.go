@@ -102,3 +102,8 @@ func TestIngressPolicyOpensTheProfilesPorts(t *testing.T) {
 	n.Kubectl("get", "networkpolicy/bellglass-ingress", "-o", "jsonpath={.spec.ingress[0]['from', 'ports']}").Prints(t,
 		`[{"podSelector":{"matchLabels":{"app":"client"}}}] [{"port":80,"protocol":"TCP"},{"endPort":99,"port":90,"protocol":"TCP"}]`)
 }
+
+func TestPolicyCompilesWithNoPorts(t *testing.T) {
+	c, n := shared(t)
+	c.Apply(n.Name, render(c, "--show-only=templates/policy.yaml").OK(t), "--dry-run=server").OK(t)
+}
