@@ -108,6 +108,7 @@ func originOf(ctx context.Context, id string, s *specs.Spec, caller spec.Caller)
 
 // recordRefusal records why a create or an exec was not taken.
 func (t *trail) recordRefusal(origin audit.Origin, asked *specs.Process, err error) {
+	countRefusal(err)
 	r := audit.Record{Event: audit.Refusal, Origin: origin}
 	if asked != nil {
 		r.Args = asked.Args
@@ -123,6 +124,7 @@ func (t *trail) recordRefusal(origin audit.Origin, asked *specs.Process, err err
 
 // recordEnd records a process's exit, after all that it did.
 func (p *process) recordEnd(ran bool, status int, end wire.Outcome) {
+	p.countEnd(ran, end.Reason)
 	c := p.container
 	if c.trail == nil {
 		return

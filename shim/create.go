@@ -3,6 +3,7 @@ package shim
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/containerd/containerd/api/events"
 	task "github.com/containerd/containerd/api/runtime/task/v3"
@@ -19,6 +20,7 @@ import (
 
 // Create hardens a container and makes it, in a new sandbox or in its pod's.
 func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.CreateTaskResponse, error) {
+	began := time.Now()
 	s.claim()
 	s.creating.Lock()
 	defer s.creating.Unlock()
@@ -34,6 +36,7 @@ func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.
 		return nil, err
 	}
 	s.sandbox = c.sandbox
+	c.countCreate(began)
 	s.mu.Lock()
 	s.containers[c.id] = c
 	s.mu.Unlock()

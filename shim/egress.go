@@ -55,9 +55,13 @@ func (c *container) startGateway(context.Context) error {
 			if reasons := c.trail.offer(c.egressRecord(d)); reasons != nil {
 				return errors.New(reasons[0].Cause)
 			}
+			counts.Judged(d.Verdict, d.Rule)
 			return nil
 		},
-		Lost: func(d gateway.Decision) { c.trail.write(c.egressRecord(d)) },
+		Lost: func(d gateway.Decision) {
+			counts.Judged(d.Verdict, d.Rule)
+			c.trail.write(c.egressRecord(d))
+		},
 		Warn: func(reason string) { log.L.WithField("id", box.id).Error(reason) },
 	})
 	if err != nil {

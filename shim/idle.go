@@ -38,6 +38,6 @@ func (c *container) cpuTime() time.Duration {
 		_, used := box.cgroup.Peak()
 		return used
 	}
-	usage, _ := box.runtime.Usage(box.alive, c.id) // a sandbox that does not answer does no work
+	usage, _ := box.runtime.Usage(box.alive, box.id, c.id, 0) // a sandbox that does not answer does no work
 	return time.Duration(usage.CPUNanos)
 }

@@ -35,7 +35,10 @@ func (p *initProcess) launch(ctx context.Context) error {
 	start := func() error { return c.sandbox.runtime.Start(ctx, c.id, state.streams.Child()) }
 	if c.isRoot() {
 		defer c.sandbox.live.guard.Started()
-		return start()
+		if err := start(); err != nil {
+			return err
+		}
+		return c.shareVolumes(ctx)
 	}
 	if err := c.withGofer(start); err != nil {
 		return err
@@ -46,6 +49,7 @@ func (p *initProcess) launch(ctx context.Context) error {
 
 func (p *initProcess) started(pid uint32) {
 	c := p.container
+	c.countStart()
 	if c.hardened.IdleTimeout > 0 {
 		go c.endWhenIdle()
 	}

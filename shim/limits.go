@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -137,19 +138,31 @@ func (s *service) Update(ctx context.Context, r *task.UpdateTaskRequest) (*empty
 	if err := json.Unmarshal(r.Resources.GetValue(), &asked); err != nil {
 		return nil, fmt.Errorf("the new limits are not valid: %w", err)
 	}
+	if c.sandbox.isPod {
+		err = s.resize(c, &asked)
+	} else {
+		err = c.update(&asked)
+	}
+	if refused, ok := errors.AsType[*spec.Refusal](err); ok {
+		counts.Refused(refused.Reasons)
+	}
+	return empty, err
+}
+
+func (c *container) update(asked *specs.LinuxResources) error {
 	box := c.sandbox
 	box.mu.Lock()
 	defer box.mu.Unlock()
-	limits, resources, err := c.hardened.HardenUpdate(box.limits, &asked)
-	if err != nil || resources == nil {
-		return empty, err
+	limits, resources, err := c.hardened.HardenUpdate(box.limits, asked)
+	if err != nil {
+		return err
 	}
 	if box.cgroup == nil {
-		return nil, wrongState("", "the sandbox has no cgroup, so its limits cannot change")
+		return wrongState("", "the sandbox has no cgroup, so its limits cannot change")
 	}
 	if err := box.cgroup.Update(resources); err != nil {
-		return nil, err
+		return err
 	}
 	box.limits = limits
-	return empty, nil
+	return nil
 }

@@ -52,6 +52,7 @@ func Main() {
 			os.Exit(1)
 		}
 	default:
+		openCounts()
 		claimed := make(chan struct{})
 		serving := ok && call.action == "" && call.id != ""
 		if serving {

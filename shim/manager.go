@@ -43,6 +43,7 @@ func (manager) Stop(ctx context.Context, id string) (containerd.StopStatus, erro
 	r, err := loadRecord(bundle)
 	if err == nil {
 		status.Pid = r.Pid
+		r.countShimDeath()
 		if r.Exit != nil {
 			status.ExitStatus, status.ExitedAt = r.Exit.Status, r.Exit.At
 		}

@@ -57,6 +57,7 @@ func (s *service) place(ctx context.Context, c *container, r *task.CreateTaskReq
 	}
 	c.sandbox, request.Profile = box, box.profile
 	request.Sandbox = &spec.Sandbox{Pid: box.process.Pid, Hostname: box.hostname, Limits: box.currentLimits(), Egress: box.egress.policy}
+	request.Sandbox.Pod = box.currentPod()
 	return nil
 }
 

@@ -26,8 +26,8 @@ import (
 // moment is how long a sandbox usually takes, at most, to die.
 const moment = 200 * time.Millisecond
 
-// sandbox is one gVisor instance. Its containers share its config, profile
-// and limits, which are fixed when the first of them is created.
+// sandbox is one gVisor instance. Its containers share its limits, and the
+// config and profile that were read when the first of them was created.
 type sandbox struct {
 	id      string
 	isPod   bool
@@ -51,6 +51,8 @@ type sandbox struct {
 	egress      sandboxEgress
 	ports       sandboxPorts
 	live        sandboxLive
+	// createTook is the time that its first container's create took.
+	createTook time.Duration
 	// undo is armed by the first container's create, and run by its release.
 	undo undo
 
@@ -73,6 +75,7 @@ type sandbox struct {
 
 	mu     sync.Mutex // guards the rest
 	limits spec.Limits
+	pod    spec.Pod
 	uids   map[uint32]bool
 	// containers are those that have been created, and not yet released.
 	containers      map[*container]bool

@@ -45,12 +45,16 @@ func (c *container) metrics(ctx context.Context) (proto.Message, error) {
 	}
 	var usage cgroup.Usage
 	if c.init.state().running() {
+		var spent time.Duration
+		if box.cgroup != nil {
+			_, spent = box.cgroup.Peak()
+		}
 		var err error
-		if usage, err = box.runtime.Usage(ctx, c.id); err != nil && !awaitAll(execGrace/4, c.init) {
+		if usage, err = box.runtime.Usage(ctx, box.id, c.id, spent); err != nil && !awaitAll(execGrace/4, c.init) {
 			return nil, err
 		}
 	}
-	// gVisor apportions CPU time anew at each call, and a total that fell
+	// CPU time is apportioned anew at each call, and a total that fell
 	// would read as an enormous rate.
 	c.cpuNanos = max(c.cpuNanos, usage.CPUNanos)
 	usage.CPUNanos, usage.MemoryLimit = c.cpuNanos, uint64(box.currentLimits().Memory)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/internal/wire"
@@ -21,24 +22,15 @@ type EmptyDir struct {
 // its files outlive the sandbox that they were charged to. It acts on the pause
 // container, before kubelet binds any subPath from the volumes.
 func boundEmptyDirs(h *hardening) {
-	pod, _ := h.engine.(cri)
-	if h.result.Role != Pause || pod.dir == "" {
+	if h.result.Role != Pause {
 		return
 	}
-	parent := filepath.Join(pod.dir, "volumes", emptyDirPlugin)
-	names, err := h.Host.ReadDir(parent)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	dirs, err := h.listEmptyDirs()
+	if err != nil {
 		h.refuse(wire.RuleMounts, "cannot list the pod's emptyDir volumes: "+err.Error(), "check kubelet_root in the config")
 	}
 	diskSize := int64(h.Profile.Scratch.EmptyDir)
-	var dirs []HostFile
-	for _, name := range names {
-		// One that cannot be read is refused when a container mounts it.
-		path := filepath.Join(parent, name)
-		if dir, err := h.Host.Stat(path); err == nil && dir.Path == path && dir.Mode.IsDir() && (dir.InMemory || diskSize > 0) {
-			dirs = append(dirs, dir)
-		}
-	}
+	dirs = slices.DeleteFunc(dirs, func(dir HostFile) bool { return !dir.InMemory && diskSize == 0 })
 	for _, dir := range dirs {
 		size := wholePages(scratchBudget(h.result.Limits) / int64(len(dirs)))
 		if dir.InMemory {
@@ -49,6 +41,26 @@ func boundEmptyDirs(h *hardening) {
 		}
 		h.result.EmptyDirs = append(h.result.EmptyDirs, EmptyDir{dir, size})
 	}
+}
+
+func (h *hardening) listEmptyDirs() (dirs []HostFile, err error) {
+	pod, _ := h.engine.(cri)
+	if pod.dir == "" {
+		return nil, nil
+	}
+	parent := filepath.Join(pod.dir, "volumes", emptyDirPlugin)
+	names, err := h.Host.ReadDir(parent)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, name := range names {
+		// One that cannot be read is refused when a container mounts it.
+		path := filepath.Join(parent, name)
+		if dir, err := h.Host.Stat(path); err == nil && dir.Path == path && dir.Mode.IsDir() {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs, err
 }
 
 func (h *hardening) checkEmptyDirIsBounded(destination string, source HostFile) bool {

@@ -113,6 +113,17 @@ func (c cri) volumeDir(plugin, name string) string {
 	return dir
 }
 
+// emptyDirOf finds the emptyDir that source is, or is a subPath of.
+func (c cri) emptyDirOf(source HostFile) (dir string, found bool) {
+	if c.classify(specs.Mount{}, source) != podEmptyDir {
+		return "", false
+	}
+	if parts, _ := below(c.dir, source.Path); parts[0] == "volume-subpaths" {
+		return c.volumeDir(emptyDirPlugin, parts[1]), true
+	}
+	return source.Path, true
+}
+
 func volumeKind(plugin, name string) sourceKind {
 	kind, known := volumePlugins[plugin]
 	if !known {

@@ -37,6 +37,7 @@ type Sandbox struct {
 	Hostname string
 	Limits   Limits
 	Egress   profiles.Egress
+	Pod      Pod
 }
 
 // Result is a hardened spec, and what must exist on the host before it runs.
@@ -61,6 +62,10 @@ type Result struct {
 	CachesMounts bool
 	EmptyDirs    []EmptyDir
 	Live         Live
+	// Keeper comes with the pause container of a pod that has emptyDirs.
+	Keeper *Keeper
+	// Pod is the pod with this container in it.
+	Pod Pod
 	// Egress is nil for a sandbox with no network.
 	Egress *Egress
 	// Ports are served on the host, through the network at NetworkPath.
@@ -113,6 +118,7 @@ var rules = []func(*hardening){
 	orderMounts,
 	copyProcess,
 	limitCommand,
+	sharePodMounts,
 }
 
 // hardening is the state that the rules share.

@@ -13,7 +13,7 @@ import (
 )
 
 // mountHint tells gVisor how to serve one bind. It reads hints only from a
-// sandbox's first container, so pods get none.
+// sandbox's first container.
 type mountHint struct{ source, kind, share, options string }
 
 func (h *hardening) addHint(hint mountHint) {

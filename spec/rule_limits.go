@@ -55,12 +55,11 @@ func applyLimits(h *hardening) {
 	in := cmp.Or(h.in.Linux.Resources, &specs.LinuxResources{})
 	var limits Limits
 	if h.Sandbox != nil {
-		// runsc holds limits for the sandbox, never for one of its containers.
-		limits = h.Sandbox.Limits
+		limits = h.joinPod(in)
 	} else {
 		asked := askedLimits(in)
 		if h.result.Role == Pause {
-			asked = h.podLimits()
+			asked = h.foundPod()
 		}
 		limits = h.fitPidsCeiling(h.clamp(asked, h.Profile.Limits))
 		h.out.Linux.CgroupsPath = h.in.Linux.CgroupsPath
@@ -111,28 +110,6 @@ func cpuQuota(cpus float64) int64 {
 		return 0
 	}
 	return max(int64(math.Round(min(cpus, 1e6)*cpuPeriod)), minCPUQuota)
-}
-
-// podLimits are the sums over the pod's containers, which CRI puts on the pause.
-func (h *hardening) podLimits() Limits {
-	number := func(key string) int64 {
-		text := h.in.Annotations[key]
-		n, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
-		if err != nil {
-			h.refuse(wire.RuleLimits, fmt.Sprintf("%s is %q, not a number", key, text), "leave the io.kubernetes.cri annotations to containerd")
-		}
-		return max(n, 0)
-	}
-	asked := Limits{
-		Memory:   min(number(criSandboxMemory), math.MaxInt64-wire.MinMemory),
-		CPUQuota: cpuQuota(float64(number(criSandboxCPUQuota)) / float64(cmp.Or(number(criSandboxCPUPeriod), cpuPeriod))),
-	}
-	if asked.Memory > 0 {
-		// Room for the RuntimeClass's overhead. kubelet's limit on the pod's
-		// cgroup, above ours, decides how much of it the pod really has.
-		asked.Memory += wire.MinMemory
-	}
-	return asked
 }
 
 // clamp fills in the profile's defaults, and lowers what is over its ceilings.

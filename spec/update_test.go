@@ -36,13 +36,3 @@ func TestUpdateCannotLiftACeiling(t *testing.T) {
 	_, _, err := r.HardenUpdate(current, &specs.LinuxResources{Pids: &specs.LinuxPids{Limit: new(int64(9999))}})
 	expect(t, "rule", asRefusal(t, err).Reasons[0].Rule, wire.RuleLimits)
 }
-
-func TestPodIsNotResized(t *testing.T) {
-	c := newContainer(t, member, profiles.Default)
-	r := c.mustHarden(t)
-	_, resources, err := r.HardenUpdate(r.Limits, c.Spec.Linux.Resources)
-	assert.NoError(t, err)
-	expect(t, "the same limits again", resources, nil)
-	_, _, err = r.HardenUpdate(r.Limits, memoryOf(256*mib))
-	expect(t, "rule", asRefusal(t, err).Reasons[0].Rule, wire.RuleLimits)
-}

@@ -25,8 +25,18 @@ runtimeClass:
   # What a sandbox costs beyond its containers. docs/kubernetes.md has the method.
   overhead:
     memory: 32Mi
+  # Labels that send sandboxed pods to nodes, in the place of bellglass.io/ready.
+  # For a pool that scales from zero, give a label that the pool itself declares.
+  nodeSelector: {}
   # Added to every sandboxed pod, for nodes that are tainted to keep others off.
   tolerations: []
+
+metrics:
+  # For the Prometheus Operator. The installer's pods always serve /metrics on port 9440.
+  podMonitor:
+    enabled: false
+    # Those by which your Prometheus selects its PodMonitors.
+    labels: {}
 
 policy:
   # Check pods at `kubectl apply` in namespaces labelled bellglass.io/enforce=true.

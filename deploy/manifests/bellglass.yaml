@@ -57,6 +57,8 @@ spec:
       annotations:
         # New settings roll out one node at a time, and stop at the first failure.
         bellglass.io/settings-checksum: "6ce796233a40f451f7c72c1def6f8c24f0d5a54ff29447f2e305095ab088910f"
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9440"
     spec:
       serviceAccountName: bellglass-installer
       # To find containerd's process, and to reach systemd.
@@ -80,6 +82,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+          ports:
+            - name: metrics
+              containerPort: 9440
           # The port opens when the work is done.
           readinessProbe:
             tcpSocket:
@@ -124,8 +129,8 @@ overhead:
   podFixed:
     memory: 32Mi
 scheduling:
-  # The installer sets this label once a sandbox has worked on the node.
   nodeSelector:
+    # The installer sets this label once a sandbox has worked on the node.
     bellglass.io/ready: "true"
 ---
 # RBAC cannot say "one label of its own node", so admission does.

@@ -68,5 +68,8 @@ func (r *reading) isHarmlessHint(key string) bool {
 	name, _, _ = strings.Cut(name, ".")
 	field := func(field string) string { return r.spec.Annotations["dev.gvisor.spec.mount."+name+"."+field] }
 	sized := field("type") == "tmpfs" && field("source") == r.Bundle+"/work/tmp" && strings.Contains(field("options"), ",size=")
-	return found && !r.inPod() && under(r.Bundle, field("source")) && (field("share") == "shared" || r.isLayer(field("source")) || sized)
+	if r.inPod() { // one mount for all its containers
+		return found && under(r.Bundle+"/bellglass/shared", field("source")) && field("type") == "tmpfs" && strings.Contains(field("options"), ",size=")
+	}
+	return found && under(r.Bundle, field("source")) && (field("share") == "shared" || r.isLayer(field("source")) || sized)
 }

@@ -54,20 +54,28 @@ func measurePods(d *harness.Daemon, s settings) (table, error) {
 	defer func() { _ = conn.Close() }()
 	service := cri.NewRuntimeServiceClient(conn)
 	// CRI learns of imported images a moment later.
-	if err := harness.Await(10*time.Second, func() error { return cyclePod(service, runc) }); err != nil {
+	if err := harness.Await(10*time.Second, func() error { return cyclePod(service, runc, nil) }); err != nil {
 		return t, err
 	}
 	cells, err := inTurn(runtimes, s.rounds, func(c contender) (sample, error) {
 		start := time.Now()
-		err := cyclePod(service, c)
+		err := cyclePod(service, c, nil)
 		return sample{figure: time.Since(start).Seconds() * 1000}, err
 	})
-	t.rows = []row{{"Pod start and removal", "ms", cells, targets{gvisorShim.name: 1}}}
+	if err != nil {
+		return t, err
+	}
+	stats, err := inTurn(runtimes, max(s.rounds/8, 1), func(c contender) (sample, error) { return timeStats(service, c) })
+	t.rows = []row{
+		{"Pod start and removal", "ms", cells, targets{gvisorShim.name: 1}},
+		{"Stats of a pod's container", "µs", stats, targets{runc.name: 1}},
+	}
 	return t, err
 }
 
 // cyclePod makes the calls that kubelet makes for a pod with one container.
-func cyclePod(service cri.RuntimeServiceClient, c contender) error {
+// use, if any, is called while that runs.
+func cyclePod(service cri.RuntimeServiceClient, c contender, use func(ctx context.Context, container string) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), harness.DefaultTimeout)
 	defer cancel()
 	name, namespaces := newID(), &cri.NamespaceOption{Pid: cri.NamespaceMode_CONTAINER}
@@ -91,6 +99,11 @@ func cyclePod(service cri.RuntimeServiceClient, c contender) error {
 	}
 	if _, err := service.StartContainer(ctx, &cri.StartContainerRequest{ContainerId: container.GetContainerId()}); err != nil {
 		return err
+	}
+	if use != nil {
+		if err := use(ctx, container.GetContainerId()); err != nil {
+			return err
+		}
 	}
 	if _, err := service.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.GetPodSandboxId()}); err != nil {
 		return err

@@ -49,6 +49,7 @@ type Pod struct {
 type Container struct {
 	Name, ContainerID string
 	RestartCount      int
+	Resources         struct{ Limits struct{ Memory string } }
 	State, LastState  struct {
 		Running    struct{ StartedAt string }
 		Waiting    struct{ Reason, Message string }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/bellglass/bellglass/internal/tally"
 	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/cluster"
 	"github.com/bellglass/bellglass/test/egress/mocknet"
@@ -65,6 +66,12 @@ spec:
 	}
 	w.nothingArrived(t, "own.example.test")
 	assert.Equal(t, "the pod on record", w.awaitRecord(t, "own.example.test:80 blocked private-address").Pod.Name, "agent")
+	harness.Eventually(t, func() error {
+		counts, err := tally.Read(c.Path(tally.Dir(false)))
+		assert.NoError(t, err)
+		allowed, blocked := counts[tally.Series{Kind: tally.Egress, First: "allowed"}], counts[tally.Series{Kind: tally.Egress, First: "blocked", Second: "private-address"}]
+		return assert.Mismatch("both verdicts are counted", allowed > 0 && blocked > 0, true)
+	})
 
 	w.tagNamespaces(t, w.pidOf(t, shimName))
 	n.Kubectl("delete", "pod/agent", "--grace-period=1").OK(t)

@@ -51,6 +51,12 @@ func TestChartRefusesBadValues(t *testing.T) {
 	}
 }
 
+func TestChartOffersAPodMonitor(t *testing.T) {
+	c, _ := shared(t)
+	assert.Contains(t, render(c, "--set=metrics.podMonitor.enabled=true,metrics.podMonitor.labels.release=mine").OK(t),
+		"kind: PodMonitor", "    release: mine\n", "- port: metrics\n", "- name: metrics\n")
+}
+
 func TestChartReadsSettingsAsWindowsSavesThem(t *testing.T) {
 	c, _ := shared(t)
 	policy := func(config string) string {

@@ -119,17 +119,29 @@ func TestInstaller(t *testing.T) {
 	n.Create(manifest{Name: "first", Spec: idle})
 	n.AwaitEvent("first", "didn't match Pod's node affinity/selector")
 
+	t.Log("a pod that selects a pool is scheduled before that, and waits for the runtime")
+	n.Apply(render(c.Cluster, "--show-only=templates/runtimeclass.yaml", `--set=runtimeClass.nodeSelector.kubernetes\.io/os=linux`).OK(t))
+	n.Create(manifest{Name: "early", Spec: once("bellglass-probe")})
+	n.AwaitEvent("early", "FailedCreatePodSandBox")
+
 	t.Log("an install labels the node")
-	c.rollOut()
+	c.rollOut("--force-conflicts")
+	wantEnd(t, awaitEnd(n, "early", "a"), "Completed", 0)
+	n.Delete("early")
 	c.wantLabel("true")
 	first := n.Await("first", pod.Ready)
 	n.Shell("first", "bellglass-probe").OK(t)
 	installed, containerd := c.state(), c.ContainerdPID()
 
-	t.Log("a second run changes nothing")
+	t.Log("a second run changes nothing, and loses no count")
+	const execs = `bellglass_endings_total{process="exec", reason="exited"}`
+	counted := scrape(t, c.Cluster)[execs]
 	system.Kubectl("rollout", "restart", "daemonset/bellglass-installer").OK(t)
 	c.awaitInstaller()
 	c.wantState("after a second run", installed)
+	if now := scrape(t, c.Cluster); counted == 0 || now[execs] < counted || now["bellglass_sandboxes"] != 1 {
+		t.Errorf("the metrics had %v execs, and are %v", counted, now)
+	}
 
 	t.Log("a failed upgrade leaves the old release at work")
 	c.failToRollOut(system, "the probe ended with status 1", "--set=image="+broken.Name)

@@ -71,14 +71,18 @@ containers:
 	wantEnd(t, awaitEnd(n, "uneven", "b"), "Completed", 0)
 }
 
-func TestContainerWithoutALimitDoesNotLiftThePods(t *testing.T) {
-	_, n := shared(t)
-	n.Create(manifest{Name: "mixed", Spec: `
-restartPolicy: Never
+func TestContainerWithoutALimitGetsTheProfilesDefault(t *testing.T) {
+	c, n := shared(t)
+	const spec = `
 containers:
-- {name: a, image: busybox:1, resources: {limits: {memory: 64Mi}}}
-- {name: b, image: busybox:1, command: [guest, allocate, "200"]}`})
-	wantEnd(t, awaitEnd(n, "mixed", "b"), "OOMKilled", 137)
+- {name: a, image: busybox:1, resources: {requests: {cpu: 1m}, limits: {memory: 64Mi, cpu: 100m}}}
+- {name: b, image: busybox:1}`
+	mixed := n.Start(manifest{Name: "mixed", Spec: spec}, manifest{Name: "capped", Annotations: profile("small"), Spec: spec})
+	n.Shell("mixed/b", "guest allocate 200; awk '/MemTotal/ {print $2 / 1024}' /proc/meminfo").Prints(t, "allocated\n2112")
+	if quota := strings.Fields(readCgroup(t, c, mixed, "cpu", "cpu.cfs_quota_us", "cpu.max"))[0]; quota != "-1" && quota != "max" {
+		t.Errorf("the sandbox may use %s microseconds in each 100 ms", quota)
+	}
+	n.Shell("capped/b", "guest allocate 200").Exits(t, 137)
 }
 
 func TestProcessLimit(t *testing.T) {

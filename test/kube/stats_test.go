@@ -71,7 +71,7 @@ func TestOverheadCoversAnIdleSandbox(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	app := n.Start(manifest{Name: "idle", Spec: idle})
+	app := n.Start(manifest{Name: "idle", Spec: mounting("emptyDir: {}", "")})
 
 	charged, _ := strconv.ParseFloat(readCgroup(t, c, app, "memory", "memory.usage_in_bytes", "memory.current"), 64)
 	stat := fields(readCgroup(t, c, app, "memory", "memory.stat"))

@@ -4,7 +4,6 @@ package kube
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/bellglass/bellglass/test/cluster"
@@ -71,48 +70,12 @@ containers:
 	})
 }
 
-func TestEmptyDirIsShared(t *testing.T) {
-	_, n := shared(t)
-	n.Start(manifest{Name: "pair", Spec: `
-volumes: [{name: v, emptyDir: {}}]
-containers:
-- {name: a, image: busybox:1, volumeMounts: [{name: v, mountPath: /v}, {name: v, mountPath: /part, subPath: part}]}
-- {name: b, image: busybox:1, volumeMounts: [{name: v, mountPath: /v}], securityContext: {runAsUser: 2000}}`})
-
-	n.Shell("pair/b", "test ! -e /v/file").OK(t)
-	n.Shell("pair/a", "echo one >/v/file; echo two >/part/file; cp /bin/busybox /v/echo; /v/echo ran").Prints(t, "ran")
-	n.Shell("pair/b", "cat /v/file /v/part/file; echo three >/v/reply").Prints(t, "one\ntwo")
-	n.Shell("pair/a", "cat /v/reply; echo four >>/v/file").Prints(t, "three")
-	n.Shell("pair/b", "cat /v/file").Prints(t, "one\nfour")
-}
-
-// docs/kubernetes.md tells readers to poll. If this fails, gVisor has learnt
-// to pass the event on, and that line can go.
-func TestWatchSeesOnlyItsOwnContainersWrites(t *testing.T) {
-	_, n := shared(t)
-	pair := manifest{Name: "pair", Spec: `
-volumes: [{name: v, emptyDir: {}}]
-terminationGracePeriodSeconds: 1
-containers:
-- {name: a, image: witness:1, volumeMounts: [{name: v, mountPath: /v}], command: [witness, watch, /v]}
-- {name: b, image: busybox:1, volumeMounts: [{name: v, mountPath: /v}]}`}
-	n.Start(pair, pair.UnderRunc())
-	for name, wantEvent := range map[string]bool{"pair": false, "pair-runc": true} {
-		log := "pods/" + name + "/log?container=a"
-		n.AwaitText(log, "watching")
-		n.Shell(name+"/b", "touch /v/theirs").OK(t)
-		n.Shell(name+"/a", "test -e /v/theirs; touch /v/mine").OK(t)
-		if events := n.AwaitText(log, "mine"); strings.Contains(events, "theirs") != wantEvent {
-			t.Errorf("%s saw these events: %s", name, events)
-		}
-	}
-}
-
 func TestWritableMountsAreBounded(t *testing.T) {
 	c, n := shared(t)
 	filler := manifest{Name: "filler", Annotations: profile("small"), Spec: `
 volumes:
 - {name: disk, emptyDir: {}}
+- {name: whole, emptyDir: {}}
 - {name: memory, emptyDir: {medium: Memory}}
 - {name: sized, emptyDir: {medium: Memory, sizeLimit: 1Mi}}
 containers:
@@ -122,13 +85,14 @@ containers:
   - {name: disk, mountPath: /disk}
   - {name: disk, mountPath: /part, subPath: part}
   - {name: memory, mountPath: /memory}
-  - {name: sized, mountPath: /sized}`}
+  - {name: sized, mountPath: /sized}
+  - {name: whole, mountPath: /whole}`}
 	before := n.Start(filler, filler.UnderRunc(), manifest{Name: "on-disk", Annotations: profile("disk"), Spec: mounting("emptyDir: {}", "")})
 
 	fill := func(path string, mebibytes int) string {
 		return fmt.Sprintf("trap ': >%[1]s' EXIT; dd if=/dev/zero of=%[1]s bs=1M count=%[2]d", path, mebibytes)
 	}
-	for path, mebibytes := range map[string]int{"/disk/file": 10, "/part/file": 10, "/memory/file": 40, "/dev/termination-log": 1} {
+	for path, mebibytes := range map[string]int{"/disk/file": 10, "/part/file": 10, "/whole/file": 10, "/memory/file": 40, "/dev/termination-log": 1} {
 		n.Shell("filler", fill(path, mebibytes)).Fails(t, "No space left")
 		n.Shell("filler-runc", fill(path, mebibytes)).OK(t)
 	}

@@ -5,7 +5,7 @@ The [ingress] table of each profile that offers ports, as JSON:
 {{- define "bellglass.ingress" -}}
 {{- $profiles := dict }}
 {{- range $name, $text := .Values.profiles }}
-  {{- $_ := set $profiles $name (include "bellglass.parse" (list (print "profiles." $name) $text) | fromJson) }}
+  {{- $_ := set $profiles $name (include "bellglass.parse" (list $ (print "profiles." $name) $text) | fromJson) }}
 {{- end }}
 {{- $result := dict }}
 {{- range $name, $_ := $profiles }}

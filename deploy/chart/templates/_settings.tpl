@@ -9,7 +9,7 @@ package profiles; test/kube/policy_test.go holds the two together.
 */}}
 {{- define "bellglass.settings" -}}
 {{- $builtins := list "default" "strict" "single-program" }}
-{{- $config := include "bellglass.parse" (list "config" .Values.config) | fromJson }}
+{{- $config := include "bellglass.parse" (list $ "config" .Values.config) | fromJson }}
 
 {{- $choices := dict }}
 {{- range $namespace, $own := merge (dict "" dict) (get $config "namespaces" | default dict) }}
@@ -28,7 +28,7 @@ package profiles; test/kube/policy_test.go holds the two together.
 
 {{- $profiles := dict }}
 {{- range $name, $text := .Values.profiles }}
-  {{- $_ := set $profiles $name (include "bellglass.parse" (list (print "profiles." $name) $text) | fromJson) }}
+  {{- $_ := set $profiles $name (include "bellglass.parse" (list $ (print "profiles." $name) $text) | fromJson) }}
 {{- end }}
 
 {{- $readOnly := list }}
@@ -61,11 +61,15 @@ package profiles; test/kube/policy_test.go holds the two together.
 {{- dict "choices" $choices "readOnly" $readOnly "writable" $writable "keepsTokens" $keepsTokens | toJson }}
 {{- end }}
 
-{{/* Takes a value's name and its TOML text, and gives JSON. */}}
+{{/* Takes the top context, a value's name and its TOML text, and gives JSON. */}}
 {{- define "bellglass.parse" -}}
-{{- $parsed := last . | trimPrefix "\ufeff" | fromToml }}
-{{- with $parsed.Error }}{{ fail (printf "the value %s is not valid TOML: %s" (first $) .) }}{{ end }}
-{{- $parsed = toJson $parsed | fromJson }}
+{{- $helm := (first .).Capabilities.HelmVersion.Version }}
+{{- if semverCompare "<3.17.0-0" $helm }}
+  {{- fail (printf "this chart needs Helm 3.17 or later, and this is %s: upgrade Helm, or apply deploy/manifests" $helm) }}
+{{- end }}
+{{- /* In tpl, or an older Helm would stop at the unknown function before it came to the check. */}}
+{{- $parsed := tpl "{{ fromToml .text | toJson }}" (dict "text" (last . | trimPrefix "\ufeff")) | fromJson }}
+{{- with $parsed.Error }}{{ fail (printf "the value %s is not valid TOML: %s" (index $ 1) .) }}{{ end }}
 {{- include "bellglass.foldKeys" $parsed }}
 {{- toJson $parsed }}
 {{- end }}

@@ -22,6 +22,8 @@ spec:
       annotations:
         # New settings roll out one node at a time, and stop at the first failure.
         bellglass.io/settings-checksum: {{ list .Values.config .Values.profiles | toJson | sha256sum | quote }}
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9440"
     spec:
       serviceAccountName: bellglass-installer
       # To find containerd's process, and to reach systemd.
@@ -60,6 +62,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+          ports:
+            - name: metrics
+              containerPort: 9440
           # The port opens when the work is done.
           readinessProbe:
             tcpSocket:

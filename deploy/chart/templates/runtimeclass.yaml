@@ -10,9 +10,14 @@ overhead:
     {{- toYaml . | nindent 4 }}
 {{- end }}
 scheduling:
-  # The installer sets this label once a sandbox has worked on the node.
   nodeSelector:
+    {{- with .Values.runtimeClass.nodeSelector }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+    {{- if or (empty .Values.runtimeClass.nodeSelector) (eq .Values.action "uninstall") }}
+    # The installer sets this label once a sandbox has worked on the node.
     bellglass.io/ready: "true"
+    {{- end }}
   {{- with .Values.runtimeClass.tolerations }}
   tolerations:
     {{- toYaml . | nindent 4 }}

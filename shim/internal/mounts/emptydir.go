@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/spec"
@@ -27,6 +29,20 @@ func BoundEmptyDir(e spec.EmptyDir) error {
 		return fmt.Errorf("bound the emptyDir %q: %w", e.Dir.Path, err)
 	}
 	return nil
+}
+
+// PinEmptyDirs takes hold of a pod's volumes as BoundEmptyDir has left them.
+// Only kubelet can write to the folders above them.
+func PinEmptyDirs(checked []spec.Bind) (*Set, error) {
+	binds := slices.Clone(checked)
+	for i, b := range binds {
+		var stat unix.Stat_t
+		if err := unix.Lstat(b.Source.Path, &stat); err != nil {
+			return nil, fmt.Errorf("find the emptyDir %q: %w", b.Source.Path, err)
+		}
+		binds[i].Source.Device, binds[i].Source.Inode = stat.Dev, stat.Ino
+	}
+	return Pin(&spec.Result{Spec: &specs.Spec{Process: &specs.Process{}}, Binds: binds}, "", nil)
 }
 
 func mountTmpfs(dir *os.File, e spec.EmptyDir) error {

@@ -18,16 +18,14 @@ import (
 	runc "github.com/containerd/go-runc"
 	"golang.org/x/sys/unix"
 
-	"github.com/bellglass/bellglass/internal/cgroup"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 )
 
 const (
 	// bootTimeout allows for a sandbox that boots under a small CPU limit.
-	bootTimeout  = 2 * time.Minute
-	callTimeout  = 15 * time.Second
-	statsTimeout = 3 * time.Second
+	bootTimeout = 2 * time.Minute
+	callTimeout = 15 * time.Second
 )
 
 // Runtime is runsc with the flags of one sandbox.
@@ -259,20 +257,4 @@ func (r *Runtime) Delete(ctx context.Context, id string) error {
 	return call(ctx, "delete", callTimeout, func(ctx context.Context) error {
 		return r.client().Delete(ctx, id, &runc.DeleteOpts{Force: true})
 	})
-}
-
-// Usage asks gVisor what one container uses.
-func (r *Runtime) Usage(ctx context.Context, id string) (cgroup.Usage, error) {
-	var event runc.Event
-	err := call(ctx, "events", statsTimeout, func(ctx context.Context) error {
-		if err := output(r.command(ctx, "events", "--stats", id), &event); err != nil || event.Stats != nil {
-			return err
-		}
-		return errors.New("no figures")
-	})
-	if err != nil {
-		return cgroup.Usage{}, err
-	}
-	s := event.Stats
-	return cgroup.Usage{CPUNanos: s.Cpu.Usage.Total, Memory: s.Memory.Usage.Usage, Processes: s.Pids.Current}, nil
 }

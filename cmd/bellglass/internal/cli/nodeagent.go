@@ -3,27 +3,35 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/install/node"
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/metrics"
+	"github.com/bellglass/bellglass/internal/tally"
 )
 
-// readyAddress accepts connections once the work is done, for the readiness
-// probe. An exec probe would need the containerd that the work restarts.
-const readyAddress = ":9440"
+const (
+	// agentAddress opens once the work is done, so it serves the readiness probe
+	// too. An exec probe would need the containerd that the work restarts.
+	agentAddress   = ":9440"
+	scrapePatience = 30 * time.Second
+)
 
 func nodeAgentCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "node-agent",
 		Usage:     "run install or uninstall on a Kubernetes node, and label the node to match",
 		ArgsUsage: "install|uninstall [FLAG...]",
-		Description: "The chart's DaemonSet runs this, with the node's name in $NODE_NAME.\n\n" +
+		Description: "The chart's DaemonSet runs this, with the node's name in $NODE_NAME. It then serves Prometheus metrics on port 9440.\n\n" +
 			"Example:\n  bellglass node-agent install --host-root /host --check --require-handler",
 		Hidden:          true,
 		SkipFlagParsing: true,
@@ -67,24 +75,29 @@ func runNodeAgent(c *cli.Context) error {
 		}
 	}
 	_, _ = fmt.Fprintf(c.App.Writer, "Node %s is done.\n", name)
-	return idleAsReady(ctx)
+	return serveMetrics(ctx, hostRootIn(c.Args().Slice()))
 }
 
-// idleAsReady lasts until the pod is deleted, which changes nothing on the node.
-func idleAsReady(ctx context.Context) error {
-	listener, err := net.Listen("tcp", readyAddress)
-	if err != nil {
+// hostRootIn finds where the work's flags say that the node's files are.
+func hostRootIn(args []string) (root string) {
+	for i, arg := range args {
+		if value, found := strings.CutPrefix(arg, "--host-root="); found {
+			root = value
+		} else if i > 0 && args[i-1] == "--host-root" {
+			root = arg
+		}
+	}
+	return root
+}
+
+// serveMetrics lasts until the pod is deleted, which changes nothing on the node.
+func serveMetrics(ctx context.Context, hostRoot string) error {
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", metrics.Handler(filepath.Join(hostRoot, tally.Dir(false))))
+	server := &http.Server{Addr: agentAddress, Handler: routes, ReadTimeout: scrapePatience, WriteTimeout: scrapePatience, MaxHeaderBytes: 16 << 10}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.ListenAndServe(); ctx.Err() == nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	for {
-		conn, err := listener.Accept()
-		if ctx.Err() != nil {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		_ = conn.Close()
-	}
+	return nil
 }

@@ -17,16 +17,18 @@ func main() {
 	switch args := os.Args[1:]; {
 	case len(args) == 1 && args[0] == "euid":
 		fmt.Println("Effective uid:", os.Geteuid())
-	case len(args) == 2 && args[0] == "watch":
-		err = watch(args[1])
 	case len(args) == 2 && args[0] == "health":
 		err = serveHealth(args[1])
+	case len(args) == 2 && args[0] == "offer":
+		err = offer(args[1])
+	case len(args) == 2 && args[0] == "reach":
+		err = reach(args[1])
 	case len(args) == 1 && args[0] == "strand":
 		err = strandOutput()
 	case len(args) == 1 && args[0] == "segments":
 		err = listSegments()
 	default:
-		err = errors.New("usage: witness euid | health ADDRESS | strand | segments | watch FOLDER")
+		err = errors.New("usage: witness euid | health ADDRESS | strand | segments | offer FOLDER | reach FOLDER")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "witness:", err)
