@@ -21,6 +21,7 @@ containers:
   command: [sh, -c, "for dir in /disk /memory /dev/shm; do witness offer $dir | while read -r line; do echo $dir $line; done & done; wait"]
 - name: b
   image: witness:1
+  command: [sleep, 1d]
   securityContext: {runAsUser: 2000}
   volumeMounts: [` + mounts + `, {name: about, mountPath: /disk/about}, {name: about, mountPath: /disk/name, subPath: name}]`}
 	before := n.Start(pair, pair.UnderRunc())
