@@ -23,8 +23,8 @@ type Host interface {
 	Origin(path string) string
 	// PidsCeiling is the smallest pids.max above a spec's cgroupsPath, or 0.
 	PidsCeiling(cgroupsPath string) int64
-	// PodIsUnlimited reports which limits kubelet has left off a pod's cgroup.
-	PodIsUnlimited(cgroupsPath, uid string) (memory, cpu bool)
+	// PodLimits are those of kubelet's cgroup for a pod: each is cgroup.Unlimited, or 0 if unknown.
+	PodLimits(cgroupsPath, uid string) (memory, cpuQuota int64)
 	// Rootless reports whether containerd's root stands for an ordinary user.
 	Rootless() bool
 	// InUserNamespace also holds in a system container, whose root is its administrator.

@@ -18,8 +18,8 @@ import (
 // mostMemory keeps sums of limits from overflowing.
 const mostMemory = math.MaxInt64 / 4
 
-func (*localHost) PodIsUnlimited(cgroupsPath, uid string) (memory, cpu bool) {
-	return cgroup.PodIsUnlimited(cgroupsPath, uid)
+func (*localHost) PodLimits(cgroupsPath, uid string) (memory, cpuQuota int64) {
+	return cgroup.PodLimits(cgroupsPath, uid)
 }
 
 // foundPod reads the sums over the pod's containers, which CRI puts on the
@@ -45,17 +45,17 @@ func (h *hardening) foundPod() Limits {
 // cgroup unlimited.
 func (p Pod) wants(host Host, profile profiles.Limits) Limits {
 	wanted := p.sum
-	lacksMemory, lacksCPU := host.PodIsUnlimited(p.cgroupsPath, p.uid)
+	memory, quota := host.PodLimits(p.cgroupsPath, p.uid)
 	switch {
 	case wanted.Memory == 0:
-	case lacksMemory:
+	case memory == cgroup.Unlimited:
 		wanted.Memory += min(int64(cmp.Or(profile.DefaultMemory, profile.Memory)), mostMemory)
 	default:
 		// Room for the RuntimeClass's overhead. kubelet's limit on the pod's
 		// cgroup, above ours, decides how much of it the pod really has.
 		wanted.Memory += wire.MinMemory
 	}
-	if lacksCPU {
+	if quota == cgroup.Unlimited {
 		wanted.CPUQuota = 0
 	}
 	return wanted
@@ -91,6 +91,10 @@ func (v *verdict) refit(old Pod, m member, current Limits, host Host, profile pr
 		running.Memory = min(running.Memory+other.asked.Memory, mostMemory)
 		running.CPUQuota += other.asked.CPUQuota
 	}
+	// Under a limit for the whole pod, its containers' may add up to more.
+	if whole, _ := host.PodLimits(pod.cgroupsPath, pod.uid); whole > 0 {
+		running.Memory = min(running.Memory, whole-wire.MinMemory)
+	}
 	before, known := old.members[m.name]
 	if !known {
 		before = m // the sum holds it already, unless it was resized before its first start
@@ -99,7 +103,7 @@ func (v *verdict) refit(old Pod, m member, current Limits, host Host, profile pr
 		if sum == 0 && from == to {
 			return 0
 		}
-		return min(max(sum-from+to, least), mostMemory)
+		return min(max(sum-from+to, least, 0), mostMemory)
 	}
 	pod.sum.Memory = move(old.sum.Memory, before.asked.Memory, m.asked.Memory, running.Memory)
 	pod.sum.CPUQuota = move(old.sum.CPUQuota, before.asked.CPUQuota, m.asked.CPUQuota, running.CPUQuota)
@@ -142,6 +146,9 @@ func union(lists []string) string {
 func (r *Result) HardenResize(pod Pod, id string, current Limits, update *specs.LinuxResources) (Pod, Limits, error) {
 	var v verdict
 	r.keepProcessLimit(&v, update)
+	if asked := askedLimits(update); r.Role == Pause && asked.Memory+asked.CPUQuota != 0 {
+		v.refuse(wire.RuleLimits, "a pod's limits follow those of its containers", "resize a container")
+	}
 	next, limits := pod, current
 	for _, m := range pod.running() {
 		if m.id != id {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/cgroup"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
@@ -14,12 +15,15 @@ import (
 	"github.com/bellglass/bellglass/test/assert"
 )
 
-func (*fakeHost) PodIsUnlimited(string, string) (memory, cpu bool) { return false, false }
+func (*fakeHost) PodLimits(string, string) (memory, cpuQuota int64) { return 0, 0 }
 
-// mixedHost runs a pod in which some container sets no limits.
-type mixedHost struct{ *fakeHost }
+// kubeletHost has a cgroup for the pod.
+type kubeletHost struct {
+	*fakeHost
+	memory, cpuQuota int64
+}
 
-func (mixedHost) PodIsUnlimited(string, string) (memory, cpu bool) { return true, true }
+func (k kubeletHost) PodLimits(string, string) (memory, cpuQuota int64) { return k.memory, k.cpuQuota }
 
 // testPod keeps what the shim keeps. Its containers' limits add up to 128 MiB and half a CPU.
 type testPod struct {
@@ -88,7 +92,7 @@ func TestContainerWithNoLimitGetsTheProfilesDefault(t *testing.T) {
 	for profile, want := range map[string][]int64{profiles.Default: {(2048 + 128) * mib, 0}, profiles.Strict: {512 * mib, 50_000}} {
 		c := newContainer(t, pause, profile)
 		expect(t, "with limits on all", c.mustHarden(t).Limits.Memory, 160*mib)
-		c.Host = mixedHost{c.host}
+		c.Host = kubeletHost{c.host, cgroup.Unlimited, cgroup.Unlimited}
 		got := c.mustHarden(t).Limits
 		expect(t, profile, []int64{got.Memory, got.CPUQuota}, want)
 	}
@@ -111,6 +115,14 @@ func TestRestartWithOtherLimitsResizesThePod(t *testing.T) {
 	}
 	expect(t, "resized before its first start", newPod(t, profiles.Default).mustJoin("app", limitedTo(256, 50_000)).Limits.Memory, 288*mib)
 	expect(t, "past the ceiling", newPod(t, profiles.Strict).mustJoin("app", limitedTo(4096, 900_000)).Limits, spec.Limits{Memory: 512 * mib, Processes: 128, CPUQuota: 50_000})
+}
+
+func TestLimitForTheWholePodIsNotMultiplied(t *testing.T) {
+	p := newPod(t, profiles.Default)
+	for _, name := range []string{"a", "b", "c"} {
+		r := p.mustJoin(name, func(c *container) { c.Host = kubeletHost{c.host, 160 * mib, 50_000} })
+		expect(t, "with "+name, r.Limits.Memory, 160*mib)
+	}
 }
 
 func TestResizeInPlace(t *testing.T) {

@@ -7,16 +7,19 @@ import (
 	"strings"
 )
 
-// PodIsUnlimited reports which limits kubelet has left off the cgroup of the
-// pod with that UID, above path. With no such cgroup, it reports neither.
-func PodIsUnlimited(path, uid string) (memory, cpu bool) {
+// Unlimited is a limit that a cgroup is known not to have.
+const Unlimited = -1
+
+// PodLimits are those that kubelet has put on the cgroup of the pod with that
+// UID, above path. Each is 0 where there is no such cgroup to read.
+func PodLimits(path, uid string) (memory, cpuQuota int64) {
 	for path = filepath.Join("/", path); path != "/"; path = filepath.Dir(path) {
 		if isPods(filepath.Base(path), uid) {
 			pod := Cgroup{path: path}
-			return holdsNoLimit(pod.file("memory", "memory.limit_in_bytes", "memory.max")), holdsNoLimit(pod.file("cpu", "cpu.cfs_quota_us", "cpu.max"))
+			return readLimit(pod.file("memory", "memory.limit_in_bytes", "memory.max")), readLimit(pod.file("cpu", "cpu.cfs_quota_us", "cpu.max"))
 		}
 	}
-	return false, false
+	return 0, 0
 }
 
 // isPods knows the name that each of kubelet's drivers gives.
@@ -24,9 +27,12 @@ func isPods(name, uid string) bool {
 	return name == "pod"+uid || strings.HasSuffix(name, "-pod"+strings.ReplaceAll(uid, "-", "_")+".slice")
 }
 
-func holdsNoLimit(file string) bool {
-	content, _ := os.ReadFile(file) // one that cannot be read may hold any
+func readLimit(file string) int64 {
+	content, _ := os.ReadFile(file) // unknown, then
 	word, _, _ := strings.Cut(strings.TrimSpace(string(content)), " ")
 	limit, _ := strconv.ParseInt(word, 10, 64)
-	return word == "max" || limit < 0 || limit >= 1<<62
+	if word == "max" || limit < 0 || limit >= 1<<62 {
+		return Unlimited
+	}
+	return limit
 }

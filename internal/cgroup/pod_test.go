@@ -16,9 +16,9 @@ func TestPodsCgroupIsKnownUnderEitherDriver(t *testing.T) {
 
 func TestNoLimitIsKnownInEitherVersion(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "limit")
-	assert.Equal(t, "a missing file", holdsNoLimit(file), false)
-	for content, want := range map[string]bool{"max": true, "max 100000": true, "-1": true, "9223372036854771712": true, "50000 100000": false, "134217728": false} {
+	assert.Equal(t, "a missing file", readLimit(file), 0)
+	for content, want := range map[string]int64{"max": Unlimited, "max 100000": Unlimited, "-1": Unlimited, "9223372036854771712": Unlimited, "50000 100000": 50000} {
 		assert.NoError(t, os.WriteFile(file, []byte(content+"\n"), 0o600))
-		assert.Equal(t, content, holdsNoLimit(file), want)
+		assert.Equal(t, content, readLimit(file), want)
 	}
 }

@@ -120,12 +120,12 @@ func TestInstaller(t *testing.T) {
 	n.AwaitEvent("first", "didn't match Pod's node affinity/selector")
 
 	t.Log("a pod that selects a pool is scheduled before that, and waits for the runtime")
-	n.Apply(render(c.Cluster, "--show-only=templates/runtimeclass.yaml", `--set=runtimeClass.nodeSelector.kubernetes\.io/os=linux`).OK(t))
+	installChart(c.Cluster, `--set=runtimeClass.nodeSelector.kubernetes\.io/os=linux`, "--set=installer.nodeSelector.pool=none").OK(t)
 	n.Create(manifest{Name: "early", Spec: once("bellglass-probe")})
 	n.AwaitEvent("early", "FailedCreatePodSandBox")
 
 	t.Log("an install labels the node")
-	c.rollOut("--force-conflicts")
+	c.rollOut()
 	wantEnd(t, awaitEnd(n, "early", "a"), "Completed", 0)
 	n.Delete("early")
 	c.wantLabel("true")

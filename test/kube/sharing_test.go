@@ -5,6 +5,7 @@ package kube
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -47,6 +48,14 @@ containers:
 		return p.Container("b").RestartCount > 0 && p.Container("b").State.Running.StartedAt != ""
 	})
 	n.Shell("pair/b", "cat /disk/file /memory/file").Prints(t, "kept\nkept")
+}
+
+func TestSharedVolumeKeepsItsProfilesNoexec(t *testing.T) {
+	_, n := shared(t)
+	spec := strings.Replace(once("cp /bin/busybox /tmp/true; cat /tmp/true >/dev/null; ! /tmp/true"), "image:", "volumeMounts: [{name: v, mountPath: /tmp}], image:", 1)
+	n.Create(manifest{Name: "strict", Annotations: profile("strict"), Spec: "volumes: [{name: v, emptyDir: {}}]\n" + spec})
+	wantEnd(t, awaitEnd(n, "strict", "a"), "Completed", 0)
+	n.AwaitText("pods/strict/log", "Permission denied")
 }
 
 func TestSubPathShowsTheSameFilesOrIsRefused(t *testing.T) {
