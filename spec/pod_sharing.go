@@ -26,8 +26,8 @@ type Keeper struct {
 	Binds []Bind
 }
 
-// view is a container's mount of an emptyDir, or of a part of it.
-type view struct {
+// volumeView is a container's mount of an emptyDir, or of a part of it.
+type volumeView struct {
 	volume, source string
 	writable       bool
 }
@@ -109,7 +109,7 @@ func (h *hardening) takeMounts() {
 	engine, _ := h.engine.(cri)
 	for _, b := range h.result.Binds {
 		if volume, isEmptyDir := engine.emptyDirOf(b.Source); isEmptyDir {
-			m.views = append(m.views, view{volume, b.Source.Path, b.Writable})
+			m.views = append(m.views, volumeView{volume, b.Source.Path, b.Writable})
 			// gVisor caches a shared mount, and would miss what is written to a part.
 			if b.Source.Path != volume && !slices.Contains(pod.parted, volume) {
 				pod.parted = append(slices.Clone(pod.parted), volume)
@@ -146,14 +146,14 @@ func (p Pod) sharedAs(volume string) string {
 // refuseSeparateViews keeps two containers from each holding the same lock.
 func (h *hardening) refuseSeparateViews(m member) {
 	pod := h.result.Pod
-	overlap := func(a, b view) bool {
+	overlap := func(a, b volumeView) bool {
 		return a.volume == b.volume && (a.writable || b.writable) &&
 			(a.source == a.volume || b.source == b.volume || h.Host.BoundFrom(a.source, b.source) || h.Host.BoundFrom(b.source, a.source))
 	}
 	for _, volume := range pod.parted {
 		for _, other := range pod.running() {
-			clashes := func(mine view) bool {
-				return mine.volume == volume && slices.ContainsFunc(other.views, func(theirs view) bool { return overlap(mine, theirs) })
+			clashes := func(mine volumeView) bool {
+				return mine.volume == volume && slices.ContainsFunc(other.views, func(theirs volumeView) bool { return overlap(mine, theirs) })
 			}
 			if other.id != m.id && slices.ContainsFunc(m.views, clashes) {
 				h.refuse(wire.RuleMounts,

@@ -30,7 +30,7 @@ type member struct {
 	id, name   string
 	asked      Limits
 	cpus, mems string
-	views      []view
+	views      []volumeView
 }
 
 func (h *hardening) memberName() string { return cmp.Or(h.in.Annotations[criContainerName], h.ID) }
