@@ -34,7 +34,10 @@ func (w world) tagNamespaces(t *testing.T, pid string) {
 
 const tagScript = `
 for fd in /proc/$1/fd/*; do
-	case $(readlink $fd) in net:*)
+	target=$(readlink $fd) || continue
+	case $tagged in *"$target"*) continue; esac
+	case $target in net:*)
+		tagged=$tagged$target
 		name=tag${fd##*/}
 		mkdir -p /run/netns; ln -s $fd /run/netns/$name
 		ip netns set $name $((1000 + ${fd##*/}))
