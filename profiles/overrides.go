@@ -31,6 +31,7 @@ type Overrides struct {
 	Commands Commands
 	Egress   EgressOverrides
 	Ports    []Port
+	Review Review
 
 	WritableGit bool
 }
@@ -38,7 +39,7 @@ type Overrides struct {
 // Extend renders the overrides for the shim to lay over the named profile, or
 // else over the config's choice. The client need not be able to read either.
 func (o Overrides) Extend(name string) []byte {
-	text := fmt.Appendf(nil, "version = %d\n%s", FormatVersion, tomlPorts(o.Ports))
+	text := fmt.Appendf(nil, "version = %d\n%s", FormatVersion, tomlPorts(o.Ports)+o.Review.toml())
 	set := func(isSet bool, key, value string) {
 		if isSet {
 			text = fmt.Appendf(text, "%s = %s\n", key, value)
@@ -62,8 +63,8 @@ func (o Overrides) Extend(name string) []byte {
 // Amend lays overrides over the profile of a file that the shim cannot read,
 // and renders all of it, under that file's path.
 func (c *Config) Amend(p *Profile, path string, o Overrides) ([]byte, error) {
-	ports := tomlPorts(o.Ports)
-	o.Ports = nil // no profile has them
+	callers := tomlPorts(o.Ports) + o.Review.toml()
+	o.Ports, o.Review = nil, Review{} // no profile has them
 	file, err := parseDocument(path, o.Extend(""))
 	if err == nil {
 		description := p.Description
@@ -73,7 +74,7 @@ func (c *Config) Amend(p *Profile, path string, o Overrides) ([]byte, error) {
 	if flaw, ok := errors.AsType[*fault.Error](err); ok {
 		flaw.File, flaw.Line = "", 0 // the file is not at fault
 	}
-	return fmt.Appendf(nil, "%s = %s\n%s%s", fileKey, tomltext.Quote(path), ports, p.TOML()), err
+	return fmt.Appendf(nil, "%s = %s\n%s%s", fileKey, tomltext.Quote(path), callers, p.TOML()), err
 }
 
 // fileKey, in Selection.Settings alone, says which file they came from.

@@ -23,6 +23,8 @@ type Profile struct {
 	Audit             Audit
 	// Ports come from Selection.Settings alone. They are no part of TOML or Digest.
 	Ports []Port
+	// Review is like Ports.
+	Review Review
 }
 
 // Limits bound a sandbox's resources; zero means none.

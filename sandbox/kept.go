@@ -32,7 +32,7 @@ func (c *Client) start(ctx context.Context, options Options, first guest, prepar
 	idle := wire.EnvIdleTimeout + "=" + cmp.Or(options.IdleTimeout, defaultIdleTimeout).String()
 	request.Kept, request.Env = true, slices.Concat(request.Env, []string{idle})
 	request.Args = []string{wire.Init.Inside()}
-	box, err := c.create(ctx, request, options.Volumes)
+	box, err := c.createReviewed(ctx, request, options)
 	if err != nil {
 		return "", err
 	}
@@ -40,6 +40,7 @@ func (c *Client) start(ctx context.Context, options Options, first guest, prepar
 		err = prepare(box)
 	}
 	if err != nil {
+		defer c.tidyReview(ctx, box.ID, options)
 		return "", cmp.Or(err, box.Remove(ctx))
 	}
 	box.Keep()
@@ -73,8 +74,11 @@ func checkProgram(args []string) error {
 }
 
 // Remove kills a sandbox and deletes it, with its scratch. It touches no
-// container but those of [Client.List].
+// container but those of [Client.List], and refuses one with changes to review.
 func (c *Client) Remove(ctx context.Context, id string) error {
+	if c.HasReview(id) {
+		return c.removeReviewed(ctx, id)
+	}
 	box, err := c.tasks.Load(ctx, id)
 	if err != nil {
 		return err

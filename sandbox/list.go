@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	containerd "github.com/containerd/containerd/v2/client"
@@ -38,10 +39,13 @@ type Info struct {
 	Detail string `json:"detail,omitempty"`
 	// Ports are those that it holds on the host.
 	Ports []Port `json:"ports,omitempty"`
+	// Review is the workspace whose changes are kept aside, if any.
+	Review string `json:"review,omitempty"`
 }
 
 // List returns the sandboxes from [Client.Start] and [Client.Run], oldest first.
-// One that has ended stays in the list until [Client.Remove] or the next Start.
+// One that has ended stays in the list until [Client.Remove] or the next Start,
+// and one with a review for as long as that lasts.
 func (c *Client) List(ctx context.Context) ([]Info, error) {
 	summaries, err := c.tasks.List(ctx)
 	all := make([]Info, len(summaries))
@@ -51,5 +55,28 @@ func (c *Client) List(ctx context.Context) ([]Info, error) {
 			all[i].Reason, all[i].Detail = Reason(s.Ending.Reason), s.Ending.Detail
 		}
 	}
+	if err != nil {
+		return all, err
+	}
+	return c.addReviews(all)
+}
+
+// addReviews also lists those whose sandboxes are gone, as after a run or a reboot.
+func (c *Client) addReviews(all []Info) ([]Info, error) {
+	store, err := c.reviews()
+	if err != nil {
+		return all, nil // with no place for reviews, none was made
+	}
+	records, err := store.List()
+	for _, record := range records {
+		i := slices.IndexFunc(all, func(info Info) bool { return info.ID == record.Name })
+		if i < 0 {
+			i, all = len(all), append(all, Info{ID: record.Name, Image: record.Image, Created: record.Started, State: StateEnded})
+		}
+		if len(record.Folders) > 0 {
+			all[i].Review = string(record.Folders[0].Path)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Info) int { return a.Created.Compare(b.Created) })
 	return all, err
 }

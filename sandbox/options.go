@@ -46,6 +46,13 @@ type Options struct {
 	// Workspace is a host folder to mount, writable, as the working folder
 	// /workspace. New files in it belong to the folder's owner.
 	Workspace string
+	// Review only reads Workspace, and keeps the sandbox's writes aside, on disk, for
+	// [Client.Diff] and [Client.Apply]. They outlive the sandbox, under its ID.
+	Review bool
+	// ReviewSize is how many bytes of them end the sandbox. Zero means 4 GiB.
+	ReviewSize int64
+	// Resume goes on with the review that an earlier sandbox of this Name has left, if any.
+	Resume bool
 	// SamePath mounts Workspace at its host path, so that paths which tools have recorded hold.
 	SamePath bool
 	// Hide names files and folders of the mounts that appear empty and read-only.
@@ -125,7 +132,8 @@ func (c *Client) request(o Options, g guest) (task.Request, error) {
 	if err := c.addVolumes(&r, &changes, o.Volumes); err != nil {
 		return r, err
 	}
-	if err := o.annotate(&r); err != nil {
+	r.Reviewed = len(mounts) - len(o.Mounts)
+	if err := cmp.Or(o.annotate(&r), c.planReview(&r, &changes, o)); err != nil {
 		return r, err
 	}
 	r.Settings, err = c.settings(&r, o, changes, g)

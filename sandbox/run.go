@@ -34,10 +34,11 @@ func (c *Client) Run(ctx context.Context, options Options, cmd Command) (Result,
 	}
 	request.Args, request.Entrypoint, request.Env = cmd.Args, cmd.Entrypoint, slices.Concat(request.Env, cmd.environment())
 	request.Dir, request.Terminal, request.Trace = cmp.Or(cmd.Dir, request.Dir), cmd.Terminal, cmd.Trace
-	box, err := c.create(ctx, request, options.Volumes)
+	box, err := c.createReviewed(ctx, request, options)
 	if err != nil {
 		return newResult("", nil, task.End{}, err)
 	}
+	defer c.tidyReview(ctx, box.ID, options)
 	return runOnce(ctx, box, cmd, nil)
 }
 

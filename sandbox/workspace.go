@@ -33,7 +33,7 @@ func (o Options) allMounts() ([]Mount, error) {
 	if !isFolder(source) {
 		return nil, fault.Refusef("name its folder, or use --mount", "the workspace %s is not a folder", o.Workspace)
 	}
-	writable := true
+	writable := !o.Review
 	mounts := []Mount{{Source: source, Target: workspaceDir, Writable: writable}}
 	if o.SamePath {
 		mounts[0].Target = source

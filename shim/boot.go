@@ -24,7 +24,7 @@ func (c *container) boot(ctx context.Context) error {
 	if c.isRoot() {
 		// The gateway starts while runsc does.
 		steps = slices.Concat([]func(context.Context) error{c.observe, c.confine, c.prepareForDocker, c.startGateway, c.publishPorts}, steps)
-		steps = append(steps, c.openPorts, c.awaitGateway, c.guardMemory, c.showToDocker)
+		steps = append(steps, c.openPorts, c.awaitGateway, c.guardMemory, c.guardReview, c.showToDocker)
 	}
 	// First, so that no step can change what was approved.
 	if err := writeSpec(c.bundle, c.hardened.Spec); err != nil {

@@ -109,6 +109,7 @@ func (c *container) watchSandbox() {
 	box := c.sandbox
 	if c.isRoot() {
 		box.watch()
+		c.binds.HideWorkingFolder()
 		c.init.finish(box.status)
 		return
 	}

@@ -44,6 +44,8 @@ type Bind struct {
 	Access   Access
 	// Stack, in the place of Source, holds the layers of an image, as a read-only overlay.
 	Stack *specs.Mount
+	// ReviewStore, if set, is the host's folder that takes all writes in the place of Source.
+	ReviewStore string
 }
 
 // sourceKind says who made a bind's source, which decides its rule.

@@ -106,6 +106,7 @@ var rules = []func(*hardening){
 	applyLimits,
 	filterMounts,
 	guardLiveMounts,
+	reviewFolders,
 	boundEmptyDirs,
 	chooseHome,
 	chooseWritable,

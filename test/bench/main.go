@@ -57,6 +57,7 @@ func run(s settings, picked *regexp.Regexp, plotFile string) error {
 		{"layers", harness.Options{}, measureLayers}, {"baked", harness.Options{Files: workFiles}, measureBaked},
 		{"docker", harness.Options{}, measureDocker},
 		{"ports", harness.Options{}, measurePorts},
+		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff},
 	} {
 		if !picked.MatchString(p.name) {
 			continue

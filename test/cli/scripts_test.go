@@ -27,7 +27,7 @@ func TestScript(t *testing.T) {
 	for name, script := range scripts(t, "testdata") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			runInside(t, harness.New(t, harness.Options{Images: []harness.Image{harness.Busybox(), appImage(), siteImage()}}), script)
+			runInside(t, harness.New(t, harness.Options{Images: []harness.Image{harness.Busybox(), appImage(), siteImage(), workImage()}}), script)
 		})
 	}
 }

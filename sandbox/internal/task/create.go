@@ -61,6 +61,8 @@ type Request struct {
 	Volumes []string
 	// Ports are those that Settings publish, for List.
 	Ports []string
+	// Reviewed counts the first Mounts that a review, if any, is of.
+	Reviewed int
 }
 
 // Create makes a container, with no task yet. The caller must end with Remove,
@@ -161,7 +163,7 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 	box.api, err = c.api.NewContainer(ctx, box.ID, runtime, containerd.WithSpec(spec), containerd.WithContainerLabels(box.labels),
 		containerd.WithImageName(record.Image), containerd.WithSnapshotter(record.Snapshotter), containerd.WithSnapshot(record.SnapshotKey))
 	if errdefs.IsAlreadyExists(err) {
-		return fault.Refusef("pick another name, or run 'bellglass rm "+box.ID+"'", "the name %q is taken", box.ID)
+		return NameIsTaken(box.ID)
 	} else if err != nil {
 		return c.explain(ctx, err)
 	}

@@ -30,6 +30,12 @@ type Store string
 
 // Locate returns the system's store, or else the user's own. It need not exist.
 func Locate(namespace string, system bool) (Store, error) {
+	dir, err := DataDir(filepath.Join(layout, namespace), system)
+	return Store(dir), err
+}
+
+// DataDir returns a place in the system's data folder, or else in the user's own.
+func DataDir(rest string, system bool) (string, error) {
 	base := os.Getenv("XDG_DATA_HOME")
 	if system {
 		base = "/var/lib"
@@ -37,13 +43,12 @@ func Locate(namespace string, system bool) (Store, error) {
 		base = filepath.Join(os.Getenv("HOME"), ".local/share")
 	}
 	if !filepath.IsAbs(base) {
-		return "", fault.Failf("set HOME or XDG_DATA_HOME to a whole path", "cannot tell where volumes belong")
+		return "", fault.Failf("set HOME or XDG_DATA_HOME to a whole path", "cannot tell where volumes and reviews belong")
 	}
 	// The shim takes no allowed path that leads through a user's link.
-	rest := filepath.Join(layout, namespace)
 	for {
 		if resolved, err := filepath.EvalSymlinks(base); !errors.Is(err, fs.ErrNotExist) {
-			return Store(filepath.Join(resolved, rest)), err
+			return filepath.Join(resolved, rest), err
 		}
 		base, rest = filepath.Dir(base), filepath.Join(filepath.Base(base), rest)
 	}
@@ -74,7 +79,7 @@ func (s Store) Ensure(name string, fill func(dir string) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = removeAll(draft) }() // or the next Remove does
+	defer func() { _ = hostpath.RemoveAll(draft) }() // or the next Remove does
 	if err := os.Mkdir(filepath.Join(draft, filesDir), 0o755); err != nil {
 		return err
 	}
@@ -122,38 +127,8 @@ func (s Store) Remove(name string, veto func() error) error {
 	entries, err := os.ReadDir(string(s))
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), transient) {
-			err = errors.Join(err, removeAll(filepath.Join(string(s), entry.Name())))
+			err = errors.Join(err, hostpath.RemoveAll(filepath.Join(string(s), entry.Name())))
 		}
 	}
 	return err
-}
-
-// removeAll also removes folders that their owner may not write, as in Go's module cache.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	openUp(root, ".")
-	return os.RemoveAll(dir)
-}
-
-// openUp does what it can. The removal that follows reports what is left.
-func openUp(root *os.Root, name string) {
-	_ = root.Chmod(name, 0o700)
-	dir, err := root.Open(name)
-	if err != nil {
-		return
-	}
-	entries, _ := dir.ReadDir(0)
-	_ = dir.Close()
-	for _, entry := range entries {
-		if entry.IsDir() {
-			openUp(root, filepath.Join(name, entry.Name()))
-		}
-	}
 }

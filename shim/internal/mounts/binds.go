@@ -56,6 +56,9 @@ func (s *Set) add(b spec.Bind, source *os.File, user specs.User) (err error) {
 		s.stacks = append(s.stacks, b)
 		return nil
 	}
+	if b.ReviewStore != "" {
+		return s.addReviewed(b, source, user)
+	}
 	switch b.Access {
 	case spec.Capped:
 		return s.addCapped(source, b)

@@ -24,12 +24,14 @@ type Set struct {
 	stacks []spec.Bind
 	layers layers
 	docker *dockerView
+	reviewed []*reviewed
+	working working
 }
 
 // Pin takes hold of all that a hardened spec mounts. image is how containerd
 // had the bundle's root mounted.
 func Pin(hardened *spec.Result, bundle string, image []mount.Mount) (*Set, error) {
-	s := &Set{layers: layers{Layers: hardened.Layers, bundle: bundle, image: image}}
+	s := &Set{layers: layers{Layers: hardened.Layers, bundle: bundle, image: image}, working: working{dir: workingDirOf(hardened)}}
 	err := s.pinDocker(hardened.Docker, hardened.Spec.Process.User)
 	if err == nil {
 		err = s.pinBinds(hardened.Binds, hardened.Spec.Process.User)
@@ -48,7 +50,7 @@ func Pin(hardened *spec.Result, bundle string, image []mount.Mount) (*Set, error
 // starts on its own goroutine see them. It can be called once.
 func (s *Set) While(do func() error) error {
 	defer s.unpin()
-	if len(s.pins)+len(s.capped)+len(s.stacks)+len(s.layers.Folders) == 0 {
+	if len(s.pins)+len(s.capped)+len(s.stacks)+len(s.reviewed)+len(s.layers.Folders) == 0 {
 		return do()
 	}
 	result := make(chan error, 1)
@@ -58,6 +60,8 @@ func (s *Set) While(do func() error) error {
 		if err := s.attach(); err != nil {
 			result <- fmt.Errorf("attach the mounts: %w", err)
 		} else if err := s.layers.attach(); err != nil {
+			result <- err
+		} else if err := s.working.show(&s.layers); err != nil {
 			result <- err
 		} else if err := s.docker.capture(&s.layers); err != nil {
 			result <- err
@@ -85,6 +89,11 @@ func (s *Set) attach() error {
 			return err
 		}
 	}
+	for _, r := range s.reviewed {
+		if err := r.attach(); err != nil {
+			return err
+		}
+	}
 	for _, b := range s.stacks {
 		if err := attachStack(b); err != nil {
 			return err
@@ -103,6 +112,10 @@ func (s *Set) unpin() {
 func (s *Set) Close() {
 	s.unpin()
 	s.docker.close()
+	s.HideWorkingFolder()
+	for _, r := range s.reviewed {
+		r.close()
+	}
 	for _, c := range s.capped {
 		c.close()
 	}

@@ -120,12 +120,15 @@ func Adopt(spawn func() (pid int, err error)) (*Child, error) {
 	return &Child{pid, exited}, nil
 }
 
-// Kill ends the child. Once it is reaped, its pid may be another's and is left alone.
-func (c *Child) Kill() {
+// Kill ends the child.
+func (c *Child) Kill() { c.Signal(unix.SIGKILL) }
+
+// Signal signals the child. Once it is reaped, its pid may be another's and is left alone.
+func (c *Child) Signal(signal unix.Signal) {
 	mu.Lock()
 	defer mu.Unlock()
 	if waiters[c.Pid] == c.Exited {
-		_ = unix.Kill(c.Pid, unix.SIGKILL) // cannot fail on an unreaped child
+		_ = unix.Kill(c.Pid, signal) // cannot fail on an unreaped child
 	}
 }
 

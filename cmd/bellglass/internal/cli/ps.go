@@ -19,7 +19,8 @@ func listCommand() *cli.Command {
 		Name:      "ps",
 		Usage:     "list the sandboxes, or the background jobs of one",
 		ArgsUsage: "[ID]",
-		Description: "A sandbox that has ended is listed until 'bellglass rm' or the next 'bellglass start'.\n\n" +
+		Description: "A sandbox that has ended is listed until 'bellglass rm' or the next 'bellglass start',\n" +
+			"and one with a review until 'bellglass rm' or 'bellglass discard'.\n\n" +
 			"Examples:\n" +
 			"  bellglass ps -q | xargs -r bellglass rm\n" +
 			"  bellglass ps task-1",
@@ -52,6 +53,9 @@ func listSandboxes(c *cli.Context, client *sandbox.Client) error {
 		state := string(info.State)
 		if info.Reason != "" {
 			state += " (" + string(info.Reason) + ")"
+		}
+		if info.Review != "" {
+			state += ", review of " + info.Review
 		}
 		cells := []string{info.ID, info.Image, age(info.Created), state}
 		if hasPorts {

@@ -15,11 +15,24 @@ func removeCommand() *cli.Command {
 		Name:      "rm",
 		Usage:     "kill sandboxes and remove them, with their scratch",
 		ArgsUsage: "ID...",
-		Description: "Example:\n" +
+		Description: "It refuses a sandbox whose review has changes that are not applied.\n\n" +
+			"Example:\n" +
 			"  bellglass rm task-1",
-		Flags:        []cli.Flag{jsonFlag("print a JSON object that lists what was removed")},
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "force", Aliases: []string{"f"}, Usage: "drop such changes too", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "keep-review", Usage: "remove only the sandbox, and leave its review", DisableDefaultText: true},
+			jsonFlag("print a JSON object that lists what was removed"),
+		},
 		OnUsageError: jsonFlagError,
-		Action:       removeEach("a sandbox", (*sandbox.Client).Remove),
+		Action: func(c *cli.Context) error {
+			remove := (*sandbox.Client).Remove
+			if c.Bool("keep-review") {
+				remove = (*sandbox.Client).RemoveKeepingReview
+			} else if c.Bool("force") {
+				remove = (*sandbox.Client).ForceRemove
+			}
+			return removeEach("a sandbox", remove)(c)
+		},
 	}
 }
 

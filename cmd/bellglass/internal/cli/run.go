@@ -20,13 +20,18 @@ func runCommand() *cli.Command {
 			"  bellglass run --json --workspace . node:22 npm test\n" +
 			"  bellglass run --allow example.com curlimages/curl curl https://example.com\n" +
 			"  bellglass run -it alpine sh",
-		Flags:        slices.Concat(optionFlags(), commandFlags(), []cli.Flag{entrypointFlag()}),
+		Flags:        slices.Concat(optionFlags(), reviewFlags(), commandFlags(), []cli.Flag{entrypointFlag()}),
 		OnUsageError: callFlagError,
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
 			options, cmd := flags.options(), flags.command()
 			options.Progress = progressBar(c)
-			return call(flags, func(client *sandbox.Client) (sandbox.Result, error) { return client.Run(c.Context, options, cmd) })
+			flags.readReview(&options)
+			return call(flags, func(client *sandbox.Client) (sandbox.Result, error) {
+				result, err := client.Run(c.Context, options, cmd)
+				announceReview(c, client, result.ID)
+				return result, err
+			})
 		},
 	}
 }

@@ -79,7 +79,7 @@ func unknownCommand(c *cli.Context, name string) error {
 
 // takeFlagsAnywhere lists the commands whose arguments are not another program's
 // command line. Those of start are, from the second on.
-var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "rm", "logs", "ps", "kill", "allow", "pull", "volume", "audit", "why"}
+var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "diff", "apply", "undo", "discard", "rm", "logs", "ps", "kill", "allow", "pull", "volume", "audit", "why"}
 
 // flagsFirst lets "explain config.json --json" work: the library stops reading
 // flags at the first argument.

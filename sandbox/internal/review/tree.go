@@ -1,0 +1,262 @@
+package review
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/aside"
+	"github.com/bellglass/bellglass/internal/hostpath"
+)
+
+// Kind is the type of an entry.
+type Kind string
+
+// The kinds.
+const (
+	Absent  Kind = ""
+	File    Kind = "file"
+	Dir     Kind = "folder"
+	Link    Kind = "link"
+	Special Kind = "special"
+	// Unknown is an entry that cannot be read.
+	Unknown Kind = "unknown"
+)
+
+// Version is all of an entry that a review carries.
+type Version struct {
+	Kind Kind `json:"kind,omitempty"`
+	// Mode holds the permissions and the sticky bit.
+	Mode uint32 `json:"mode,omitempty"`
+	Size int64  `json:"size,omitempty"`
+	// Sum stands for a file's content.
+	Sum    string `json:"sum,omitempty"`
+	Target Path   `json:"target,omitempty"`
+}
+
+const (
+	carriedBits = 0o1777
+	setIDBits   = unix.S_ISUID | unix.S_ISGID
+)
+
+// stamp changes whenever an entry does, and nobody can set it back. An absent one has none.
+type stamp struct {
+	Inode   uint64 `json:"inode,omitempty"`
+	Changed int64  `json:"changed,omitempty"`
+}
+
+// entry is a Version, as it was found. Its Sum is empty until tree.sum.
+type entry struct {
+	Version
+	stamp
+	uid, gid, setID uint32
+	modified        int64
+	// whiteout is the overlay's mark for a removal.
+	whiteout bool
+	// flaw says why it is Unknown.
+	flaw error
+}
+
+var (
+	errMoving  = errors.New("it changed while it was read")
+	errTooMuch = errors.New("too much to read")
+)
+
+// tree reads below one folder. It follows no link, opens no device or pipe, and enters no other mount.
+type tree struct {
+	root *os.File
+	// budget, unless nil, is how many more bytes may be read.
+	budget *int64
+}
+
+func openTree(path string) (tree, error) {
+	root, err := os.OpenFile(path, unix.O_PATH|unix.O_DIRECTORY, 0)
+	return tree{root: root}, err
+}
+
+func (t tree) close() { _ = t.root.Close() }
+
+// look finds nothing behind a link or a file.
+func (t tree) look(path string) entry {
+	if t.root == nil {
+		return entry{}
+	}
+	file, err := aside.Open(t.root, path, unix.O_PATH)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return entry{}
+	} else if err != nil {
+		return unknown(err)
+	}
+	defer func() { _ = file.Close() }()
+	return entryOf(file)
+}
+
+func unknown(err error) entry {
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		err = errno
+	}
+	return entry{Version: Version{Kind: Unknown}, flaw: err}
+}
+
+func entryOf(file *os.File) entry {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
+		return unknown(err)
+	}
+	e := entry{stamp: stamp{stat.Ino, stat.Ctim.Nano()}, uid: stat.Uid, gid: stat.Gid, setID: stat.Mode & setIDBits, modified: stat.Mtim.Nano()}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		e.Version = Version{Kind: File, Mode: stat.Mode & carriedBits, Size: stat.Size}
+	case unix.S_IFDIR:
+		e.Version = Version{Kind: Dir, Mode: stat.Mode & carriedBits}
+	case unix.S_IFLNK:
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(int(file.Fd()), "", target)
+		if err != nil {
+			return unknown(err)
+		}
+		e.Version = Version{Kind: Link, Size: int64(n), Target: Path(target[:n])}
+	default:
+		e.Kind, e.whiteout = Special, stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == 0
+	}
+	return e
+}
+
+// open opens a regular file for reading.
+func (t tree) open(path string) (*os.File, error) {
+	place, err := aside.Open(t.root, path, unix.O_PATH)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = place.Close() }()
+	if entryOf(place).Kind != File {
+		return nil, errMoving
+	}
+	return os.Open(hostpath.OfDescriptor(place.Fd()))
+}
+
+func (t tree) names(path string) ([]string, error) {
+	dir, err := aside.Open(t.root, path, unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = dir.Close() }()
+	return dir.Readdirnames(0)
+}
+
+// attribute reads one of an overlay's marks.
+func (t tree) attribute(path, name string) (value string, found bool) {
+	place, err := aside.Open(t.root, path, unix.O_PATH)
+	if err != nil {
+		return "", false
+	}
+	defer func() { _ = place.Close() }()
+	buffer := make([]byte, unix.PathMax)
+	n, err := unix.Getxattr(hostpath.OfDescriptor(place.Fd()), name, buffer)
+	return string(buffer[:max(n, 0)]), err == nil
+}
+
+// sum completes a file's entry.
+func (t tree) sum(ctx context.Context, path string, e entry) entry {
+	if e.Kind != File || e.Sum != "" {
+		return e
+	}
+	var err error
+	if e.Sum, err = t.copyTo(ctx, nil, path, e.Size); err != nil {
+		return unknown(err)
+	}
+	return e
+}
+
+// copyTo copies a file's first size bytes, unless to is nil, and returns their sum.
+func (t tree) copyTo(ctx context.Context, to io.WriterAt, path string, size int64) (string, error) {
+	file, err := t.open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	return readBlocks(file, size, func(offset int64, block []byte, isEmpty bool) (err error) {
+		if t.budget != nil {
+			if *t.budget -= int64(len(block)); *t.budget < 0 {
+				return errTooMuch
+			}
+		}
+		if to != nil && !isEmpty {
+			_, err = to.WriteAt(block, offset)
+		}
+		return cmp.Or(err, ctx.Err())
+	})
+}
+
+// blockSize is a part of the stored format, since sums depend on it.
+const blockSize = 4096
+
+var (
+	zeros   [blockSize]byte
+	buffers = sync.Pool{New: func() any { return new([32 * blockSize]byte) }}
+)
+
+// readBlocks passes over holes, so a huge sparse file is quick. The sum leaves
+// out blocks of zeros, so it is the same wherever a filesystem has put holes.
+func readBlocks(file *os.File, size int64, visit func(offset int64, block []byte, isEmpty bool) error) (string, error) {
+	buffer := buffers.Get().(*[32 * blockSize]byte)
+	defer buffers.Put(buffer)
+	hash := sha256.New()
+	for offset := int64(0); offset < size; {
+		data, err := unix.Seek(int(file.Fd()), offset, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) || data >= size {
+			break
+		} else if err != nil {
+			return "", err
+		}
+		offset = data - data%blockSize
+		piece := buffer[:min(int64(len(buffer)), size-offset)]
+		if _, err := file.ReadAt(piece, offset); err == io.EOF {
+			return "", errMoving
+		} else if err != nil {
+			return "", err
+		}
+		for len(piece) > 0 {
+			block := piece[:min(len(piece), blockSize)]
+			isEmpty := bytes.Equal(block, zeros[:len(block)])
+			if !isEmpty {
+				hash.Write(binary.BigEndian.AppendUint64(nil, uint64(offset)))
+				hash.Write(block)
+			}
+			if err := visit(offset, block, isEmpty); err != nil {
+				return "", err
+			}
+			offset, piece = offset+int64(len(block)), piece[len(block):]
+		}
+	}
+	hash.Write(binary.BigEndian.AppendUint64(nil, uint64(size)))
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}
+
+// memory is an io.WriterAt of a fixed size.
+type memory []byte
+
+func (m memory) WriteAt(p []byte, offset int64) (int, error) { return copy(m[offset:], p), nil }
+
+// content returns the bytes of that very version of a file, or a link's target.
+func (t tree) content(ctx context.Context, path string, v Version) ([]byte, error) {
+	if v.Kind != File {
+		return []byte(v.Target), nil
+	}
+	content := make(memory, v.Size)
+	sum, err := tree{root: t.root}.copyTo(ctx, content, path, v.Size)
+	if err == nil && sum != v.Sum {
+		err = errMoving
+	}
+	return content, err
+}
