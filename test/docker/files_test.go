@@ -61,6 +61,11 @@ func checkVolumes(t *testing.T, e engine) {
 	e.sh("cat /v/file; echo more >>/v/file", "--mount", "type=volume,src=named,dst=/v,volume-subpath=sub").Prints(t, "kept")
 	e.sh("cat /v/sub/file; touch /v/no", "-v", "named:/v:ro").Fails(t, "kept\nmore", "Read-only")
 
+	e.runc().sh("cp /bin/busybox /v/plain; chmod u+s /v/plain; test -u /v/plain", "-v", "control:/v", "--network=none").OK(t)
+	writer := e.start(t, "--name", "writer", "-v", "named:/v", busybox, "sleep", "3600")
+	e.exec(writer, "cp /bin/busybox /v/plain; chmod u+s /v/plain || true; test -u /v/plain").Exits(t, 1)
+	refused(t, e.sh("true", "-v", "named:/v"), `"writer"`)
+
 	open := harness.Profile("open")
 	e.Host(t, "chown -R 4242:4242 "+allowedDir)
 	e.docker("volume", "create", "-o", "type=none", "-o", "o=bind", "-o", "device="+allowedDir, "allowed").OK(t)

@@ -82,7 +82,7 @@ func (l *layers) mountFor(owner uint32, image stack, folders []string, census ce
 		return l.chownStrays(l.merged(), folders)
 	}
 	// In a folder that containerd removes with the bundle, should the shim die.
-	draft, err := os.MkdirTemp(filepath.Join(l.bundle, spec.DiskDir), "owners")
+	draft, err := os.MkdirTemp(memo.draftsIn(filepath.Join(l.bundle, spec.DiskDir)), "owners")
 	if err != nil {
 		return err
 	}

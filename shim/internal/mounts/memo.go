@@ -70,6 +70,16 @@ func (m *memo) isFull() bool {
 	return len(others) >= maxMemos
 }
 
+// draftsIn returns dir, unless a draft could not be moved from there: Docker
+// may have its layers on another disk than containerd's.
+func (m *memo) draftsIn(dir string) string {
+	var here, there unix.Stat_t
+	if beside := filepath.Dir(m.dir); unix.Stat(dir, &here) == nil && unix.Stat(beside, &there) == nil && here.Dev != there.Dev && !m.isFull() {
+		return beside
+	}
+	return dir
+}
+
 // keep makes draft the memo. If it cannot, the next start does the work again.
 func (m *memo) keep(draft string, owner uint32) {
 	file, err := os.OpenFile(filepath.Join(draft, "owner"), os.O_WRONLY|os.O_CREATE|unix.O_DSYNC, 0o600)
