@@ -20,7 +20,7 @@ import (
 // boot makes all that the approved spec refers to, and has runsc create the
 // container. Each step arms its own undo.
 func (c *container) boot(ctx context.Context) error {
-	steps := []func(context.Context) error{c.joinPod, c.admitUser, c.claimMounts, c.pinMounts, c.writeFiles, c.openStreams, c.enrol, c.launch}
+	steps := []func(context.Context) error{c.joinPod, c.admitUser, c.claimMounts, c.pinMounts, c.writeFiles, c.openStreams, c.enrol, c.answerEarly, c.launch}
 	if c.isRoot() {
 		// The gateway starts while runsc does.
 		steps = slices.Concat([]func(context.Context) error{c.observe, c.confine, c.prepareForDocker, c.startGateway, c.publishPorts}, steps)
@@ -87,7 +87,7 @@ func (c *container) launch(ctx context.Context) error {
 	if err := cmp.Or(box.checkRunsc(), err); err != nil {
 		return err
 	}
-	c.init.update(func(s *processState) { s.pid = box.process.Pid })
+	c.init.update(func(s *processState) { s.pid = cmp.Or(s.pid, box.process.Pid) }) // Docker has the decoy's
 	if c.record.Pid = box.process.Pid; c.isRoot() {
 		c.record.StartTime = startTime(box.process.Pid)
 	}

@@ -32,6 +32,7 @@ type container struct {
 	binds      *mounts.Set
 	init       *process
 	docker     dockerSide
+	early      earlyAnswer
 	// record changes only during the create and when init stops.
 	record *record
 	undo   undo

@@ -46,7 +46,7 @@ func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.
 		ContainerID: r.ID, Bundle: r.Bundle, Rootfs: r.Rootfs, Pid: pid,
 		IO: &events.TaskIO{Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Terminal: r.Terminal},
 	})
-	go c.watchSandbox()
+	go c.watchOnceBooted()
 	return &task.CreateTaskResponse{Pid: pid}, nil
 }
 
@@ -70,7 +70,7 @@ func (s *service) create(ctx context.Context, c *container, r *task.CreateTaskRe
 		c.trail.recordRefusal(c.init.origin, asked.Process, err)
 		return err
 	}
-	err = c.boot(ctx)
+	err = c.bootUntilAnswer(ctx)
 	if _, refused := errors.AsType[*spec.Refusal](err); refused {
 		c.trail.recordRefusal(c.init.origin, asked.Process, err)
 	} else if err != nil {

@@ -42,6 +42,7 @@ func (c *container) prepareForDocker(ctx context.Context) (err error) {
 		return err
 	}
 	c.undo.armSure(c.docker.decoy.Close)
+	c.init.update(func(s *processState) { s.pid = c.docker.decoy.ID })
 	for _, layer := range c.hardened.Layers.Folders {
 		if layer.Volume != nil {
 			c.record.Covered = append(c.record.Covered, layer.Volume.Source.Path)
@@ -73,18 +74,19 @@ func (c *container) announceNetwork(ctx context.Context, socket string) error {
 	return err
 }
 
-// showToDocker ends a create. Docker has not yet seen a pid.
 func (c *container) showToDocker(context.Context) error {
 	if c.hardened.Docker == nil {
 		return nil
 	}
-	c.init.update(func(s *processState) { s.pid = c.docker.decoy.ID })
+	return c.binds.ShowToDocker()
+}
+
+// expectCopies follows the start, until whose end Docker begins none.
+func (c *container) expectCopies() {
+	c.docker.adopting.Lock()
+	defer c.docker.adopting.Unlock()
 	c.docker.adopted = c.lastCopy()
-	if err := c.binds.ShowToDocker(); err != nil {
-		return err
-	}
 	go c.watchCopies(c.docker.adopted)
-	return nil
 }
 
 // lastCopy is when docker cp last began. Docker tells no runtime of a copy, but

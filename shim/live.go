@@ -33,6 +33,7 @@ func (c *container) claimMounts(context.Context) error {
 	}
 	err := box.claims.Take(box.name, live.Claims)
 	if clash, ok := errors.AsType[*claims.Clash](err); ok {
+		clash.Asked, clash.At = c.hardened.NameOf(clash.Asked), c.hardened.NameOf(clash.At)
 		return c.hardened.Refusal(wire.RuleHostMount, clash.Error(),
 			"end that one first, or mount it read-only; if nothing there relies on locks, give both --shared, or the annotation "+wire.AnnotationShared+"=true")
 	} else if err != nil {

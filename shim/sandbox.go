@@ -104,7 +104,7 @@ func newSandbox(ctx context.Context, r spec.Request, settings []byte, root audit
 	}
 	s.alive, s.end = context.WithCancel(context.Background())
 	// This overlaps the create, which runs none of the workload.
-	s.checkRunsc = sync.OnceValue(func() error { return s.runtime.Check(ctx) })
+	s.checkRunsc = sync.OnceValue(func() error { return s.runtime.Check(context.WithoutCancel(ctx)) })
 	go s.checkRunsc() //nolint:errcheck // the create reads it
 	return s, nil
 }

@@ -54,6 +54,14 @@ func newService(ctx context.Context, publisher shim.Publisher, exit shutdown.Ser
 }
 
 func (s *service) container(id string) (*container, error) {
+	c, err := s.lookUp(id)
+	if err == nil {
+		c.awaitBoot()
+	}
+	return c, err
+}
+
+func (s *service) lookUp(id string) (*container, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c := s.containers[id]; c != nil {
@@ -82,7 +90,7 @@ func (s *service) process(id, execID string) (*process, error) {
 // Connect tells containerd the pids of the shim and the task.
 func (s *service) Connect(_ context.Context, r *task.ConnectRequest) (*task.ConnectResponse, error) {
 	response := &task.ConnectResponse{ShimPid: uint32(os.Getpid())}
-	if c, err := s.container(r.ID); err == nil {
+	if c, err := s.lookUp(r.ID); err == nil {
 		response.TaskPid = uint32(c.init.state().pid)
 	}
 	return response, nil

@@ -19,6 +19,9 @@ func (s *service) Start(ctx context.Context, r *task.StartRequest) (*task.StartR
 	if err != nil {
 		return nil, err
 	}
+	if err := p.container.early.failure; err != nil {
+		return nil, err
+	}
 	if err := p.start(ctx); err != nil {
 		if p.state().startError != nil {
 			// Clients delete only what has stopped. The stop publishes the outcome.
@@ -53,6 +56,9 @@ func (p *process) start(ctx context.Context) error {
 		}
 	})
 	state.streams.ReleaseChild()
+	if c := p.container; p == c.init && c.hardened.Docker != nil {
+		c.expectCopies()
+	}
 	p.kind.started(uint32(state.pid))
 	p.lifeline.Load().watch(func() { p.end(cancelled) })
 	return nil

@@ -27,6 +27,16 @@ type Docker struct {
 	NetworkSocket string
 }
 
+// NameOf gives a host path as its user knows it: one in a volume of Docker's, by that volume's name.
+func (r *Result) NameOf(path string) string {
+	if r.Docker != nil {
+		if parts, _ := below(filepath.Join(r.Docker.Dir, "../../volumes"), path); len(parts) >= 2 {
+			return "the volume " + filepath.Join(slices.Delete(parts, 1, 2)...)
+		}
+	}
+	return path
+}
+
 // docker is Docker Engine.
 type docker struct {
 	plain

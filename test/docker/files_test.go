@@ -64,7 +64,7 @@ func checkVolumes(t *testing.T, e engine) {
 	e.runc().sh("cp /bin/busybox /v/plain; chmod u+s /v/plain; test -u /v/plain", "-v", "control:/v", "--network=none").OK(t)
 	writer := e.start(t, "--name", "writer", "-v", "named:/v", busybox, "sleep", "3600")
 	e.exec(writer, "cp /bin/busybox /v/plain; chmod u+s /v/plain || true; test -u /v/plain").Exits(t, 1)
-	refused(t, e.sh("true", "-v", "named:/v"), `"writer"`)
+	refused(t, e.sh("true", "-v", "named:/v"), "the volume named cannot have a second writer", `"writer"`)
 
 	open := harness.Profile("open")
 	e.Host(t, "chown -R 4242:4242 "+allowedDir)

@@ -69,7 +69,7 @@ var everywhere = []check{
 }
 
 var once = []check{
-	{"Statuses", checkStatuses}, {"Life", checkLife}, {"Flags", checkFlags}, {"Refusals", checkRefusals}, {"Posing", checkPosing},
+	{"Statuses", checkStatuses}, {"FailedBoot", checkFailedBoot}, {"Life", checkLife}, {"Flags", checkFlags}, {"Refusals", checkRefusals}, {"Posing", checkPosing},
 	{"Volumes", checkVolumes}, {"Bounds", checkBounds}, {"Links", checkLinks}, {"Compose", checkCompose}, {"SDK", checkSDK},
 }
 

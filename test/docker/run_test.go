@@ -54,6 +54,23 @@ func checkStatuses(t *testing.T, e engine) {
 	e.docker("logs", id).Prints(t, "ran\nran")
 }
 
+// checkFailedBoot has a boot fail after the create was answered, and Docker give up during one.
+func checkFailedBoot(t *testing.T, e engine) {
+	// Its scratch would lie on the disk of the bundles' work folders.
+	const work = "/var/lib/containerd/io.containerd.runtime.v2.task"
+	e.Host(t, "mount -t tmpfs tmpfs "+work)
+	id := e.create(t, harness.Profile("disk"), busybox, "echo", "ran")
+	e.docker("start", "--attach", id).Fails(t, "containerd keeps its data in memory")
+	e.Host(t, "umount --lazy "+work)
+	e.NothingLeft(t)
+	e.docker("start", "--attach", id).Prints(t, "ran")
+
+	holder := e.runc().start(t, "-p", "127.0.0.1:8080:8080", busybox, "sleep", "3600")
+	e.sh("true", harness.Profile("open"), "-p", "127.0.0.1:8080:8080").Fails(t, "port is already allocated")
+	e.docker("kill", holder).OK(t)
+	e.NothingLeft(t)
+}
+
 func checkLife(t *testing.T, e engine) {
 	id := e.start(t, "--health-cmd", "test -e /tmp/well", "--health-interval", "500ms", "--health-retries", "1", "--memory", "256m", busybox, "sleep", "3600")
 	e.await(t, id, "{{.State.Health.Status}}", "unhealthy")
