@@ -122,14 +122,13 @@ func isAbsent(err error) bool {
 
 // look finds a working folder or a bare repository at dir.
 func (s *survey) look(dir string) {
-	dotGit := filepath.Join(dir, ".git")
-	if _, err := s.files.ReadFile(dotGit); !isAbsent(err) && !errors.Is(err, fs.ErrPermission) {
+	switch _, err := s.files.ReadFile(filepath.Join(dir, ".git")); {
+	case errors.Is(err, syscall.ENOTDIR), errors.Is(err, fs.ErrPermission):
+	case !isAbsent(err): // a file, a folder or a link
 		s.workingFolder(dir)
-	} else if _, err := s.files.ReadDir(dotGit); err == nil {
-		s.workingFolder(dir)
-	} else if filepath.Base(dir) == ".git" {
+	case filepath.Base(dir) == ".git":
 		s.workingFolder(filepath.Dir(dir))
-	} else if isGitFolder(s.files, dir) {
+	case isGitFolder(s.files, dir):
 		s.gitFolder(dir, dir)
 	}
 }

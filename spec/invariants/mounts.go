@@ -31,6 +31,9 @@ func checkMounts(r *reading) {
 	for _, m := range r.runc.Mounts {
 		place := path.Join("/", m.Destination)
 		r.require(!taken[place], "two mounts land on %s", place)
+		for earlier := range taken { // such as a mask, or a read-only part
+			r.require(earlier == place || !under(place, earlier), "the mount at %s covers the one at %s", place, earlier)
+		}
 		taken[place] = true
 
 		r.require(m.Flags&unix.MS_NOSUID != 0, "%s honours setuid", place)
