@@ -132,7 +132,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		}},
 		{"network devices", func(s *specs.Spec) { s.Linux.NetDevices = map[string]specs.LinuxNetDevice{"eth0": {}} }},
 
-		{"covers the one at", add(mount("/a/b", "bind", bundle+"/b", "rbind,ro,nosuid,nodev"), mount("/a", "bind", bundle+"/a", "rbind,ro,nosuid,nodev"))},
+		{"covers the one at", func(s *specs.Spec) { s.Mounts[0].Destination = "/data/tmp" }},
 		{"two mounts", add(mount("/tmp/", "tmpfs", "tmpfs", "nosuid,nodev,noexec,size=1"))},
 		{"honours setuid", option(3, "suid")},
 		{"honours device", option(3, "dev")},
