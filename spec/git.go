@@ -29,6 +29,7 @@ func (h *hardening) surveyGit(v view) []gitrepo.Place {
 
 // protectGit holds each place wherever a live bind shows it, or a part of it.
 func (h *hardening) protectGit(places []gitrepo.Place) {
+	places = slices.DeleteFunc(places, h.couldBePruned)
 	for _, v := range h.views {
 		if !v.live {
 			continue
@@ -53,6 +54,15 @@ func (h *hardening) protectGit(places []gitrepo.Place) {
 			h.changed(wire.RuleHostMount, "in %s, what git would run on the host is read-only", v.destination)
 		}
 	}
+}
+
+// couldBePruned reports whether a place is the record of a worktree that git
+// would not find inside. It then stays read-only, like the folder above it.
+func (h *hardening) couldBePruned(p gitrepo.Place) bool {
+	return p.Kind == gitrepo.Store && filepath.Base(filepath.Dir(p.Path)) == "worktrees" && !slices.ContainsFunc(h.views, func(v view) bool {
+		w, ok := gitrepo.WorktreeAt(h.Host, v.path)
+		return ok && w.Admin == p.Path || v.destination == v.path && within(v.path, p.Path)
+	})
 }
 
 // servesWorktree reports whether a bind is the repository of a worktree in

@@ -30,8 +30,8 @@ func measureLive(d *harness.Daemon, s settings) (table, error) {
 		}
 	}
 	for _, work := range []struct{ title, script string }{
-		{"Make and remove 2,000 files", "mkdir new; for i in $(seq 2000); do echo >new/$i; done; rm -r new"},
-		{"Run 100 programs", "for i in $(seq 100); do /bin/true; done"},
+		{"Make and remove 500 files", "mkdir new; for i in $(seq 500); do echo >new/$i; done; rm -r new"},
+		{"Run 30 programs", "for i in $(seq 30); do /bin/true; done"},
 	} {
 		cells, err := inTurn(guards, s.rounds, func(c contender) (sample, error) {
 			began := time.Now()
