@@ -31,7 +31,7 @@ type Overrides struct {
 	Commands Commands
 	Egress   EgressOverrides
 	Ports    []Port
-	Review Review
+	Review   Review
 
 	WritableGit bool
 }

@@ -116,9 +116,8 @@ func (c *Client) createReviewed(ctx context.Context, r task.Request, o Options) 
 	if err != nil && isNew {
 		_ = held.Drop() // it is empty, and the next start of that name tries again
 	}
-	if failed := held.Close(); err == nil && failed != nil {
-		return nil, errors.Join(failed, box.Remove(ctx))
-	}
+	// It waits for the disk, which the sandbox's boot need not. A disk that fails tells the sandbox so too.
+	c.tasks.Beside(func() { _ = held.Close() })
 	return box, err
 }
 

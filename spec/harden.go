@@ -137,8 +137,8 @@ type hardening struct {
 	volumes []string
 	// anonymous holds Docker's folders for them, by their places.
 	anonymous map[string]*AnonymousVolume
-	sealed  *sealed
-	wishes  []wish
+	sealed    *sealed
+	wishes    []wish
 	// movedRoom is the size of the scratch that became layers.
 	movedRoom int64
 	// engineHosts is the content of the engine's own /etc/hosts.

@@ -78,7 +78,9 @@ func (m *mover) draftFolder(drafts tree, name string, each *move) error {
 	if err := unix.Mkdirat(int(drafts.root.Fd()), name, 0o700); err != nil {
 		return err
 	}
-	m.giveGroup(each, func(gid int) error { return unix.Fchownat(int(drafts.root.Fd()), name, -1, gid, unix.AT_SYMLINK_NOFOLLOW) })
+	m.giveGroup(each, func(gid int) error {
+		return unix.Fchownat(int(drafts.root.Fd()), name, -1, gid, unix.AT_SYMLINK_NOFOLLOW)
+	})
 	return drafts.chmod(name, each.to.Mode|0o700|m.setID(each))
 }
 

@@ -20,6 +20,13 @@ func NameIsTaken(id string) error {
 	return fault.Refusef("pick another name, or run 'bellglass rm "+id+"'", "the name %q is taken", id)
 }
 
+// Beside calls do beside the caller, and has Close wait for it.
+func (c *Client) Beside(do func()) {
+	c.chores.mu.Lock()
+	defer c.chores.mu.Unlock()
+	c.chores.running.Go(do)
+}
+
 // WorkingFolder says where the layer of a running container's working folder
 // can be read, and where the image's root can.
 func (box *Container) WorkingFolder(ctx context.Context) (layer wire.Layer, root string, err error) {

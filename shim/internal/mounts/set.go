@@ -19,13 +19,13 @@ func init() { runtime.LockOSThread() }
 
 // Set is the mounts of one container.
 type Set struct {
-	pins   []pin
-	capped []*cappedFile
-	stacks []spec.Bind
-	layers layers
-	docker *dockerView
+	pins     []pin
+	capped   []*cappedFile
+	stacks   []spec.Bind
+	layers   layers
+	docker   *dockerView
 	reviewed []*reviewed
-	working working
+	working  working
 }
 
 // Pin takes hold of all that a hardened spec mounts. image is how containerd
