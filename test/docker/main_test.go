@@ -68,17 +68,20 @@ var everywhere = []check{
 	{"Hardened", checkHardened}, {"Copy", checkCopy}, {"Network", checkNetwork}, {"BoundVolume", checkBoundVolume}, {"KilledShim", checkKilledShim},
 }
 
-var once = []check{
-	{"Statuses", checkStatuses}, {"FailedBoot", checkFailedBoot}, {"Life", checkLife}, {"Flags", checkFlags}, {"Refusals", checkRefusals}, {"Posing", checkPosing},
-	{"Volumes", checkVolumes}, {"Bounds", checkBounds}, {"Links", checkLinks}, {"Compose", checkCompose}, {"SDK", checkSDK},
-}
+// The others run under one combination, on two daemons so that they overlap.
+var (
+	ofRunning = []check{{"Statuses", checkStatuses}, {"FailedBoot", checkFailedBoot}, {"Life", checkLife}, {"Flags", checkFlags}, {"Refusals", checkRefusals}, {"Posing", checkPosing}}
+	ofFiles   = []check{{"Volumes", checkVolumes}, {"Bounds", checkBounds}, {"Links", checkLinks}, {"Compose", checkCompose}, {"SDK", checkSDK}}
+)
 
 func TestDocker(t *testing.T) {
 	for _, variant := range []struct {
 		name, release, snapshotter string
 		checks                     []check
 	}{
-		{"newer", harness.NewerDocker, "false", slices.Concat(everywhere, once)},
+		{"newer", harness.NewerDocker, "false", everywhere},
+		{"newer-running", harness.NewerDocker, "false", ofRunning},
+		{"newer-files", harness.NewerDocker, "false", ofFiles},
 		{"newer-containerd", harness.NewerDocker, "true", everywhere},
 		{"older", harness.OlderDocker, "false", everywhere},
 		{"older-containerd", harness.OlderDocker, "true", everywhere},

@@ -204,7 +204,7 @@ func (d *dockerView) close() {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	files := append(d.named, d.root)
+	files := append([]*os.File{d.root}, d.named...)
 	for _, f := range d.folders {
 		if f.shown != nil {
 			_ = unix.Unmount(procPath(f.shown), unix.MNT_DETACH) // it may have gone with another, or never been attached
