@@ -16,6 +16,8 @@ const (
 	minRoom = 64 * mib
 	// Where a cgroup above leaves no such room, it is cut from the limit, so it is small.
 	leastCut, mostCut = 8 * mib, 16 * mib
+	// aboveHolds is allowed for what a cgroup above is charged besides the sandbox.
+	aboveHolds = mib
 )
 
 // allowance is a memory limit as the kernel is told it.
@@ -23,6 +25,8 @@ type allowance struct {
 	limit int64
 	// A guard acts at threshold. The kernel allows at most room more.
 	threshold, room int64
+	// above is the smallest limit of a cgroup above, or 0.
+	above int64
 	// lent is the share, from 0 to 1, of the room beyond the margin.
 	lent float64
 }
@@ -37,9 +41,24 @@ func (a allowance) margin() int64 {
 	return a.room * 5 / 8
 }
 
-// stall is where processes wait for the guard.
+// stall is where processes wait for the guard. Even a full loan stays short of
+// the limit above, where the kernel would not wait, but kill gVisor.
 func (a allowance) stall() int64 {
-	return a.threshold + a.margin() + int64(a.lent*float64(a.room-a.margin()))
+	stall := a.threshold + a.margin() + int64(a.lent*float64(a.room-a.margin()))
+	if a.above > 0 {
+		return min(stall, a.above-aboveHolds)
+	}
+	return stall
+}
+
+// guardedBelow is a with the guard's room, which must fit under the limit above.
+func (a allowance) guardedBelow(above int64) allowance {
+	a.threshold, a.room, a.above = a.limit, max(minRoom, a.limit/32), above
+	if above > 0 && above < a.limit+a.room {
+		a.threshold = min(a.limit, above-min(max(above/16, leastCut), mostCut))
+		a.room = above - a.threshold
+	}
+	return a
 }
 
 func (c *Cgroup) currentAllowance() allowance {
@@ -75,11 +94,7 @@ func (c *Cgroup) Guard(wake func()) (_ io.Closer, err error) {
 func (c *Cgroup) allow(a allowance, r specs.LinuxResources) error {
 	guarded := c.events != nil
 	if a.threshold = a.limit; guarded {
-		a.room = max(minRoom, a.limit/32)
-		if above := c.ceiling(); above > 0 && above < a.limit+a.room {
-			a.threshold = min(a.limit, above-min(max(above/16, leastCut), mostCut))
-			a.room = above - a.threshold
-		}
+		a = a.guardedBelow(c.ceiling())
 	}
 	hard := a.stall()
 	if unified() {

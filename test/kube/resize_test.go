@@ -3,7 +3,6 @@
 package kube
 
 import (
-	"strconv"
 	"strings"
 	"testing"
 
@@ -16,7 +15,7 @@ import (
 )
 
 func TestResize(t *testing.T) {
-	c, n := shared(t)
+	_, n := shared(t)
 	sized := func(name, policy string) manifest {
 		return manifest{Name: name, Spec: `
 terminationGracePeriodSeconds: 1
@@ -29,18 +28,16 @@ containers:
 	n.Start(sized("restarted", "RestartContainer"), sized("in-place", "NotRequired"))
 	restarts := map[string]int{"restarted": 1, "in-place": 0}
 	for name := range restarts {
-		if limit, err := strconv.Atoi(readCgroup(t, c, n.Pod(name), "memory", "memory.limit_in_bytes", "memory.max")); err != nil || limit > 128*mib {
-			t.Fatalf("%s starts with the limit %d: %v", name, limit, err)
-		}
+		n.Shell(name, "guest allocate 200").Exits(t, 137)
 		n.Kubectl("patch", "pod/"+name, "--subresource=resize", "-p", `{"spec": {"containers": [{"name": "a", "resources": {"limits": {"memory": "256Mi"}}}]}}`).OK(t)
 	}
 	for name, want := range restarts {
 		n.Await(name, func(p pod) bool { return p.Ready() && p.Container("a").Resources.Limits.Memory == "256Mi" })
 		n.Shell(name, "guest allocate 200").Prints(t, "allocated")
+		n.Shell(name, "guest allocate 400").Exits(t, 137)
 		if got := n.Pod(name).Container("a"); got.RestartCount != want {
 			t.Errorf("want %d restarts of %s, which is %+v after %v", want, name, got, n.Kubectl("logs", "--previous", name))
 		}
-		n.Shell(name, "guest allocate 400").Exits(t, 137)
 	}
 }
 

@@ -166,6 +166,24 @@ func TestPodLimits(t *testing.T) {
 	})
 }
 
+func TestPodResize(t *testing.T) {
+	eachDriver(t, func(t *testing.T, driver string) {
+		p := startPod(t, driver, "resized", "1G", &cri.LinuxContainerResources{
+			MemoryLimitInBytes: 64 * mebibyte, CpuQuota: 50_000, CpuPeriod: 100_000,
+		})
+		_, err := p.UpdateContainerResources(p.ctx, &cri.UpdateContainerResourcesRequest{
+			ContainerId: p.start("idle", "sleep", "1d"),
+			Linux:       &cri.LinuxContainerResources{MemoryLimitInBytes: 128 * mebibyte, CpuQuota: 80_000, CpuPeriod: 100_000, CpusetCpus: "0"},
+		})
+		assert.NoError(t, err)
+		run("systemctl", "daemon-reload").OK(t)
+		p.box.wantFiles(t, map[string]string{
+			"memory.high": fmt.Sprint(160 * mebibyte), "memory.swap.max": "0", "cpu.max": "80000 100000", "cpuset.cpus.effective": "0",
+		})
+		p.remove()
+	})
+}
+
 func TestPodWithoutLimits(t *testing.T) {
 	p := startPod(t, "systemd", "unlimited", "192M", nil)
 	p.box.wantFiles(t, map[string]string{"memory.high": fmt.Sprint(180 * mebibyte), "cpu.max": "max 100000", "pids.max": "4224"})
