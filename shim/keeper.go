@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/shim/internal/mounts"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
@@ -20,11 +21,24 @@ func (c *container) shareVolumes(ctx context.Context) error {
 	if keeper == nil {
 		return nil
 	}
+	// Like the pause container, whose program it runs, it is not the policy server's to judge.
+	origin, args := c.init.origin, keeper.Spec.Process.Args
+	origin.Container = keeper.ID
+	if reasons := c.trail.announce(audit.Record{
+		Event: audit.Create, Origin: origin, Args: args,
+		Profile: box.profile.Name, Digest: box.profile.Digest(), Syscalls: string(box.profile.Audit.Syscalls),
+	}); reasons != nil {
+		return c.hardened.Refuse(reasons)
+	}
+	call := box.watcher.Container(origin, args)
+	end := audit.Record{Event: audit.Exit, Origin: origin, Status: new(wire.StatusNotStarted), Reason: wire.NotStarted}
 	gofer, err := c.startKeeper(ctx, keeper)
 	if err == nil {
+		end.Status, end.Reason = new(wire.StatusKilled), wire.Killed
 		err = box.runtime.End(ctx, box.id, keeper.ID)
 	}
-	if err != nil {
+	box.watcher.Settle(call)
+	if c.trail.write(end); err != nil {
 		return because("cannot share the pod's emptyDirs", err)
 	}
 	go func() {
@@ -60,9 +74,6 @@ func (c *container) startKeeper(ctx context.Context, keeper *spec.Keeper) (gofer
 	if err := box.runtime.ForgetHints(box.id, keeper.ID); err != nil {
 		return nil, err
 	}
-	origin := c.init.origin
-	origin.Container = keeper.ID
-	box.watcher.Container(origin, keeper.Spec.Process.Args)
 	return reaper.Adopt(func() (int, error) {
 		if err := volumes.While(func() error { return box.runtime.Start(ctx, keeper.ID, streams) }); err != nil {
 			return 0, err

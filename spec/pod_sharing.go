@@ -13,7 +13,7 @@ import (
 	"github.com/bellglass/bellglass/internal/wire"
 )
 
-// shmSize is what containerd gives a pod under any runtime.
+// shmSize is what containerd gives a pod under any runtime. A profile may give less.
 const shmSize = 64 * mib
 
 // Keeper is a container that mounts each emptyDir first, and ends before the
@@ -50,9 +50,9 @@ func (h *hardening) sharedName(name string) string {
 // offerMounts names the mounts in hints, which gVisor reads only from the pause container.
 func (h *hardening) offerMounts() {
 	pod := &h.result.Pod
-	if h.Profile.Scratch.Shm.Size > 0 {
+	if size := min(int64(h.Profile.Scratch.Shm.Size), shmSize); size > 0 {
 		pod.shm = h.sharedName("shm")
-		h.addHint(mountHint{pod.shm, "tmpfs", "pod", fmt.Sprintf("rw,nosuid,nodev,noexec,mode=%o,size=%d", sharedMode, shmSize)})
+		h.addHint(mountHint{pod.shm, "tmpfs", "pod", fmt.Sprintf("rw,nosuid,nodev,noexec,mode=%o,size=%d", sharedMode, wholePages(size))})
 	}
 	dirs, _ := h.listEmptyDirs() // boundEmptyDirs has refused the pod
 	if len(dirs) == 0 {
@@ -91,6 +91,8 @@ func (h *hardening) newKeeper() *Keeper {
 	tmp := specs.Mount{Destination: "/tmp", Type: "tmpfs", Source: "tmpfs", Options: unusable("ro", "nosuid", "nodev")}
 	process := *h.out.Process
 	process.Cwd, process.Terminal = "/", false
+	// runsc gives the sandbox the lowest score of any container but the pause, ended or not.
+	process.OOMScoreAdj = nil
 	return &Keeper{ID: h.ID + "-volumes", Bundle: filepath.Join(h.Bundle, WorkDir, "keeper"), Spec: &specs.Spec{
 		Version: h.out.Version, Process: &process, Linux: &linux, Annotations: annotations,
 		Root: &specs.Root{Path: RootPath(h.Bundle, h.out), Readonly: true}, Mounts: append(kernelMounts(), tmp),

@@ -8,6 +8,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/bellglass/bellglass/internal/cgroup"
+	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/spec"
@@ -174,6 +175,24 @@ func TestContainersGetOneMountOfAVolume(t *testing.T) {
 		expect(t, "/dev/shm", mountAt(a, "/dev/shm").Source, map[bool]string{true: bundle + "/bellglass/shared/shm"}[profile == profiles.Default])
 	}
 	expect(t, "a keeper with no volumes", newContainer(t, pause, profiles.Default).mustHarden(t).Keeper, nil)
+}
+
+func TestKeeperLacksThePausesFavourAgainstOOM(t *testing.T) {
+	c := newContainer(t, pause, profiles.Default)
+	c.host.tmpfs(workVolume)
+	c.Spec.Process.OOMScoreAdj = new(-998)
+	r := c.mustHarden(t)
+	expect(t, "the pause's score", *r.Spec.Process.OOMScoreAdj, -998)
+	expect(t, "the keeper's", r.Keeper.Spec.Process.OOMScoreAdj, nil)
+}
+
+func TestProfileBoundsAPodsSharedMemory(t *testing.T) {
+	for size, want := range map[units.Size]string{8 * mib: ",size=8388608", 256 * mib: ",size=67108864"} {
+		c := newContainer(t, pause, profiles.Default)
+		profile := *c.Profile
+		profile.Scratch.Shm.Size, c.Profile = size, &profile
+		assert.Contains(t, c.mustHarden(t).Spec.Annotations["dev.gvisor.spec.mount.shared-shm.options"], want)
+	}
 }
 
 func TestSubPathIsRefusedOnlyWhereLocksWouldFail(t *testing.T) {

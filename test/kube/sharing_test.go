@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bellglass/bellglass/internal/audit"
+	"github.com/bellglass/bellglass/test/assert"
 )
 
 func TestContainersShareLocksSocketsAndWatches(t *testing.T) {
@@ -38,9 +41,19 @@ containers:
 	n.Shell("pair/b", "cat /disk/about/name /disk/name; echo kept | tee /disk/file >/memory/file; cp /bin/busybox /disk/true; /disk/true").Prints(t, "pairpair")
 	n.Shell("pair/a", "ls -A /memory | xargs").Prints(t, "fcntl fifo file flock reached socket")
 
+	var keeper []audit.Event
+	for _, r := range c.AuditRecords(t) {
+		if r.Pod.UID == before.Metadata.UID && strings.HasSuffix(r.Container, "-volumes") && (r.Event == audit.Create || r.Event == audit.Exit) {
+			keeper = append(keeper, r.Event)
+		}
+	}
+	assert.Equal(t, "the keeper's records", fmt.Sprint(keeper), "[create exit]")
+
 	t.Log("the files outlive the sandbox")
 	for _, process := range processesOf(t, c, before) {
 		if slices.Contains(process.Args, "boot") {
+			// kubelet's score for a pod with no requests, which the keeper must not lower.
+			c.Run("cat", fmt.Sprintf("/proc/%d/oom_score_adj", process.PID)).Prints(t, "1000")
 			c.Run("sh", "-c", fmt.Sprint("kill -KILL ", process.PID)).OK(t)
 		}
 	}
