@@ -60,7 +60,10 @@ func (g reviewGuard) watch(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			g.survey() // for its notes
+			// It also takes the last notes. A sandbox can reserve a disk and end within one tick.
+			if g.survey() > g.size {
+				g.release()
+			}
 			return
 		case <-tick.C:
 		}
@@ -69,8 +72,11 @@ func (g reviewGuard) watch(ctx context.Context) {
 		free = g.freeRoom()
 		headroom, stirred = headroom-max(before-free, 0), stirred || free != before
 		if began := time.Now(); headroom >= 0 && stirred && began.After(due) {
-			if g.survey() > g.size {
+			// What others free on the disk hides as much of the sandbox's writing.
+			if used := g.survey() + g.unlinked(); used > g.size {
 				headroom = -1
+			} else {
+				headroom = min(headroom, g.headroom(used))
 			}
 			stirred, due = false, time.Now().Add(max(surveyEvery, surveyRest*time.Since(began)))
 		}
@@ -156,7 +162,11 @@ func (g reviewGuard) end() {
 		Detail: fmt.Sprintf("its changes passed the %s that the review may hold (--review-size); they are kept", units.Size(g.size)),
 	})
 	box.endsWithin(10 * time.Second)
-	// One call can reserve a whole disk, faster than any guard.
+	g.release()
+}
+
+// release is needed since one call can reserve a whole disk, faster than any guard.
+func (g reviewGuard) release() {
 	for _, s := range g.surveyors {
 		if err := s.Release(); err != nil {
 			log.L.WithError(err).Warn("cannot give back the room that the review reserved")

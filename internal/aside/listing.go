@@ -45,11 +45,22 @@ func (l Listing) Has(name string) bool {
 	return found
 }
 
+// HasAllOf reports whether a folder was listed before anyone had changed it.
+func (l Listing) HasAllOf(folder string) bool { return l.Has(folder + "/") }
+
 // List goes on with the listing for about so long, from the top down. It reads
 // only names, and no start waits for it.
 func (s *Surveyor) List(span time.Duration) error {
 	if s.listed == 0 && s.unlisted == nil {
 		s.unlisted = []string{"."}
+	}
+	if len(s.unlisted) == 0 {
+		return nil
+	}
+	// The store got its folders before the first overlay, and nothing since.
+	var store, listed unix.Stat_t
+	if err := unix.Stat(s.Store, &store); err != nil {
+		return err
 	}
 	var hashes []byte
 	for end := time.Now().Add(span); len(s.unlisted) > 0 && s.listed < maxListed && time.Now().Before(end); s.unlisted = s.unlisted[1:] {
@@ -57,7 +68,8 @@ func (s *Surveyor) List(span time.Duration) error {
 		if err != nil {
 			continue // the sandbox cannot read it either
 		}
-		entries, _ := dir.ReadDir(0)
+		entries, err := dir.ReadDir(0)
+		isWhole := err == nil && unix.Fstat(int(dir.Fd()), &listed) == nil && listed.Ctim.Nano() < store.Mtim.Nano()
 		_ = dir.Close()
 		for _, entry := range entries {
 			name := path.Join(s.unlisted[0], entry.Name())
@@ -65,7 +77,9 @@ func (s *Surveyor) List(span time.Duration) error {
 				s.unlisted = append(s.unlisted, name)
 			}
 		}
-		s.listed += len(entries)
+		if s.listed += len(entries); isWhole {
+			hashes = binary.BigEndian.AppendUint64(hashes, hashOf(s.unlisted[0]+"/"))
+		}
 	}
 	if hashes == nil {
 		return nil

@@ -48,7 +48,7 @@ func (s *Surveyor) Survey(limit int64) (used int64, err error) {
 // Release gives back the room that files have reserved and not written. They read as before.
 func (s *Surveyor) Release() error {
 	return s.walk(func(dir int, name string, stat *unix.Stat_t) bool {
-		if stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Blocks*512 < 1<<20 {
+		if stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Blocks*512 <= EntryCost {
 			return true
 		}
 		fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)

@@ -46,11 +46,19 @@ func TestFirstNoteStands(t *testing.T) {
 }
 
 func TestListingFollowsNoLink(t *testing.T) {
-	s, _ := surveyor(t, "mkdir -p lower/a/b; touch lower/a/b/c; ln -s a lower/link")
+	s, _ := surveyor(t, "mkdir -p lower/a/b; touch lower/a/b/c; ln -s a lower/link; touch -d 2001-01-01 .")
 	assert.NoError(t, s.List(0))
 	assert.NoError(t, s.List(time.Minute))
 	assert.NoError(t, s.List(time.Minute))
 	listing := ReadListing(s.Store)
 	assert.Equal(t, "its length", len(listing), 4)
 	assert.Equal(t, "what it has", fmt.Sprint(listing.Has("a/b/c"), listing.Has("link/b")), "true false")
+}
+
+func TestListingTellsWhetherItCameInTime(t *testing.T) {
+	for start, want := range map[string]bool{"tomorrow": true, "yesterday": false} {
+		s, _ := surveyor(t, "mkdir lower/a; touch -d "+start+" .")
+		assert.NoError(t, s.List(time.Minute))
+		assert.Equal(t, "whether it is whole, with a start "+start, ReadListing(s.Store).HasAllOf("a"), want)
+	}
 }

@@ -131,6 +131,11 @@ func (p *part) carryOut(ctx context.Context, toward phase, report *Report) error
 	m := p.mover(ctx, toward, wasInterrupted)
 	m.beforeWriting = func() error {
 		j.Phase = toward
+		for _, s := range j.Steps {
+			if s.SharedInode != 0 {
+				p.Shared[string(s.Path)] = s.Before
+			}
+		}
 		return p.commit()
 	}
 	err := m.run(report, false)
@@ -168,6 +173,7 @@ func (p *part) conclude(toward phase, m *mover) error {
 		switch name := string(s.Path); {
 		case s.IsOnTheWay:
 		case toward == applying:
+			delete(p.Shared, name)
 			if p.Settled[name] = s.After; s.After.Kind == Dir && s.Before.Kind != Dir {
 				p.Made[name] = true
 			}

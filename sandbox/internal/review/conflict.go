@@ -77,7 +77,7 @@ func (p *part) judge(c *Change, parent, at place) string {
 			return youChanged
 		}
 		return at.conflict
-	case wasWritten && written == host.stamp:
+	case wasWritten && written == host.stamp, host.Kind == File && p.Shared[c.Path] == host.Version:
 		return ""
 	case isIndex(c.Path, c.GitDir != "") && isSameStaged(p.Staged[c.Path], stagedIn(p.host, c.Path)):
 		return ""
@@ -103,6 +103,13 @@ func (p *part) judgeNew(c *Change, parent place) string {
 		return "" // nothing has left that folder
 	}
 	if parent.note != nil && hasName(parent.note, c.Path) || p.listing().Has(c.Path) {
+		return youRemoved
+	}
+	if parent.note != nil && !p.isRecent(parent.note.Changed) || p.listing().HasAllOf(parent.path) {
+		return ""
+	}
+	// The user was quicker than both. The overlay marks what it has copied from the host.
+	if _, wasCopied := p.upper.attribute(c.Path, "user.overlay.origin"); wasCopied {
 		return youRemoved
 	}
 	return ""

@@ -1,9 +1,14 @@
 package review
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/test/assert"
 )
@@ -135,8 +140,35 @@ func TestPaths(t *testing.T) {
 func TestHugeSparseFileStaysSparse(t *testing.T) {
 	r := started(t, project)
 	r.sandbox("truncate -s 1T huge; echo end >>huge")
-	assert.Contains(t, r.diff(DiffOptions{}).Changes[0].Unpatched, "larger than 64 MiB")
+	assert.Contains(t, r.diff(DiffOptions{}).Changes[0].Unpatched, "larger than 1 GiB")
 	r.apply()
 	assert.Equal(t, "its end", r.user("test $(stat -c %b huge) -lt 100; tail -c 4 huge"), "end")
 	r.undo()
+}
+
+func TestRemovalBeforeTheListingIsAConflict(t *testing.T) {
+	r := started(t, project)
+	r.user("rm src/a " + r.upper + "/../notes/listing")
+	r.sandbox("mkdir src; echo stale >src/a; echo new >src/new")
+	assert.NoError(t, unix.Setxattr(r.upper+"/src/a", "user.overlay.origin", nil, 0))
+	assert.Equal(t, "the conflicts", pathsOf(r.diff(DiffOptions{}).Conflicts), "src/a")
+}
+
+func TestLargeFileIsInThePatch(t *testing.T) {
+	r := started(t, "")
+	r.sandbox("echo start >large; truncate -s 33M large; seq 9000 >>large; truncate -s 65M large")
+	var patch bytes.Buffer
+	r.diff(DiffOptions{Patch: &patch})
+	assert.NoError(t, os.WriteFile(r.dir+"/patch", patch.Bytes(), 0o600))
+	r.user("git apply ../patch; cmp large " + r.upper + "/large")
+}
+
+func TestModesThatNoPatchCarriesAreNamed(t *testing.T) {
+	r := started(t, "touch key tool; chmod 600 key; chmod 644 tool")
+	r.sandbox("touch key open plain tool; chmod 755 key tool; chmod 666 open; chmod 644 plain")
+	var named []string
+	for _, change := range r.diff(DiffOptions{}).Changes {
+		named = append(named, change.Unpatched)
+	}
+	assert.Equal(t, "the remarks", strings.Join(named, "|"), "its mode, from 600 to 755|its mode, 666, which lets others write||")
 }

@@ -109,3 +109,32 @@ func (t tree) content(ctx context.Context, path string, v Version) ([]byte, erro
 	}
 	return content, err
 }
+
+// stream writes that very version of a file, or fails at its end.
+func (t tree) stream(ctx context.Context, to io.Writer, path string, v Version) error {
+	filled := &holeFiller{ctx: ctx, to: to}
+	sum, err := tree{root: t.root}.copyTo(ctx, filled, path, v.Size)
+	if err == nil && sum != v.Sum {
+		return errMoving
+	} else if err == nil {
+		_, err = filled.WriteAt(nil, v.Size)
+	}
+	return err
+}
+
+// holeFiller is an io.WriterAt for rising offsets.
+type holeFiller struct {
+	ctx context.Context
+	to  io.Writer
+	at  int64
+}
+
+func (h *holeFiller) WriteAt(p []byte, offset int64) (int, error) {
+	for ; h.at < offset; h.at += blockSize {
+		if _, err := h.to.Write(zeros[:min(blockSize, offset-h.at)]); cmp.Or(err, h.ctx.Err()) != nil {
+			return 0, cmp.Or(err, h.ctx.Err())
+		}
+	}
+	h.at = offset + int64(len(p))
+	return h.to.Write(p)
+}

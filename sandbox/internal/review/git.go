@@ -18,11 +18,12 @@ const (
 )
 
 // In a git folder only what these name is applied. They are exact about case, so
-// on a filesystem that is not, no other spelling gets through.
+// on a filesystem that is not, no other spelling gets through. A reftable is not
+// among them, since a diff could tell neither its moves nor its replacements.
 var (
 	gitObject = regexp.MustCompile(`^(objects/([0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx|rev|mtimes|keep|promisor))|lfs/objects/[0-9a-f/]+)$`)
-	gitState  = regexp.MustCompile(`^(HEAD|ORIG_HEAD|FETCH_HEAD|MERGE_(HEAD|MSG|MODE)|AUTO_MERGE|COMMIT_EDITMSG|index|sharedindex\.[0-9a-f]+|packed-refs|shallow|(refs|logs|reftable)/(?s:.+))$`)
-	gitFolder = regexp.MustCompile(`^(objects(/([0-9a-f]{2}|pack|info))?|lfs(/objects[0-9a-f/]*)?|info|branches|(refs|logs|reftable)(/(?s:.+))?)$`)
+	gitState  = regexp.MustCompile(`^(HEAD|ORIG_HEAD|FETCH_HEAD|MERGE_(HEAD|MSG|MODE)|AUTO_MERGE|COMMIT_EDITMSG|index|sharedindex\.[0-9a-f]+|packed-refs|shallow|(refs|logs)/(?s:.+))$`)
+	gitFolder = regexp.MustCompile(`^(objects(/([0-9a-f]{2}|pack|info))?|lfs(/objects[0-9a-f/]*)?|info|branches|(refs|logs)(/(?s:.+))?)$`)
 	// gitAlias is what one filesystem or another takes for ".git".
 	gitAlias = regexp.MustCompile(`(?i)(^|\\)(\.git|git~1)[. ]*($|[:\\])`)
 	// gitShape are the names by which git knows any folder for one of its own, and what it then obeys.
@@ -31,7 +32,7 @@ var (
 
 func isGitName(name string) bool {
 	// HFS+ passes over these when it compares names.
-	return gitAlias.MatchString(strings.Map(func(r rune) rune {
+	return strings.ContainsAny(name, "gG") && gitAlias.MatchString(strings.Map(func(r rune) rune {
 		if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
 			return -1
 		}
@@ -123,7 +124,8 @@ func (s *scanner) settleGit() {
 		case c.after.Kind != c.before.Kind && c.before.Kind != Absent && (name == "HEAD" || name == "config" || c.Path == c.GitDir):
 			held[c.repository()] = heldRemoval
 		case c.isObject() || c.Held != "":
-		case name == "packed-refs" && s.addsReplacements(c):
+		case name == "packed-refs" && s.addsReplacements(c),
+			(name == "index" || strings.HasPrefix(name, "sharedindex.")) && c.after.Kind == File && !s.isSafeIndex(c):
 			held[c.repository()] = cmp.Or(held[c.repository()], heldGitRuns)
 		case c.Conflict != "":
 			held[c.repository()] = cmp.Or(held[c.repository()], heldHistory)

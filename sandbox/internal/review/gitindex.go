@@ -1,9 +1,8 @@
 package review
 
 import (
-	"bytes"
+	"crypto/sha1"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"io"
@@ -15,6 +14,9 @@ import (
 // stagedFile holds what state.Staged begins with.
 const stagedFile = "staged.json"
 
+// maxIndex holds some two million files.
+const maxIndex = 256 << 20
+
 func isIndex(name string, isGits bool) bool { return isGits && path.Base(name) == "index" }
 
 // stagedIn stands for what an index has staged, or is empty. It stays the same
@@ -25,7 +27,7 @@ func stagedIn(t tree, name string) string {
 		return ""
 	}
 	defer func() { _ = file.Close() }()
-	index := make([]byte, min(entryOf(file).Size, maxPatchedFile))
+	index := make([]byte, min(entryOf(file).Size, maxIndex))
 	if _, err := io.ReadFull(file, index); err != nil {
 		return ""
 	}
@@ -53,30 +55,15 @@ func (r *Review) noteStaged() {
 	}
 }
 
-// sumEntries takes each entry's mode, object, flags and name, without what only
-// caches a stat. It is empty unless the index has version 2 or 3.
+// sumEntries is empty for an index that it cannot read.
 func sumEntries(index []byte) string {
-	const header, modeAt, objectAt, flagsAt, nameAt, extended = 12, 24, 40, 60, 62, 0x40
-	if len(index) < header || string(index[:7]) != "DIRC\x00\x00\x00" || index[7] != 2 && index[7] != 3 {
+	hash := sha256.New()
+	if _, ok := readEntries(index, sha1.Size, func(staged, name []byte) bool {
+		hash.Write(staged)
+		hash.Write(name)
+		return true
+	}); !ok {
 		return ""
-	}
-	hash, rest := sha256.New(), index[header:]
-	for range binary.BigEndian.Uint32(index[8:]) {
-		if len(rest) < nameAt+2 {
-			return ""
-		}
-		start := nameAt
-		if rest[flagsAt]&extended != 0 {
-			start += 2
-		}
-		length := bytes.IndexByte(rest[start:], 0)
-		size := (start + length + 8) &^ 7
-		if length < 0 || size > len(rest) {
-			return ""
-		}
-		hash.Write(rest[modeAt : modeAt+4])
-		hash.Write(rest[objectAt:size])
-		rest = rest[size:]
 	}
 	return hex.EncodeToString(hash.Sum(nil))
 }

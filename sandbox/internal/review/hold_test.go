@@ -19,6 +19,7 @@ func TestHeldBack(t *testing.T) {
 		"config and pointers": {repository, "mkdir -p .git/objects/info; cd .git; touch config commondir Config objects/info/alternates", ".git/Config .git/commondir .git/config .git/objects/info/alternates", ""},
 		"a link for a ref":    {repository, "mkdir -p .git/refs/heads; ln -s ../../../file .git/refs/heads/x", ".git/refs/heads/x", ""},
 		"a replacement":       {repository, "mkdir -p .git/refs/replace; touch .git/refs/replace/x", ".git/refs/replace", ""},
+		"a table of refs":     {repository, "mkdir -p .git/reftable; touch .git/reftable/tables.list", ".git/reftable", ""},
 		"a packed one":        {repository, "mkdir .git; echo '1 refs/replace/2' >.git/packed-refs", ".git/packed-refs", ""},
 		"the repository gone": {repository, "gone .git", ".git", ""},
 		"a nested one":        {"", "mkdir -p a/.git/hooks; touch a/.git/config a/file", "a/.git/config a/.git/hooks", "a a/file"},
@@ -119,4 +120,22 @@ func TestRefsAreToldHoweverTheyAreKept(t *testing.T) {
 	r := started(t, repository+"git branch dropped; git pack-refs --all; git branch packed")
 	r.sandbox("cp -r " + r.host + "/. .; git branch -qD dropped; git pack-refs --all; gone .git/refs/heads/packed")
 	assert.Equal(t, "the refs", fmt.Sprint(r.diff(DiffOptions{}).Refs), "[{.git/refs/heads/dropped "+r.user("git rev-parse main")+" }]")
+}
+
+func TestForgedIndexIsHeldBack(t *testing.T) {
+	for _, c := range []struct{ format, version, honest, forged string }{
+		{"sha1", "2", "xgit/planted", ".git/planted"},
+		{"sha1", "4", "xx/planted", "../planted"},
+		{"sha256", "2", "xx/planted", "../planted"},
+	} {
+		r := started(t, strings.Replace(repository, "init", "init --object-format="+c.format, 1))
+		r.sandbox("cp -r " + r.host + "/. .; long=" + strings.Repeat("a", 200) + "; mkdir -p xx xgit; touch $long " + c.honest +
+			"; git add .; git commit -qm two; git update-index --index-version " + c.version)
+		assert.Equal(t, "what is held back of an honest one", pathsOf(r.diff(DiffOptions{}).Held), "")
+
+		r.sandbox("LC_ALL=C sed -i 's|" + c.honest + "|" + c.forged + "|' .git/index")
+		r.sh(r.dir, "cp -r "+r.upper+" control; cd control; git checkout-index -af; rm "+c.forged)
+		assert.Contains(t, pathsOf(r.apply().Held), ".git/index")
+		r.user("git checkout-index -af; test ! -e " + c.forged)
+	}
 }

@@ -58,6 +58,9 @@ type step struct {
 	// Group and SetID are those of what was there before.
 	Group uint32 `json:"group,omitempty"`
 	SetID uint32 `json:"set_id,omitempty"`
+	// Attributes are its extended ones, and SharedInode is set if it had other names.
+	Attributes  []attribute `json:"attributes,omitempty"`
+	SharedInode uint64      `json:"shared_inode,omitempty"`
 	// Settled is what state.Settled held for it.
 	Settled *Version `json:"settled,omitempty"`
 	// IsOnTheWay marks a read-only folder that only has to be opened for a while.
@@ -90,6 +93,12 @@ func (p *part) stepsFor(changes []*Change) (steps []step) {
 		s := step{Path: Path(c.Path), Before: c.Before(), After: c.After(), Group: c.before.gid, SetID: c.before.setID, IsGits: c.GitDir != ""}
 		if settled, found := p.Settled[c.Path]; found {
 			s.Settled = &settled
+		}
+		if c.before.Kind == File || c.before.Kind == Dir {
+			s.Attributes = p.host.attributes(c.Path)
+		}
+		if c.before.isShared {
+			s.SharedInode = c.before.Inode
 		}
 		s.Stays = c.isObject() && p.host.look(c.GitDir).Kind == Dir
 		isStep[c.Path], steps = true, append(steps, s)

@@ -53,6 +53,7 @@ func (m *mover) run(report *Report, onlyCheck bool) (err error) {
 	if err := m.beforeWriting(); err != nil {
 		return err
 	}
+	m.keepOriginals()
 	// A file that is replaced keeps its group.
 	groups := []int{int(p.owner.gid)}
 	for _, each := range m.moves {

@@ -55,6 +55,8 @@ type state struct {
 	Settled byPath[Version] `json:"settled"`
 	// Written holds what an apply or an undo left on the host, which is no change of the user's.
 	Written byPath[stamp] `json:"written"`
+	// Shared holds the user's files that have other names. An apply's links change their stamps.
+	Shared byPath[Version] `json:"shared"`
 	// Made holds the folders that an apply has made.
 	Made byPath[bool] `json:"made"`
 	// Staged holds what each of git's indexes had staged when the sandbox got it.
@@ -69,7 +71,7 @@ type state struct {
 }
 
 func newState() state {
-	return state{Settled: byPath[Version]{}, Written: byPath[stamp]{}, Made: byPath[bool]{}, Staged: byPath[string]{}, Named: byPath[Version]{}, Shown: byPath[Version]{}}
+	return state{Settled: byPath[Version]{}, Written: byPath[stamp]{}, Shared: byPath[Version]{}, Made: byPath[bool]{}, Staged: byPath[string]{}, Named: byPath[Version]{}, Shown: byPath[Version]{}}
 }
 
 func loadState(dir string) (state, error) {

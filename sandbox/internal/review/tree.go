@@ -53,6 +53,8 @@ type entry struct {
 	stamp
 	uid, gid, setID uint32
 	modified        int64
+	// isShared is set for a file that has other names.
+	isShared bool
 	// whiteout is the overlay's mark for a removal.
 	whiteout bool
 	// flaw says why it is Unknown.
@@ -109,6 +111,7 @@ func entryOf(file *os.File) entry {
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
 		e.Version = Version{Kind: File, Mode: stat.Mode & carriedBits, Size: stat.Size}
+		e.isShared = stat.Nlink > 1
 	case unix.S_IFDIR:
 		e.Version = Version{Kind: Dir, Mode: stat.Mode & carriedBits}
 	case unix.S_IFLNK:
@@ -146,14 +149,15 @@ func (t tree) names(path string) ([]string, error) {
 	return dir.Readdirnames(0)
 }
 
-// attribute reads one of an overlay's marks.
+// attribute reads an extended attribute, such as an overlay's mark.
 func (t tree) attribute(path, name string) (value string, found bool) {
 	place, err := aside.Open(t.root, path, unix.O_PATH)
 	if err != nil {
 		return "", false
 	}
 	defer func() { _ = place.Close() }()
-	buffer := make([]byte, unix.PathMax)
-	n, err := unix.Getxattr(hostpath.OfDescriptor(place.Fd()), name, buffer)
+	buffer := buffers.Get().(*[32 * blockSize]byte)
+	defer buffers.Put(buffer)
+	n, err := unix.Getxattr(hostpath.OfDescriptor(place.Fd()), name, buffer[:maxAttribute])
 	return string(buffer[:max(n, 0)]), err == nil
 }

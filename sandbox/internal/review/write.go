@@ -54,10 +54,13 @@ func (m *mover) draft(drafts tree) (err error) {
 	for i, each := range m.moves {
 		switch name := strconv.Itoa(i); each.to.Kind {
 		case File:
+			if m.draftOriginal(drafts, name, each) {
+				continue
+			}
 			files = append(files, name)
 			err = copyFile(m.ctx, m.copies, each.to.Sum, each.to, drafts, name, func(file *os.File) error {
 				m.giveGroup(each, func(gid int) error { return file.Chown(-1, gid) })
-				return unix.Fchmod(int(file.Fd()), each.to.Mode|m.setID(each))
+				return cmp.Or(m.giveAttributes(each, hostpath.OfDescriptor(file.Fd())), unix.Fchmod(int(file.Fd()), each.to.Mode|m.setID(each)))
 			})
 		case Link:
 			err = unix.Symlinkat(string(each.to.Target), int(drafts.root.Fd()), name)
@@ -81,17 +84,22 @@ func (m *mover) draftFolder(drafts tree, name string, each *move) error {
 	m.giveGroup(each, func(gid int) error {
 		return unix.Fchownat(int(drafts.root.Fd()), name, -1, gid, unix.AT_SYMLINK_NOFOLLOW)
 	})
-	return drafts.chmod(name, each.to.Mode|0o700|m.setID(each))
+	dir, err := aside.Open(drafts.root, name, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(m.giveAttributes(each, hostpath.OfDescriptor(dir.Fd())), dir.Close(), drafts.chmod(name, each.to.Mode|0o700|m.setID(each)))
 }
 
-// nearestFolder is the one on the host in which a new entry will lie, or in which its new parents will.
-func (m *mover) nearestFolder(name string) (dir entry) {
-	for dir.Kind != Dir && name != "." {
+// nearestPlace is the folder on the host in which a new entry will lie, or in which its new parents will.
+func (m *mover) nearestPlace(name string) string {
+	for name = path.Dir(name); name != "." && m.part.host.look(name).Kind != Dir; {
 		name = path.Dir(name)
-		dir = m.part.host.look(name)
 	}
-	return dir
+	return name
 }
+
+func (m *mover) nearestFolder(name string) entry { return m.part.host.look(m.nearestPlace(name)) }
 
 // giveGroup does as the kernel would have in the entry's own place, and keeps the group of one that is replaced.
 func (m *mover) giveGroup(each *move, chown func(gid int) error) {

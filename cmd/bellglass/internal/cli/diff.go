@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/sandbox"
 )
@@ -45,7 +46,7 @@ func diff(c *cli.Context, client *sandbox.Client) error {
 	if !c.Bool("json") && isTerminal(c.App.Writer) {
 		return diffOnTerminal(c, client, options)
 	}
-	var patch strings.Builder
+	var patch patchInMemory
 	switch {
 	case c.Bool("stat"):
 	case c.Bool("json"):
@@ -58,12 +59,23 @@ func diff(c *cli.Context, client *sandbox.Client) error {
 	case err != nil:
 		return err
 	case c.Bool("json"):
-		return printDiffJSON(c, changes, patch.String())
+		return printDiffJSON(c, changes, patch.text.String())
 	case c.Bool("stat"):
 		err = printStat(c.App.Writer, changes)
 	}
 	printRemarks(c.App.ErrWriter, id, changes)
 	return err
+}
+
+// patchInMemory is bounded, since the sandbox decides how long a patch is.
+type patchInMemory struct{ text strings.Builder }
+
+func (p *patchInMemory) Write(more []byte) (int, error) {
+	const most = 128 << 20
+	if p.text.Len()+len(more) > most {
+		return 0, fault.Refusef("add --stat, name paths, or leave out --json", "the patch is longer than the %d MiB that fit in JSON", most>>20)
+	}
+	return p.text.Write(more)
 }
 
 func printDiffJSON(c *cli.Context, changes sandbox.Changes, patch string) error {
