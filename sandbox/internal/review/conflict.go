@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/bellglass/bellglass/internal/aside"
 )
 
@@ -108,9 +110,24 @@ func (p *part) judgeNew(c *Change, parent place) string {
 	if parent.note != nil && !p.isRecent(parent.note.Changed) || p.listing().HasAllOf(parent.path) {
 		return ""
 	}
-	// The user was quicker than both. The overlay marks what it has copied from the host.
-	if _, wasCopied := p.upper.attribute(c.Path, "user.overlay.origin"); wasCopied {
+	if p.wasCopiedUp(c.Path) { // the user was quicker than both
 		return youRemoved
 	}
 	return ""
+}
+
+// wasCopiedUp reports whether the overlay took an entry from the host. It marks none whose
+// original had no name left, but such a copy was last read before it was born.
+func (p *part) wasCopiedUp(name string) bool {
+	if _, isMarked := p.upper.attribute(name, "user.overlay.origin"); isMarked {
+		return true
+	}
+	file, err := aside.Open(p.upper.root, name, unix.O_PATH)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	var stat unix.Statx_t
+	err = unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_ATIME|unix.STATX_BTIME, &stat)
+	return err == nil && time.Unix(stat.Atime.Sec, int64(stat.Atime.Nsec)).Before(time.Unix(stat.Btime.Sec, int64(stat.Btime.Nsec)))
 }

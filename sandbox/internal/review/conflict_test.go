@@ -148,10 +148,10 @@ func TestHugeSparseFileStaysSparse(t *testing.T) {
 
 func TestRemovalBeforeTheListingIsAConflict(t *testing.T) {
 	r := started(t, project)
-	r.user("rm src/a " + r.upper + "/../notes/listing")
-	r.sandbox("mkdir src; echo stale >src/a; echo new >src/new")
+	r.user("rm src/a src/b " + r.upper + "/../notes/listing")
+	r.sandbox("mkdir src; echo stale | tee src/a src/b; touch -ad yesterday src/b; echo new >src/new")
 	assert.NoError(t, unix.Setxattr(r.upper+"/src/a", "user.overlay.origin", nil, 0))
-	assert.Equal(t, "the conflicts", pathsOf(r.diff(DiffOptions{}).Conflicts), "src/a")
+	assert.Equal(t, "the conflicts", pathsOf(r.diff(DiffOptions{}).Conflicts), "src/a src/b")
 }
 
 func TestLargeFileIsInThePatch(t *testing.T) {

@@ -137,7 +137,12 @@ func (t tree) open(path string) (*os.File, error) {
 	if entryOf(place).Kind != File {
 		return nil, errMoving
 	}
-	return os.Open(hostpath.OfDescriptor(place.Fd()))
+	// wasCopiedUp needs the atime as it is. Only a file's owner may ask for that.
+	file, err := os.OpenFile(hostpath.OfDescriptor(place.Fd()), os.O_RDONLY|unix.O_NOATIME, 0)
+	if errors.Is(err, unix.EPERM) {
+		return os.Open(hostpath.OfDescriptor(place.Fd()))
+	}
+	return file, err
 }
 
 func (t tree) names(path string) ([]string, error) {

@@ -85,7 +85,8 @@ func (r *reviewed) attach() error {
 		return err
 	}
 	options := fmt.Sprintf("userxattr,index=off,lowerdir=lower,upperdir=store/%s,workdir=store/%s", aside.Upper, aside.Work)
-	if err := unix.Mount("overlay", r.target, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
+	// An old atime is all that tells a copy of a file that the user has removed from a new one.
+	if err := unix.Mount("overlay", r.target, "overlay", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, options); err != nil {
 		return fault.Failf("reviews need a local filesystem such as ext4, XFS or Btrfs; as root, Linux 5.19 or --user with the folder's owner; rootless, a folder with no mount in it",
 			"cannot mount an overlay for the review: %w", err)
 	}
