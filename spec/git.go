@@ -30,6 +30,11 @@ func (h *hardening) surveyGit(v view) []gitrepo.Place {
 // protectGit holds each place wherever a live bind shows it, or a part of it.
 func (h *hardening) protectGit(places []gitrepo.Place) {
 	places = slices.DeleteFunc(places, h.couldBePruned)
+	for _, p := range places {
+		if p.Kind == gitrepo.ReadOnly {
+			h.noteLinks(p.Path, ReadOnly)
+		}
+	}
 	for _, v := range h.views {
 		if !v.live {
 			continue

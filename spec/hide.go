@@ -59,6 +59,7 @@ func (h *hardening) findHidden(asked string, masks map[string]HostFile) {
 		return
 	}
 	h.noteCase(hostPath)
+	h.noteLinks(hostPath, Hidden)
 	for _, v := range h.views {
 		if place, ok := v.shows(hostPath); ok && place != v.destination {
 			masks[place] = file

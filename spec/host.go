@@ -64,6 +64,8 @@ type HostFile struct {
 	Mode          fs.FileMode
 	UID, GID      uint32
 	Device, Inode uint64
+	// HardLinked is set for a regular file that has another name.
+	HardLinked bool
 	// InMemory is set on tmpfs and hugetlbfs.
 	InMemory bool
 }

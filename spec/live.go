@@ -17,6 +17,8 @@ type Live struct {
 	Watch  Watch
 	Claims []Claim
 	Places []Place
+	// Linked are the files of Places that have other names too, which no path tells.
+	Linked []LinkedFile
 	// FoldsCase is set where a filesystem takes ".GIT" for ".git".
 	FoldsCase bool
 	// EmptyDir, if set, must be made for the spec to mount over hidden folders.
@@ -51,6 +53,12 @@ type Claim struct {
 type Place struct {
 	Path string
 	Kind PlaceKind
+}
+
+// LinkedFile is ReadOnly or Hidden under all its names.
+type LinkedFile struct {
+	Device, Inode uint64
+	Kind          PlaceKind
 }
 
 // PlaceKind says what may be done there. Of two at one path, the later kind holds.
@@ -128,6 +136,9 @@ func guardLiveMounts(h *hardening) {
 			live.Watch = max(live.Watch, WatchChanges)
 		}
 	}
+	if len(live.Linked) > 0 {
+		live.Watch = max(live.Watch, WatchChanges)
+	}
 	if h.result.Role == Pause {
 		live.Watch = h.watchForPod()
 	}
@@ -178,6 +189,16 @@ func (h *hardening) noteCase(hostPath string) {
 	if _, err := h.Host.Stat(dir + other); err == nil {
 		names, _ := h.Host.ReadDir(dir)
 		h.result.Live.FoldsCase = h.result.Live.FoldsCase || !slices.Contains(names, other)
+	}
+}
+
+// noteLinks looks for hard links to a file, or to those directly in a folder.
+func (h *hardening) noteLinks(hostPath string, kind PlaceKind) {
+	names, _ := h.Host.ReadDir(hostPath)
+	for _, name := range append(names, ".") {
+		if file, err := h.Host.Stat(filepath.Join(hostPath, name)); err == nil && file.HardLinked {
+			h.result.Live.Linked = append(h.result.Live.Linked, LinkedFile{file.Device, file.Inode, kind})
+		}
 	}
 }
 

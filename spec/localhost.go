@@ -52,7 +52,8 @@ func (*localHost) Stat(path string) (HostFile, error) {
 	stat := info.Sys().(*syscall.Stat_t)
 	return HostFile{
 		Path: path, Mode: info.Mode(), UID: stat.Uid, GID: stat.Gid, Device: stat.Dev, Inode: stat.Ino,
-		InMemory: filesystem.Type == unix.TMPFS_MAGIC || filesystem.Type == unix.HUGETLBFS_MAGIC,
+		HardLinked: info.Mode().IsRegular() && stat.Nlink > 1,
+		InMemory:   filesystem.Type == unix.TMPFS_MAGIC || filesystem.Type == unix.HUGETLBFS_MAGIC,
 	}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -14,7 +15,9 @@ var hookNames = strings.Fields(`applypatch-msg pre-applypatch post-applypatch pr
 	reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate post-index-change`)
 
 // commandKeys are the settings, of any section, whose value is a command line.
-var commandKeys = strings.Fields(`fsmonitor clean smudge process textconv command cmd driver external editor pager sshcommand askpass helper program`)
+var commandKeys = strings.Fields(`fsmonitor clean smudge process textconv command cmd driver external editor pager sshcommand askpass helper program
+	alternaterefscommand defaultkeycommand difffilter gitproxy uploadpack receivepack packobjectshook update
+	tocmd cccmd headercmd sendmailcmd smtpserver tunnel browser`)
 
 // hooks protects a folder of them, and what its links lead to.
 func (s *survey) hooks(from, path string) {
@@ -60,21 +63,27 @@ func (s *survey) config(file, from, gitDir, top string) {
 			}
 		case set.section == "core" && set.key == "worktree":
 			s.workingFolder(s.follow(gitDir, set.value))
-		case slices.Contains(commandKeys, set.key):
-			s.scripts(top, set.value)
+		case set.section == "alias":
+			// Its bare words are mostly what it works on.
+			if command, runs := strings.CutPrefix(set.value, "!"); runs {
+				s.scripts(top, command, false)
+			}
+		case slices.Contains(commandKeys, set.key), set.section == "pager", set.key == "path" && strings.HasSuffix(set.section, "tool"):
+			s.scripts(top, set.value, true)
 		}
 	}
 }
 
-// scripts protects the files that a command line names by a path.
-func (s *survey) scripts(top, command string) {
-	for word := range strings.FieldsFuncSeq(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"!;|&", r) }) {
-		if !strings.Contains(word, "/") || !s.first("script", top, word) {
+// scripts protects a command line's program, even a missing one, and the files that its arguments name.
+func (s *survey) scripts(top, command string, bareWords bool) {
+	for i, word := range strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"!;|&()`", r) }) {
+		// PATH finds a program with no slash.
+		if !strings.Contains(word, "/") && (i == 0 || !bareWords) || !s.first("script", top, strconv.FormatBool(i == 0)+word) {
 			continue
 		}
 		for _, path := range s.expand(word) {
 			resolved, _ := Follow(s.files, top, path)
-			if _, err := s.files.ReadDir(resolved); errors.Is(err, syscall.ENOTDIR) {
+			if _, err := s.files.ReadDir(resolved); errors.Is(err, syscall.ENOTDIR) || i == 0 && isAbsent(err) {
 				s.protect(top, path)
 			}
 		}

@@ -33,9 +33,11 @@ type Place struct {
 }
 
 const (
-	// nestedDepth and nestedNames bound the search for repositories that no other one names.
-	nestedDepth, nestedNames = 2, 2000
-	maxPlaces                = 100000
+	// nestedNames bounds the search for repositories that no other one names.
+	nestedNames = 5000
+	// crowded is how many names make a folder wait for the others.
+	crowded   = 200
+	maxPlaces = 100000
 )
 
 // steering are the names in a git folder that hold a command, or lead to one.
@@ -52,31 +54,54 @@ type survey struct {
 	err  error
 }
 
-// Survey lists the places of the repositories at, above and shortly below
+// Survey lists the places of the repositories at, above and below
 // folder, and of their submodules and worktrees. Some may lie outside folder.
 func Survey(files Files, folder string) ([]Place, error) {
 	s := &survey{files: files, folder: folder, seen: map[[3]string]bool{}}
 	for dir := folder; dir != "/"; dir = filepath.Dir(dir) {
 		s.look(dir)
 	}
-	level, left := []string{folder}, nestedNames
-	for range nestedDepth {
-		var next []string
-		for i := 0; i < len(level) && left > 0; i++ {
-			names, _ := files.ReadDir(level[i])
-			slices.Sort(names)
-			for _, name := range names[:min(len(names), left)] {
-				dir := filepath.Join(level[i], name)
-				if _, isLink := files.Readlink(dir); !isLink && name != ".git" {
-					s.look(dir)
-					next = append(next, dir)
-				}
-				left--
+	s.descend()
+	return s.places, s.err
+}
+
+// descend searches level by level. A crowded folder, such as node_modules, comes
+// after the others, or it would use up the search.
+func (s *survey) descend() {
+	type listing struct {
+		dir   string
+		names []string
+	}
+	top, _ := s.files.ReadDir(s.folder)
+	soon, late := []listing{{s.folder, top}}, []listing(nil)
+	for left, listed := nestedNames, 0; left > 0 && len(soon)+len(late) > 0; soon = soon[1:] {
+		if len(soon) == 0 {
+			soon, late = append(soon, late[0]), late[1:]
+		}
+		at := soon[0]
+		slices.Sort(at.names)
+		for _, name := range at.names[:min(len(at.names), left)] {
+			left--
+			dir := filepath.Join(at.dir, name)
+			if _, isLink := s.files.Readlink(dir); isLink || name == ".git" {
+				continue
+			}
+			if listed > 2*nestedNames { // its names would never have their turn
+				s.look(dir)
+				continue
+			}
+			names, _ := s.files.ReadDir(dir)
+			listed += min(len(names), crowded)
+			if slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, ".git") || n == "HEAD" }) {
+				s.look(dir)
+			}
+			if len(names) > crowded {
+				late = append(late, listing{dir, names[:min(len(names), left)]})
+			} else if len(names) > 0 {
+				soon = append(soon, listing{dir, names})
 			}
 		}
-		level = next
 	}
-	return s.places, s.err
 }
 
 func (s *survey) first(what ...string) bool {

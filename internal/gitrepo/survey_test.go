@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -50,6 +51,13 @@ func TestSurvey(t *testing.T) {
 			"w/a w/sub/b w/h", "w/sub",
 		},
 		"a filter's script": {files{"w/.git/config": "[filter \"x\"]\nclean=sh bin/f %f src/", "w/bin/f": "", "w/src/a": ""}, "w/bin/f", "w/src"},
+		"deeply nested":     {files{"w/a/b/c/d/e/.git/HEAD": ""}, "w/a/b/c/d/e/.git/hooks", ""},
+		"a script on top":   {files{"w/.git/config": "[filter \"x\"]\nclean=python3 clean.py -q", "w/clean.py": ""}, "w/clean.py", "w/python3 w/-q"},
+		"a missing program": {files{"w/.git/config": "[core]\nfsmonitor=bin/watch out/log"}, "w/bin/watch", "w/out/log"},
+		"aliases and tools": {
+			files{"w/.git/config": "[alias]\na=!sh bin/a TODO\nb=add bin/b\n[pager]\nlog=bin/p\n[mergetool \"m\"]\npath=bin/m", "w/bin/a": "", "w/bin/b": "", "w/TODO": ""},
+			"w/bin/a w/bin/p w/bin/m", "w/bin/b w/TODO",
+		},
 		"a deep submodule": {
 			files{"w/.git/modules/a/b/HEAD": "", "w/.git/modules/a/b/refs/x": "", "w/.git/modules/a/b/config": "[core]\nworktree=../../../../x/y/z", "w/x/y/z/.git": "gitdir: $/w/.git/modules/a/b"},
 			"w/.git/modules w/.git/modules/a/b/hooks w/x/y/z/.git", "w/.git/modules/a/b",
@@ -67,6 +75,17 @@ func TestSurvey(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCrowdedFolderDoesNotUseUpTheSearch(t *testing.T) {
+	files := map[string]string{"packages/a/b/.git/HEAD": ""}
+	for i := range nestedNames {
+		files["node_modules/"+strconv.Itoa(i)] = ""
+	}
+	top := tree(t, files)
+	places, err := Survey(Local{}, top)
+	assert.NoError(t, err)
+	assert.Equal(t, "the repository is found", slices.Contains(places, Place{top + "/packages/a/b/.git", Store}), true)
 }
 
 func TestConfigTooLargeToReadIsAnError(t *testing.T) {

@@ -22,6 +22,7 @@ import (
 	"github.com/containerd/log"
 	"golang.org/x/sys/unix"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/spec"
 )
 
@@ -57,7 +58,10 @@ func (g *Guard) Remove(container string) {
 // goroutine's thread for good, so the goroutine must end soon after.
 func (g *Guard) Boot(watch spec.Watch, create func() error) (err error) {
 	runtime.LockOSThread()
-	if g.listener, err = install(watch); err != nil {
+	if g.listener, err = install(watch); errors.Is(err, unix.EBUSY) {
+		return fault.Failf("mount it read-only or use --review, with nothing hidden; or run containerd where no syscall is intercepted",
+			"cannot guard a host folder: containerd is itself under a seccomp listener, as in Sysbox or with LXD's security.syscalls.intercept, and Linux allows only one")
+	} else if err != nil {
 		return fmt.Errorf("filter gVisor's calls on the host's files: %w", err)
 	}
 	go g.serve()

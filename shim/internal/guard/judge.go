@@ -56,6 +56,20 @@ func (g *Guard) check(c *call, f file, may func(*places, string) error) error {
 	return g.each(func(p *places) error { return may(p, path) })
 }
 
+// checkOpen judges the use of a file. gVisor reads or changes none but through a descriptor that it holds.
+func (g *Guard) checkOpen(c *call, f file, changes bool) error {
+	return g.check(c, f, func(p *places, path string) error {
+		may := p.mayRead
+		if changes {
+			may = p.mayWrite
+		}
+		if err := may(path); err != nil || f.name != "" {
+			return err
+		}
+		return p.mayUse(c.descriptor(f.fd), changes)
+	})
+}
+
 func (g *Guard) change(c *call, argument int, may func(*places, string) error) error {
 	f, err := c.entry(argument)
 	if err != nil {
@@ -78,7 +92,7 @@ func (g *Guard) open(c *call) error {
 	case flags&changing == 0:
 		return g.read(c, f)
 	}
-	if err := g.check(c, f, (*places).mayWrite); err != nil {
+	if err := g.checkOpen(c, f, true); err != nil {
 		return err
 	}
 	switch {
@@ -92,7 +106,7 @@ func (g *Guard) open(c *call) error {
 
 // read lets through only the mask of a hidden file, which is a mount of its own.
 func (g *Guard) read(c *call, f file) error {
-	err := g.check(c, f, (*places).mayRead)
+	err := g.checkOpen(c, f, false)
 	if !errors.Is(err, errHidden) {
 		return err
 	}
@@ -109,7 +123,7 @@ func (g *Guard) read(c *call, f file) error {
 
 func (g *Guard) chmod(c *call) error {
 	f := file{fd: strconv.Itoa(int(int32(c.args[0])))}
-	if err := g.check(c, f, (*places).mayWrite); err != nil || c.args[1]&setID == 0 {
+	if err := g.checkOpen(c, f, true); err != nil || c.args[1]&setID == 0 {
 		return err
 	}
 	return g.chmodPlain(c, f)

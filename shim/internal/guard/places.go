@@ -6,6 +6,8 @@ import (
 	"unicode"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/bellglass/bellglass/spec"
 )
@@ -19,10 +21,17 @@ type places struct {
 	// fixed are the places and the folders above them.
 	fixed     map[string]bool
 	foldsCase bool
+	// linked is by device and inode.
+	linked map[[2]uint64]spec.PlaceKind
 }
 
 func newPlaces(live spec.Live) *places {
 	p := &places{kinds: map[string]spec.PlaceKind{}, fixed: map[string]bool{}, foldsCase: live.FoldsCase}
+	p.linked = map[[2]uint64]spec.PlaceKind{}
+	for _, file := range live.Linked {
+		inode := [2]uint64{file.Device, file.Inode}
+		p.linked[inode] = max(p.linked[inode], file.Kind)
+	}
 	for _, place := range live.Places {
 		at := p.fold(place.Path)
 		p.kinds[at] = max(p.kinds[at], place.Kind)
@@ -33,17 +42,36 @@ func newPlaces(live spec.Live) *places {
 	return p
 }
 
-// fold also drops the invisible characters that such filesystems may ignore.
+// fold takes for one name all that any such filesystem does: they spell out
+// ligatures, take accents apart, and may ignore invisible characters.
 func (p *places) fold(name string) string {
 	if !p.foldsCase {
 		return name
 	}
-	return strings.Map(func(r rune) rune {
+	return norm.NFD.String(cases.Fold().String(norm.NFD.String(strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
 			return -1
 		}
-		return unicode.ToLower(unicode.ToUpper(r))
-	}, name)
+		return unicode.ToUpper(r)
+	}, name))))
+}
+
+// mayUse judges an open file by what it is, whichever name it was found under.
+func (p *places) mayUse(descriptor string, changes bool) error {
+	if len(p.linked) == 0 {
+		return nil
+	}
+	var stat unix.Stat_t
+	if err := unix.Stat(descriptor, &stat); err != nil || stat.Nlink < 2 {
+		return err
+	}
+	switch kind := p.linked[[2]uint64{stat.Dev, stat.Ino}]; {
+	case changes && kind >= spec.ReadOnly:
+		return unix.EROFS
+	case kind == spec.Hidden:
+		return errHidden
+	}
+	return nil
 }
 
 func (p *places) kind(name string) spec.PlaceKind {

@@ -14,6 +14,7 @@ func TestPlaces(t *testing.T) {
 		{Path: "/w", Kind: spec.Writable}, {Path: "/w/.git", Kind: spec.GitStore}, {Path: "/w/.git/hooks", Kind: spec.ReadOnly},
 		{Path: "/w/.git/hooks", Kind: spec.GitStore}, {Path: "/w/.git/modules", Kind: spec.ReadOnly}, {Path: "/w/.git/modules/a", Kind: spec.GitStore},
 		{Path: "/w/app/.env", Kind: spec.Hidden}, {Path: "/w/.git/hooks/way", Kind: spec.Waypoint}, {Path: "/w/way", Kind: spec.Waypoint},
+		{Path: "/w/.git/config", Kind: spec.ReadOnly}, {Path: "/w/cl\u00e9", Kind: spec.Hidden},
 	}}
 	p := newPlaces(live)
 	live.FoldsCase = true
@@ -25,6 +26,8 @@ func TestPlaces(t *testing.T) {
 		"a new submodule":          {p.mayWrite("/w/.git/modules/b"), unix.EROFS},
 		"another case":             {p.mayWrite("/w/.GIT/Hooks"), nil},
 		"another case, folded":     {folding.mayWrite("/w/.GIT/Hoo\u212as\u200c"), unix.EROFS},
+		"a ligature, folded":       {folding.mayMove("/w/.git/x", "/w/.git/con\ufb01g"), unix.EROFS},
+		"an accent, folded":        {folding.mayRead("/w/CLE\u0301"), unix.EACCES},
 		"reading a hook":           {p.mayRead("/w/.git/hooks/x"), nil},
 		"reading what is hidden":   {p.mayRead("/w/app/.env"), unix.EACCES},
 		"a link":                   {p.maySymlink("/w/app/link"), nil},
