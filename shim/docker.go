@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -42,7 +43,7 @@ func (c *container) prepareForDocker(ctx context.Context) (err error) {
 		return err
 	}
 	c.undo.armSure(c.docker.decoy.Close)
-	c.init.update(func(s *processState) { s.pid = c.docker.decoy.ID })
+	c.init.update(func(s *processState) { s.pid = c.docker.decoy.Pid })
 	for _, layer := range c.hardened.Layers.Folders {
 		if layer.Volume != nil {
 			c.record.Covered = append(c.record.Covered, layer.Volume.Source.Path)
@@ -81,12 +82,22 @@ func (c *container) showToDocker(context.Context) error {
 	return c.binds.ShowToDocker()
 }
 
-// expectCopies follows the start, until whose end Docker begins none.
-func (c *container) expectCopies() {
+// watchForDocker follows the start, until whose end Docker begins no copy.
+func (c *container) watchForDocker() {
 	c.docker.adopting.Lock()
 	defer c.docker.adopting.Unlock()
 	c.docker.adopted = c.lastCopy()
 	go c.watchCopies(c.docker.adopted)
+	go c.followDecoy()
+}
+
+// followDecoy passes on a SIGKILL for the task's pid, which is Docker's last resort.
+func (c *container) followDecoy() {
+	select {
+	case <-c.docker.decoy.Exited:
+		c.sandbox.kill()
+	case <-c.sandbox.alive.Done():
+	}
 }
 
 // lastCopy is when docker cp last began. Docker tells no runtime of a copy, but
@@ -117,8 +128,15 @@ func (c *container) adoptCopies() {
 		if time.Since(began) > 2*copyTick {
 			c.docker.adopted = began
 		}
-		c.binds.AdoptCopies(began.Add(-2 * copyTick))
+		c.adoptSince(began)
 	}
+}
+
+func (c *container) adoptSince(began time.Time) bool {
+	c.sandbox.mu.Lock()
+	users := maps.Clone(c.sandbox.uids)
+	c.sandbox.mu.Unlock()
+	return c.binds.AdoptCopies(began.Add(-2*copyTick), users)
 }
 
 // watchCopies serves the processes that already run. Nothing tells when a copy
@@ -129,7 +147,7 @@ func (c *container) watchCopies(seen time.Time) {
 		if began := c.lastCopy(); began.After(seen) {
 			seen, left = began, patience
 		}
-		if left > 0 && c.binds.AdoptCopies(seen.Add(-2*copyTick)) {
+		if left > 0 && c.adoptSince(seen) {
 			left = patience
 		}
 	}

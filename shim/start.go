@@ -57,7 +57,7 @@ func (p *process) start(ctx context.Context) error {
 	})
 	state.streams.ReleaseChild()
 	if c := p.container; p == c.init && c.hardened.Docker != nil {
-		c.expectCopies()
+		c.watchForDocker()
 	}
 	p.kind.started(uint32(state.pid))
 	p.lifeline.Load().watch(func() { p.end(cancelled) })

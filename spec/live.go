@@ -110,6 +110,9 @@ func guardLiveMounts(h *hardening) {
 	if shared {
 		writers = "other writers that say it is shared"
 	}
+	if h.result.Docker != nil && (h.result.Docker.SharesRoot || len(h.anonymous) > 0) {
+		live.Watch = WatchModes // docker cp would give a setuid program to whoever copies it out
+	}
 	var places []gitrepo.Place
 	for _, v := range h.views {
 		if !v.live {

@@ -34,7 +34,8 @@ func checkCopy(t *testing.T, e engine) {
 	copyAndUse("after", places)
 
 	e.exec(id, `for dir in /tmp /work /data; do echo made >$dir/made; done
-		mv old backup; echo new >old; rm gone; mv dir moved; ln -s old link; cp old setuid; chmod 4755 setuid || true; mv /data/seed /data/sown`).OK(t)
+		mv old backup; echo new >old; rm gone; mv dir moved; ln -s old link; cp old setuid; chmod 755 setuid; chmod 4755 setuid || true; mv /data/seed /data/sown`).OK(t)
+	e.Script(`"$0" cp "$1" - | tar -tv | cut -c1-4`, e.dockerd.Command().Path, id+":/work/setuid").Prints(t, "-rwx")
 	for _, place := range places[:3] {
 		e.copyOut(id, place+"/made").Prints(t, "made")
 	}
@@ -46,6 +47,21 @@ func checkCopy(t *testing.T, e engine) {
 	e.docker("start", id).OK(t)
 	e.exec(id, `{ ls . /data; cat backup link moved/deep /data/sown /tmp/after/sub/file; find . -perm -4000; } | xargs`).
 		Prints(t, ".: after backup before link made moved old setuid /data: after before made sown old new deep seed in more")
+}
+
+// checkAttributes changes no file's content, and has a second user.
+func checkAttributes(t *testing.T, e engine) {
+	id := e.start(t, app, "sleep", "3600")
+	e.docker("exec", "--user", "2000", id, "touch", "/tmp/others").OK(t)
+	e.exec(id, "chmod 700 dir; touch -d @1000000000 old dir").OK(t)
+	// What changed just before a copy cannot be told from it.
+	harness.Eventually(t, func() error {
+		return e.exec(id, "test $(($(date +%s) - $(stat -c %Z /tmp/others))) -gt 2").Failure()
+	})
+	e.docker("cp", secretDir+"/file", id+":/tmp/copied").OK(t)
+	e.exec(id, "stat -c %u /tmp/others /tmp/copied").Prints(t, "2000\n1001")
+	e.docker("restart", "--signal=KILL", id).OK(t)
+	e.exec(id, "stat -c %a dir; stat -c %Y old dir").Prints(t, "700\n1000000000\n1000000000")
 }
 
 // checkBoundVolume tries a volume whose options make it a bind of a host folder.
@@ -97,13 +113,14 @@ func checkBounds(t *testing.T, e engine) {
 	e.run(small, "-v", "/anonymous", app, "sh", "-ec", fill).Prints(t, "")
 	e.sh("touch /tmp/a /anonymous/a; dd if=/dev/zero of=/anonymous/big bs=1M count=999", "--memory=128m", "--read-only", "-v", "/anonymous", "-v", "/tmp").Fails(t, "No space left")
 
-	id := e.create(t, small, app, "sh", "-ec", `ls /data | wc -l; dd if=/dev/zero of=/data/$(ls /data | wc -l) bs=1M count=3 2>/dev/null`)
+	// The folder's name is no UTF-8, which must not hide it from the count.
+	id := e.create(t, small, app, "sh", "-ec", `dir=/data/$(printf '\377'); mkdir -p $dir; ls $dir | wc -l; dd if=/dev/zero of=$dir/$(ls $dir | wc -l) bs=1M count=3 2>/dev/null`)
+	e.docker("start", "--attach", id).Prints(t, "0")
 	e.docker("start", "--attach", id).Prints(t, "1")
-	e.docker("start", "--attach", id).Prints(t, "2")
-	if last := e.docker("start", "--attach", id); last.OK(t) != "3" || !strings.Contains(last.Stderr, "were not kept") {
+	if last := e.docker("start", "--attach", id); last.OK(t) != "2" || !strings.Contains(last.Stderr, "were not kept") {
 		t.Errorf("the third run's files were kept: %v", last)
 	}
-	e.docker("start", "--attach", id).Prints(t, "3")
+	e.docker("start", "--attach", id).Prints(t, "2")
 }
 
 // checkLinks has the image's and the workload's links point at the host.
@@ -126,8 +143,8 @@ func checkKilledShim(t *testing.T, e engine) {
 	id := e.start(t, app, "sleep", "3600")
 	const mounts = "grep -cE ' /var/lib/docker/.*/(tmp|_data) ' /proc/self/mountinfo || true"
 	e.Script(mounts).Prints(t, "3")
-	// The task's pid is a thread of this container's shim.
-	e.Host(t, `kill -KILL "$(awk '/^Tgid/ {print $2}' /proc/$0/status)"`, e.inspect(t, id, "{{.State.Pid}}"))
+	// The task's pid is a child of this container's shim.
+	e.Host(t, `kill -KILL "$(awk '/^PPid/ {print $2}' /proc/$0/status)"`, e.inspect(t, id, "{{.State.Pid}}"))
 	e.docker("wait", id).Prints(t, "137")
 	e.await(t, id, "{{.State.Status}}", "exited")
 	e.Script(mounts).Prints(t, "0")

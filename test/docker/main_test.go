@@ -45,6 +45,7 @@ func images() []harness.Image {
 		harness.File{Path: "/work/old", Content: "old\n"}, harness.File{Path: "/work/gone", Content: "gone\n"},
 		harness.File{Path: "/work/dir/deep", Content: "deep\n", UID: 7}, harness.File{Path: "/data/seed", Content: "seed\n"})
 	withFiles.Config.WorkingDir, withFiles.Config.Volumes = "/work", map[string]struct{}{"/data": {}}
+	withFiles.Config.ExposedPorts = map[string]struct{}{"8080/tcp": {}}
 	withLinks := harness.Busybox().With(linked, harness.File{Path: "/work", Link: "../../../../../../../.." + secretDir},
 		harness.File{Path: "/cache", Link: allowedDir}, harness.File{Path: secretDir, Mode: fs.ModeDir | 0o755})
 	withLinks.Config.Env = append(withLinks.Config.Env, "GOPATH=/work:/cache")
@@ -70,8 +71,8 @@ var everywhere = []check{
 
 // The others run under one combination, on two daemons so that they overlap.
 var (
-	ofRunning = []check{{"Statuses", checkStatuses}, {"FailedBoot", checkFailedBoot}, {"Life", checkLife}, {"Flags", checkFlags}, {"Refusals", checkRefusals}, {"Posing", checkPosing}}
-	ofFiles   = []check{{"Volumes", checkVolumes}, {"Bounds", checkBounds}, {"Links", checkLinks}, {"Compose", checkCompose}, {"SDK", checkSDK}}
+	ofRunning = []check{{"Statuses", checkStatuses}, {"FailedBoot", checkFailedBoot}, {"Life", checkLife}, {"Flags", checkFlags}, {"Refusals", checkRefusals}, {"Posing", checkPosing}, {"Decoy", checkDecoy}}
+	ofFiles   = []check{{"Volumes", checkVolumes}, {"Bounds", checkBounds}, {"Attributes", checkAttributes}, {"Links", checkLinks}, {"Compose", checkCompose}, {"SDK", checkSDK}}
 )
 
 func TestDocker(t *testing.T) {

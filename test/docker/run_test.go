@@ -130,6 +130,8 @@ func checkRefusals(t *testing.T, e engine) {
 	} {
 		refused(t, e.sh("true", strings.Fields(flags)...), phrase)
 	}
+	refused(t, e.run("-P", app, "true"), "port 8080, which the profile does not offer")
+	e.run("-P", harness.Profile("open"), app, "true").OK(t)
 	e.docker("network", "rm", "own").OK(t)
 	// Docker keeps the host's namespace once a container has asked for it.
 	e.Script("umount /run/docker/netns/default")
@@ -148,4 +150,26 @@ func checkPosing(t *testing.T, e engine) {
 	root := e.inspect(t, id, "{{.GraphDriver.Data.MergedDir}}")
 	e.Nerdctl("--namespace", "moby", "run", "--rm", "--network", "none", "--runtime", harness.Bellglass,
 		"-v", e.inspect(t, id, "{{.HostnamePath}}")+":/etc/hostname", "--rootfs", root, "true").Fails(t, "the root filesystem "+root+" is not under an allowed folder")
+}
+
+// checkDecoy has a runc container join the process that Docker takes for a sandbox's.
+func checkDecoy(t *testing.T, e engine) {
+	id := e.start(t, busybox, "sleep", "3600")
+	const look = "pidof dockerd >/dev/null && echo processes; test -e /proc/1/root" + secretDir + " && echo files; echo end"
+	e.runc().sh(look, "--network=none", "--cap-add=SYS_PTRACE", "--pid=host").Prints(t, "processes\nfiles\nend")
+	e.runc().sh(look, "--network=none", "--cap-add=SYS_PTRACE", "--pid=container:"+id).Prints(t, "end")
+	pid := e.inspect(t, id, "{{.State.Pid}}")
+	e.Run("grep", "CapPrm", "/proc/"+pid+"/status").Prints(t, "CapPrm:\t0000000000000000")
+	e.Host(t, `kill -KILL "$0"`, pid)
+	e.docker("wait", id).Prints(t, "137")
+}
+
+func TestRemappedUsersAreRefused(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t, harness.Options{Files: map[string]string{
+		"/etc/docker/daemon.json": harness.DockerRuntimes, "/etc/subuid": "daemon:200000:65536\n", "/etc/subgid": "daemon:200000:65536\n",
+	}})
+	dockerd, err := b.StartDocker(harness.NewerDocker, []string{"--userns-remap=daemon"}, harness.Busybox())
+	assert.NoError(t, err)
+	refused(t, engine{b, dockerd, "bellglass"}.sh("true"), "user namespace")
 }

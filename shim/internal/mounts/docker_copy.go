@@ -12,13 +12,13 @@ import (
 	"syscall"
 )
 
-// copy takes files, folders and links, without their setuid and setgid bits.
+// copy takes files, folders and links, and makes no setuid or setgid program.
 func (f *keptFolder) copy(from, to string) (copied bool, err error) {
 	info, err := f.view.Lstat(from)
 	if err != nil {
 		return false, err
 	}
-	if f.left -= blocksFor(info); f.left < 0 {
+	if f.left -= blocksFor(info.Size()); f.left < 0 {
 		return false, errNoRoom
 	}
 	switch info.Mode().Type() {
@@ -46,7 +46,15 @@ func (f *keptFolder) copy(from, to string) (copied bool, err error) {
 	if err != nil || info.Mode().Type() == fs.ModeSymlink {
 		return true, err
 	}
-	return true, cmp.Or(f.top.Chmod(to, info.Mode()&(fs.ModePerm|fs.ModeSticky)), f.top.Chtimes(to, info.ModTime(), info.ModTime()))
+	return true, f.setModeAndTime(to, info)
+}
+
+func (f *keptFolder) setModeAndTime(name string, info fs.FileInfo) error {
+	mode := info.Mode() & (fs.ModePerm | fs.ModeSticky)
+	if info.IsDir() {
+		mode |= info.Mode() & fs.ModeSetgid // it only passes the group on
+	}
+	return cmp.Or(f.top.Chmod(name, mode), f.top.Chtimes(name, info.ModTime(), info.ModTime()))
 }
 
 func (f *keptFolder) copyContent(from, to string) error {

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -32,7 +31,7 @@ func (s *Set) KeepForDocker() error {
 	k := keeping{left: limit}
 	defer k.close()
 	if d.KeepsRoot {
-		k.left -= usage(d.upper)
+		k.left -= usage(unix.AT_FDCWD, d.upper)
 	}
 	for _, f := range d.folders {
 		var err error
@@ -40,7 +39,7 @@ func (s *Set) KeepForDocker() error {
 		case f.Volume == nil && d.KeepsRoot:
 			err = k.plan(f, d.root, "."+f.Path)
 		case f.Volume != nil && f.Volume.Keeps:
-			k.left -= usage(procPath(f.volume))
+			k.left -= usage(int(f.volume.Fd()), ".")
 			err = k.plan(f, f.volume, ".")
 		}
 		if errors.Is(err, errNoRoom) {
@@ -52,22 +51,32 @@ func (s *Set) KeepForDocker() error {
 	return k.apply()
 }
 
-func usage(dir string) (size int64) {
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil //nolint:nilerr // what cannot be read is not counted
+// usage goes by descriptor: the workload chose the names, which need be no text
+// and may add up to more than any path.
+func usage(parent int, name string) (size int64) {
+	dir, err := openDir(parent, name)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = dir.Close() }()
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		var stat unix.Stat_t
+		if unix.Fstatat(int(dir.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+			continue
 		}
-		// root's files came with the image or by docker cp.
-		if info, err := entry.Info(); err == nil && info.Sys().(*syscall.Stat_t).Uid != 0 {
-			size += blocksFor(info)
+		if stat.Uid != 0 { // root's files came with the image or by docker cp
+			size += blocksFor(stat.Size)
 		}
-		return nil
-	})
+		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+			size += usage(int(dir.Fd()), name)
+		}
+	}
 	return size
 }
 
 // blocksFor goes by the length, since a copy fills a file's holes.
-func blocksFor(info fs.FileInfo) int64 { return (min(info.Size(), 1<<50)/blockSize + 1) * blockSize }
+func blocksFor(length int64) int64 { return (min(length, 1<<50)/blockSize + 1) * blockSize }
 
 var errNoRoom = errors.New("no room")
 
@@ -84,13 +93,15 @@ type keptFolder struct {
 	// place and draft are folders of top. kept is place.
 	place, draft string
 	changes      []change
+	// touched are the folders that stay, with their new modes and times.
+	touched map[string]fs.FileInfo
 }
 
 // change replaces what is at path with the draft's entry, or with nothing.
 type change struct{ path, entry string }
 
 func (k *keeping) plan(f *sharedFolder, top *os.File, place string) (err error) {
-	to := &keptFolder{keeping: k, place: place, draft: "." + spec.WorkDir + "-" + rand.Text()}
+	to := &keptFolder{keeping: k, place: place, touched: map[string]fs.FileInfo{}, draft: "." + spec.WorkDir + "-" + rand.Text()}
 	var errs [3]error
 	to.view, errs[0] = os.OpenRoot(procPath(f.view))
 	to.written, errs[1] = os.OpenRoot(procPath(f.written))
@@ -137,9 +148,10 @@ func (f *keptFolder) compareEntry(name string) error {
 	old, err := f.kept.Lstat(name)
 	if err == nil && (now.IsDir() || now.Mode().IsRegular()) && !f.isMarked(name, "redirect") {
 		if now.IsDir() && old.IsDir() {
+			f.touched[name] = now
 			return f.compare(name)
 		}
-		if now.Mode() == old.Mode() && f.isMarked(name, "metacopy") { // only its owner changed
+		if now.Mode() == old.Mode() && now.ModTime().Equal(old.ModTime()) && f.isMarked(name, "metacopy") { // only its owner changed
 			return nil
 		}
 	}
@@ -173,6 +185,11 @@ func (k *keeping) apply() error {
 				err = f.top.Rename(c.entry, name)
 			}
 			if err != nil {
+				return err
+			}
+		}
+		for name, info := range f.touched {
+			if err := f.setModeAndTime(path.Join(f.place, name), info); err != nil {
 				return err
 			}
 		}

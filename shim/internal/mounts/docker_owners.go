@@ -11,17 +11,18 @@ import (
 const maxDepth = 128
 
 // AdoptCopies gives the user what docker cp has put in its folders, under
-// whatever owners the archive named. It reports whether there was any. Others
-// may write a named volume too, so there it takes only what changed since a time.
-func (s *Set) AdoptCopies(since time.Time) bool {
+// whatever owners the archive named. It reports whether there was any. Of a
+// named volume, which others may write too, and of the files of the sandbox's
+// other users, it takes only what has changed since a time.
+func (s *Set) AdoptCopies(since time.Time, users map[uint32]bool) bool {
 	d := s.docker
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	a := adoption{uid: d.user.UID, gid: d.user.GID}
+	a := adoption{uid: d.user.UID, gid: d.user.GID, since: since, mayOwn: func(uid uint32) bool { return users[uid] }}
 	for _, f := range d.folders {
 		a.walk(f.written, f.view, ".", 0)
 	}
-	a.since = since
+	a.mayOwn = func(uint32) bool { return true }
 	for _, volume := range d.named {
 		var top unix.Stat_t
 		if unix.Fstat(int(volume.Fd()), &top) == nil && top.Uid == a.uid {
@@ -34,7 +35,9 @@ func (s *Set) AdoptCopies(since time.Time) bool {
 type adoption struct {
 	uid, gid uint32
 	since    time.Time
-	found    bool
+	// mayOwn reports whether a file of this owner can have come otherwise than by a copy.
+	mayOwn func(uid uint32) bool
+	found  bool
 }
 
 // walk lists the folder name in written, and changes its entries in view. The
@@ -55,7 +58,7 @@ func (a *adoption) walk(written, view *os.File, name string, depth int) {
 		if unix.Fstatat(int(view.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 			continue
 		}
-		if stat.Uid != a.uid && time.Unix(stat.Ctim.Unix()).After(a.since) &&
+		if stat.Uid != a.uid && (!a.mayOwn(stat.Uid) || time.Unix(stat.Ctim.Unix()).After(a.since)) &&
 			unix.Fchownat(int(view.Fd()), name, int(a.uid), int(a.gid), unix.AT_SYMLINK_NOFOLLOW) == nil {
 			a.found = true
 		}
