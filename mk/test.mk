@@ -3,7 +3,7 @@
 # What `make test` runs, in order, beside the virtual machine's tests.
 # test-critest is left out for its time: it runs each of its tests twice. So is test-fleet,
 # whose controller takes minutes to build.
-TESTS := test-unit test-e2e test-cli test-dist test-docker test-egress test-images test-install test-kube test-rootless test-soak
+TESTS := test-unit test-e2e test-cli test-agents test-dist test-docker test-egress test-images test-install test-kube test-rootless test-soak
 
 FUZZTIME ?= 30s
 SEED     ?= 1
@@ -101,6 +101,10 @@ test-cli: root build tools ## Test the CLI and the Go package against a private 
 	@$(NEED) python3:python3
 	$(SUITE) test/cli -test.parallel 3 -test.run '$(RUN)'
 	$(SUITE) sandbox
+
+test-agents: root build tools ## Drive the MCP and E2B servers with their real clients (root)
+	@$(PROVIDE) agent-clients plots
+	$(SUITE) test/agents -test.parallel 3 -test.run '$(RUN)'
 
 test-dist: root stack dist ## Install the packages, and a clone, in private namespaces (root)
 	@$(NEED) git:git man-db:man
