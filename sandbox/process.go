@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"syscall"
 
@@ -40,6 +41,7 @@ func (c *Client) Spawn(ctx context.Context, id string, cmd Command) (*Process, e
 
 // spawn also runs our own helper.
 func (c *Client) spawn(ctx context.Context, id string, cmd Command) (*Process, error) {
+	cmd.Trace = cmp.Or(cmd.Trace, traceOf(ctx))
 	if err := cmd.check(); err != nil {
 		return nil, err
 	}
