@@ -1,15 +1,51 @@
 # runsc, and the helpers that it expects in gvisor-bin/ beside it.
-PINS=(gvisor/go.mod gvisor/go.sum)
+PINS=(gvisor/go.mod gvisor/go.sum gvisor/precompile/main.go)
 PACKAGES=(gcc:gcc libc6-dev)
 TAKES='3 minutes'
 
+# precompile MODULE adds the seccomp filters to the gVisor that MODULE vendors. Most of the
+# sentry's 600 are for host networks and devices, which no sandbox gets, and take long to compile.
+precompile() {
+	local config=$1/vendor/gvisor.dev/gvisor/runsc/boot/filter/config
+	as_owner sed -i 's/^func optionsToPrecompile(/func everyOption(/' "$config/config_precompiled.go"
+	as_owner tee "$config/narrow.go" >/dev/null <<-'GO'
+		package config
+
+		import "slices"
+
+		func optionsToPrecompile() ([]Options, error) {
+			all, err := everyOption()
+			return slices.DeleteFunc(all, func(o Options) bool {
+				return o.HostNetwork || o.NVProxy || o.TPUProxy || o.RDMAProxy || o.Platform.ConfigKey() == "ptrace"
+			}), err
+		}
+	GO
+	go -C "$1" run ./precompile
+}
+
+# spare_execs MODULE lets a restore keep what execs have left running, which gVisor would kill.
+# It takes an annotation that only the shim can set, and that the shim looks for in the program.
+spare_execs() {
+	local file=$1/vendor/gvisor.dev/gvisor/runsc/boot/restore.go mark=io.bellglass.restore-keeps-execs
+	as_owner sed -i "s/if tg.Leader().Origin == kernel.OriginExec/& \\&\\& l.root.spec.Annotations[\"$mark\"] == \"\"/" "$file"
+	[[ $(grep -c "$mark" "$file") == 1 ]] || die "gVisor no longer kills execs in $file as it did"
+}
+
 build() {
-	local module=$ROOT/tools/gvisor helpers=$OUT/bin/gvisor-bin source pair
+	# The copy is always made at one path, so that Go's cache serves the next build.
+	local module=$CACHE/gvisor.source helpers=$OUT/bin/gvisor-bin source version pair
 	export CGO_ENABLED=0
-	go -C "$module" build -v -o "$OUT/bin/runsc" gvisor.dev/gvisor/runsc
-	go -C "$module" build -v -o "$helpers/gvisor_sentry" gvisor.dev/gvisor/runsc/cmd/sentry
-	go -C "$module" build -v -o "$helpers/runsc-netgofer" gvisor.dev/gvisor/runsc/cmd/netgofer
-	source=$(go -C "$module" list -m -f '{{.Dir}}' gvisor.dev/gvisor)/runsc
+	rm -rf --one-file-system "$module"
+	as_owner cp -r "$ROOT/tools/gvisor" "$module"
+	go -C "$module" mod vendor
+	precompile "$module"
+	spare_execs "$module"
+	read -r version source < <(go -C "$ROOT/tools/gvisor" list -m -f '{{.Version}} {{.Dir}}/runsc' gvisor.dev/gvisor)
+	for pair in runsc=../runsc runsc/cmd/sentry=gvisor_sentry runsc/cmd/netgofer=runsc-netgofer; do
+		go -C "$module" build -v -buildvcs=false -ldflags "-X gvisor.dev/gvisor/runsc/version.version=$version" \
+			-o "$(realpath -m "$helpers/${pair#*=}")" "gvisor.dev/gvisor/${pair%=*}"
+	done
+	rm -rf --one-file-system "$module"
 	for pair in prewarmer=gvisor-sentry-prewarmer fdparking=runsc-fd-parking procumounter=gvisor-proc-umounter; do
 		gcc -Os -ffreestanding -fno-stack-protector -static -nostdlib -nostartfiles -no-pie -fno-pie \
 			-o "$helpers/${pair#*=}" "$source/${pair%=*}/${pair%=*}.c"
