@@ -11,7 +11,8 @@
 //	bellglass-init shell sh -c LINE         run a line with the kept folder and variables
 //	bellglass-init remember PID             keep what that shell has changed
 //
-// The verbs that copy files are in copy.go.
+// The verbs that copy files are in copy.go. Package inside describes those for
+// sessions and single files.
 package main
 
 import (
@@ -46,6 +47,10 @@ func run(args []string) error {
 	case started != nil && verb == inside.Shell:
 		fmt.Fprintln(os.Stderr, "bellglass: the line was not run:", becomeShell(started))
 		os.Exit(statusCannotRun)
+	case isSessionVerb(verb):
+		return relaySession(verb, args[1:])
+	case verb == inside.File:
+		return workOnFiles(args[1:])
 	case started != nil:
 		return spawn(started, verb == inside.Serve)
 	case verb == verbSupervise && len(args) == 2:

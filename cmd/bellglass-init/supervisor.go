@@ -26,6 +26,8 @@ const (
 type supervisor struct {
 	jobs  jobTable
 	shell keptShell
+
+	sessions sessionTable
 }
 
 // supervise is told how many supervisors have died before it.
@@ -81,7 +83,10 @@ func (s *supervisor) serve(peer io.ReadWriter) {
 	var r request
 	replies := json.NewEncoder(peer)
 	err := json.NewDecoder(io.LimitReader(peer, maxRequest)).Decode(&r)
-	if err == nil {
+	if err == nil && isSessionVerb(r.Verb) {
+		s.sessions.serve(r, peer)
+		return
+	} else if err == nil {
 		err = s.answer(r, func(each reply) error { return replies.Encode(each) })
 	}
 	last := reply{Done: true}

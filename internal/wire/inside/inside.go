@@ -28,7 +28,7 @@ const (
 // Verbs are all that the shim starts Init with. Its others are for its own
 // children, and one of them runs a command that no argument shows.
 func Verbs() []string {
-	return []string{Spawn, Serve, Shell, Logs, Follow, Jobs, Kill, "pack", "unpack", "seed"}
+	return []string{Spawn, Serve, Shell, Logs, Follow, Jobs, Kill, Open, Attach, Steer, File, "pack", "unpack", "seed"}
 }
 
 // IsInit reports whether args would run Init.
@@ -42,7 +42,7 @@ func IsLine(args []string) bool {
 // Started returns the end of args that Init would start, or nil. The shim
 // judges that command as if it had been asked to start it.
 func Started(args []string) []string {
-	if len(args) > 2 && IsInit(args) && (args[1] == Spawn || args[1] == Serve || args[1] == Shell) {
+	if len(args) > 2 && IsInit(args) && (args[1] == Spawn || args[1] == Serve || args[1] == Shell || args[1] == Open) {
 		return args[2:]
 	}
 	return nil
