@@ -1,6 +1,6 @@
 # runsc, and the helpers that it expects in gvisor-bin/ beside it.
-PINS=(gvisor/go.mod gvisor/go.sum gvisor/precompile/main.go)
-PACKAGES=(gcc:gcc libc6-dev)
+PINS=(gvisor/go.mod gvisor/go.sum gvisor/precompile/main.go gvisor/restore.patch)
+PACKAGES=(gcc:gcc libc6-dev patch:patch)
 TAKES='3 minutes'
 
 # precompile MODULE adds the seccomp filters to the gVisor that MODULE vendors. Most of the
@@ -23,14 +23,6 @@ precompile() {
 	go -C "$1" run ./precompile
 }
 
-# spare_execs MODULE lets a restore keep what execs have left running, which gVisor would kill.
-# It takes an annotation that only the shim can set, and that the shim looks for in the program.
-spare_execs() {
-	local file=$1/vendor/gvisor.dev/gvisor/runsc/boot/restore.go mark=io.bellglass.restore-keeps-execs
-	as_owner sed -i "s/if tg.Leader().Origin == kernel.OriginExec/& \\&\\& l.root.spec.Annotations[\"$mark\"] == \"\"/" "$file"
-	[[ $(grep -c "$mark" "$file") == 1 ]] || die "gVisor no longer kills execs in $file as it did"
-}
-
 build() {
 	# The copy is always made at one path, so that Go's cache serves the next build.
 	local module=$CACHE/gvisor.source helpers=$OUT/bin/gvisor-bin source version pair
@@ -38,8 +30,8 @@ build() {
 	rm -rf --one-file-system "$module"
 	as_owner cp -r "$ROOT/tools/gvisor" "$module"
 	go -C "$module" mod vendor
+	as_owner patch -s -F0 -p1 -d "$module/vendor/gvisor.dev/gvisor" <"$module/restore.patch"
 	precompile "$module"
-	spare_execs "$module"
 	read -r version source < <(go -C "$ROOT/tools/gvisor" list -m -f '{{.Version}} {{.Dir}}/runsc' gvisor.dev/gvisor)
 	for pair in runsc=../runsc runsc/cmd/sentry=gvisor_sentry runsc/cmd/netgofer=runsc-netgofer; do
 		go -C "$module" build -v -buildvcs=false -ldflags "-X gvisor.dev/gvisor/runsc/version.version=$version" \
