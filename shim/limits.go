@@ -134,6 +134,9 @@ func (s *service) Update(ctx context.Context, r *task.UpdateTaskRequest) (*empty
 	if taken, err := c.changeEgress(ctx, r.Resources); taken {
 		return empty, err
 	}
+	if taken, err := s.moveDeadline(c, r.Resources); taken {
+		return empty, err
+	}
 	var asked specs.LinuxResources
 	if err := json.Unmarshal(r.Resources.GetValue(), &asked); err != nil {
 		return nil, fmt.Errorf("the new limits are not valid: %w", err)

@@ -9,6 +9,7 @@
 //	bellglass-init jobs                     list the jobs
 //	bellglass-init kill ID SIGNAL           signal a job and all that it started
 //	bellglass-init shell sh -c LINE         run a line with the kept folder and variables
+//	bellglass-init dial PORT                join a TCP port on loopback to its streams
 //	bellglass-init remember PID             keep what that shell has changed
 //
 // The verbs that copy files are in copy.go. Package inside describes those for
@@ -68,6 +69,8 @@ func run(args []string) error {
 		return relay(request{Verb: verb, Job: args[1]})
 	case verb == inside.Kill && len(args) == 3:
 		return relay(request{Verb: verb, Job: args[1], Signal: args[2]})
+	case verb == inside.Dial && len(args) == 2:
+		return bridge(args[1])
 	case copyVerbs[verb] != nil:
 		return copyVerbs[verb](args[1:])
 	}

@@ -1,0 +1,49 @@
+package shim
+
+import (
+	"context"
+	"time"
+
+	task "github.com/containerd/containerd/api/runtime/task/v3"
+	"github.com/containerd/log"
+	"github.com/containerd/typeurl/v2"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/bellglass/bellglass/internal/wire"
+)
+
+// moveDeadline takes an update that is a deadline. The clock is here so that it
+// runs on when the client that set it is gone.
+func (s *service) moveDeadline(c *container, update *anypb.Any) (taken bool, err error) {
+	var asked wire.Deadline
+	if update == nil || !typeurl.Is(update, &asked) {
+		return false, nil
+	}
+	if err := typeurl.UnmarshalTo(update, &asked); err != nil {
+		return true, because("the deadline is not valid", err)
+	}
+	var timer *time.Timer
+	if asked.After > 0 {
+		timer = time.AfterFunc(asked.After, func() { s.meetDeadline(c, asked) })
+	}
+	if earlier := c.deadline.Swap(timer); earlier != nil {
+		earlier.Stop()
+	}
+	if state := c.init.state(); state.stopped() || state.doom != nil {
+		return true, wrongState("start another", "container %q has ended", c.id)
+	}
+	return true, nil
+}
+
+func (s *service) meetDeadline(c *container, d wire.Deadline) {
+	if d.Freeze {
+		_, err := s.Pause(context.Background(), &task.PauseRequest{ID: c.id})
+		if err == nil || c.sandbox.paused.Load() {
+			return
+		}
+		log.L.WithError(err).Warn("cannot pause the container at its deadline; ending it")
+	}
+	if c.init.state().running() {
+		c.init.end(timeout{wire.Limit{Time: d.After.Round(time.Second), SetBy: wire.ByCaller}, "the caller's deadline"}.outcome())
+	}
+}
