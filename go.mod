@@ -3,6 +3,7 @@ module github.com/bellglass/bellglass
 go 1.26.8
 
 require (
+	connectrpc.com/connect v1.21.1
 	github.com/agnivade/levenshtein v1.2.1
 	github.com/containerd/cgroups/v3 v3.1.3
 	github.com/containerd/console v1.0.5

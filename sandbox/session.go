@@ -61,7 +61,8 @@ type Session struct {
 
 // StartSession starts a command in a sandbox from [Client.Start], attached from its
 // first output on. It uses the Command's Args, Env, Dir, Timeout and Trace. ctx ends only the
-// attachment, which the caller must close. A program that is not there gives [fs.ErrNotExist].
+// attachment, which the caller must close. A program that is not there gives
+// [fs.ErrNotExist], but /bin/sh stands in for /bin/bash.
 //
 // A sandbox runs up to 64 sessions, and one more gives [syscall.EAGAIN].
 func (c *Client) StartSession(ctx context.Context, id string, cmd Command, options SessionOptions) (*Session, error) {

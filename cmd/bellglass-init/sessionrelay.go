@@ -49,6 +49,11 @@ func sessionRequest(verb string, args []string) (r request, err error) {
 	case verb == inside.Attach && len(args) == 1:
 		r.Job = args[0]
 	case verb == inside.Open && len(args) > 0:
+		asked := args
+		// Under commands.allow, the shim has refused a bash that is not there.
+		if _, err := os.Stat(bash); err != nil && args[0] == bash {
+			args = append([]string{"/bin/sh"}, args[1:]...)
+		}
 		if r.Command, err = newCommand(args); err != nil {
 			failure := inside.Failure{Text: err.Error(), Errno: syscall.ENOENT}
 			if _, why := exec.LookPath(args[0]); !errors.Is(why, exec.ErrNotFound) && !errors.Is(why, os.ErrNotExist) {
@@ -56,7 +61,7 @@ func sessionRequest(verb string, args []string) (r request, err error) {
 			}
 			return r, failure
 		}
-		hideArguments(args)
+		hideArguments(asked)
 	case verb != inside.Steer || len(args) > 0:
 		return r, errUsage
 	}
