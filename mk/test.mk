@@ -164,7 +164,7 @@ soak: root build tools ## Run thousands of calls, random faults and hostile work
 	$(SUITE) test/soak -test.timeout 90m -test.parallel 2 -test.run '$(RUN)' -seed $(SEED)
 
 bench: root build tools docker-tools ## Compare speed and memory with runc and gVisor's shim (root)
-	@$(PROVIDE) gvisor-shim
+	@$(PROVIDE) gvisor-shim agent-clients
 	@$(call helper,test/bench)
 	@.tools/bin/bench $(BENCHFLAGS)
 

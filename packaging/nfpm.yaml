@@ -17,6 +17,7 @@ suggests:
 contents:
   - { src: "${PROGRAMS}", dst: /usr/lib/bellglass, type: tree, expand: true }
   - { src: "${SHARE}", dst: /usr/share, type: tree, expand: true }
+  - { src: packaging/bellglass-serve.service, dst: /usr/lib/systemd/system/bellglass-serve.service, file_info: { mode: 0644 } }
   - { src: ../lib/bellglass/bellglass, dst: /usr/bin/bellglass, type: symlink }
   - { src: ../lib/bellglass/containerd-shim-bellglass-v1, dst: /usr/bin/containerd-shim-bellglass-v1, type: symlink }
 scripts:

@@ -58,6 +58,7 @@ func run(s settings, picked *regexp.Regexp, plotFile string) error {
 		{"docker", harness.Options{}, measureDocker},
 		{"live", harness.Options{Images: busybox.Images, Files: workFiles}, measureLive},
 		{"ports", harness.Options{}, measurePorts},
+		{"e2b", harness.Options{Images: debian.Images}, measureE2B},
 		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff},
 	} {
 		if !picked.MatchString(p.name) {

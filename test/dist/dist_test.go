@@ -26,6 +26,7 @@ func TestDeb(t *testing.T) {
 	m.Script("bellglass install").OK(t)
 	wantToWork(t, m, version)
 	wantManual(t, m, version)
+	assert.Contains(t, m.Read(t, "/usr/lib/systemd/system/bellglass-serve.service"), "ExecStart=bellglass serve")
 
 	m.Script("bellglass uninstall").OK(t)
 	wantConfigRestored(t, m)
@@ -56,6 +57,7 @@ func TestTarball(t *testing.T) {
 	tarball, version := built(t, ".tar.gz")
 	m.Script(`mkdir download && tar -C download -xf "$0"`, tarball).OK(t)
 	wantStatic(t, filepath.Join(m.Dir, "download"))
+	m.Script("grep ExecStart download/*/share/doc/bellglass/bellglass-serve.service").OK(t)
 	m.Script("download/*/bellglass install && rm -r download").OK(t)
 	wantToWork(t, m, version)
 	m.Script("bellglass uninstall").OK(t)

@@ -34,6 +34,7 @@ func commands() []*cli.Command {
 		usesContainerd(logsCommand()), usesContainerd(killCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
 		usesContainerd(diffCommand()), usesContainerd(applyCommand()), usesContainerd(undoCommand()), usesContainerd(discardCommand()),
 		usesContainerd(allowCommand()), volumeCommand(), usesContainerd(learnCommand()),
+		usesContainerd(serveCommand()),
 		readsAuditLog(auditCommand()), readsAuditLog(whyCommand()),
 		explainCommand(), profileCommand(),
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/bellglass/bellglass/internal/tally"
 )
 
-// Handler answers a scrape with the counts in dir, which is a tally.Dir.
-func Handler(dir string) http.Handler {
+// Handler answers a scrape with the counts in dir, which is a tally.Dir, and with more.
+func Handler(dir string, more ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(newCollector(dir))
+	registry.MustRegister(append(more, newCollector(dir))...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
