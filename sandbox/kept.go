@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/snapshot"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
@@ -22,24 +22,16 @@ func (c *Client) Start(ctx context.Context, options Options) (id string, err err
 
 // start keeps the sandbox only if prepare, which is called once it runs, succeeds.
 func (c *Client) start(ctx context.Context, options Options, first guest, prepare func(*task.Container) error) (id string, err error) {
-	request, err := c.request(options, first)
+	return c.keep(ctx, nil, options, first, prepare)
+}
+
+// keep is start from a draft, unless that is nil.
+func (c *Client) keep(ctx context.Context, draft *snapshot.Snapshot, options Options, first guest, prepare func(*task.Container) error) (id string, err error) {
+	box, err := c.boot(ctx, draft, options, first, (*task.Container).Launch)
 	if err != nil {
 		return "", err
 	}
-	if err := c.tasks.RemoveEnded(ctx, options.Name); err != nil {
-		return "", err
-	}
-	idle := wire.EnvIdleTimeout + "=" + cmp.Or(options.IdleTimeout, defaultIdleTimeout).String()
-	request.Kept, request.Env = true, slices.Concat(request.Env, []string{idle})
-	request.Args = []string{wire.Init.Inside()}
-	box, err := c.createReviewed(ctx, request, options)
-	if err != nil {
-		return "", err
-	}
-	if err = box.Launch(ctx); err == nil {
-		err = prepare(box)
-	}
-	if err != nil {
+	if err := prepare(box); err != nil {
 		defer c.tidyReview(ctx, box.ID, options)
 		return "", cmp.Or(err, box.Remove(ctx))
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
-// Options describe a sandbox. Only Image is required.
+// Options describe a sandbox. Only Image, or else From, is required.
 //
 // They are as trusted as containerd's socket: a limit here replaces the
 // profile's, even if it is looser, and a folder here needs no mounts.allow. So
@@ -23,6 +23,10 @@ import (
 type Options struct {
 	// Image is pulled if containerd lacks it.
 	Image string
+	// From, in the place of Image, names a snapshot from [Client.SaveSnapshot]. The
+	// sandbox gets its image and files. It also gets its profile, limits and user
+	// where these options set none, and its Env, Writable and Tmpfs before theirs.
+	From string
 	// Name becomes the sandbox's ID. If it is empty, an ID is made up.
 	Name string
 	// Profile is a profile's name or, if it has a dot or a slash, a file's path.

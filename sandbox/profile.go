@@ -22,6 +22,8 @@ type guest struct {
 	role  string
 	// timeout, if any, applies where neither the call nor the profile sets one.
 	timeout time.Duration
+	// once, if not nil, is the only command of a sandbox that is not to be kept.
+	once *Command
 }
 
 var firstProcess = guest{

@@ -28,6 +28,9 @@ func (c *Client) Run(ctx context.Context, options Options, cmd Command) (Result,
 	if !cmd.Terminal {
 		first.timeout = defaultRunTimeout
 	}
+	if options.From != "" {
+		return c.runFrom(ctx, options, cmd, first.timeout)
+	}
 	request, err := c.request(options, first)
 	if err = cmp.Or(err, cmd.check()); err != nil {
 		return newResult("", nil, task.End{}, err)

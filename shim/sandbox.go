@@ -73,6 +73,9 @@ type sandbox struct {
 	paused   atomic.Bool
 	deferred chan func(context.Context) error
 
+	// still is held while its files are saved, and shared to start any other exec.
+	still sync.RWMutex
+
 	mu     sync.Mutex // guards the rest
 	limits spec.Limits
 	pod    spec.Pod

@@ -45,7 +45,7 @@ func (p *process) start(ctx context.Context) error {
 	kernelKills := p.container.sandbox.kernelKills()
 	p.lifeline.Store(openLifeline(p.endpoints.Stdout))
 	// A start that is cut short would leave it unknown whether the program runs.
-	if err := p.kind.launch(context.WithoutCancel(ctx)); err != nil {
+	if err := p.launchInTurn(context.WithoutCancel(ctx)); err != nil {
 		p.update(func(s *processState) { s.startError = err })
 		return err
 	}

@@ -57,7 +57,8 @@ type Result struct {
 	Binds    []Bind
 	Layers   Layers
 	// TmpDir, if set, is a folder on disk that must exist.
-	TmpDir string
+	TmpDir     string
+	TmpDirSize int64
 	// CachesMounts is set where each bind that others may change has a hint which says so.
 	CachesMounts bool
 	EmptyDirs    []EmptyDir

@@ -58,6 +58,7 @@ func (h *hardening) putTmpOnDisk() {
 	h.scratch = slices.Delete(h.scratch, i, i+1)
 	h.result.TmpDir = filepath.Join(h.Bundle, DiskDir, "tmp")
 	options, size := h.mountOptions("/tmp", true, false), h.Profile.Scratch.Disk
+	h.result.TmpDirSize = int64(size)
 	h.out.Mounts = append(h.out.Mounts, specs.Mount{Destination: "/tmp", Type: "bind", Source: h.result.TmpDir, Options: append([]string{"bind", "rprivate"}, options...)})
 	h.addHint(mountHint{h.result.TmpDir, "tmpfs", "container", fmt.Sprintf("%s,size=%d,mode=%o", strings.Join(options, ","), size, sharedMode)})
 	h.changed(wire.RuleWritable, "/tmp has %s on disk; rootless containerd keeps all other scratch in memory", size)

@@ -11,10 +11,11 @@ import (
 	"syscall"
 
 	"github.com/bellglass/bellglass/internal/filetree"
+	"github.com/bellglass/bellglass/internal/wire/inside"
 )
 
-// copyVerbs are the inside half of 'bellglass cp' and of a new volume.
-var copyVerbs = map[string]func(args []string) error{"pack": pack, "unpack": unpack, "seed": seedVolume}
+// copyVerbs are the inside half of 'bellglass cp', of a new volume and of a snapshot.
+var copyVerbs = map[string]func(args []string) error{"pack": pack, "unpack": unpack, "seed": seedVolume, inside.Save: save, inside.Restore: restore}
 
 // pack PATH writes a tree to standard output.
 func pack(args []string) error {

@@ -41,9 +41,8 @@ func nameIsTaken(name string) error {
 	return fault.Refusef("pick another name, or run 'bellglass snapshot rm "+name+"'", "there is a snapshot %q already", name)
 }
 
-func missing(name string) error {
-	return fault.Refusef("see 'bellglass snapshot ls'", "there is no snapshot %q", name)
-}
+// ErrMissing is matched by the error for a name that no snapshot has.
+var ErrMissing = errors.New("there is no snapshot")
 
 // Names lists the snapshots, sorted.
 func (s Store) Names() (names []string, err error) {
@@ -64,7 +63,7 @@ func (s Store) lock(name string, how int) (*os.File, error) {
 	for {
 		dir, err := hostpath.Lock(s.path(name), how)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, missing(name)
+			return nil, fault.Refusef("see 'bellglass snapshot ls'", "%w %q", ErrMissing, name)
 		} else if err != nil {
 			return nil, fault.Failf("run it as the user who saved it", "cannot open the snapshot %s: %w", name, err)
 		}

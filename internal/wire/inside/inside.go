@@ -28,7 +28,7 @@ const (
 // Verbs are all that the shim starts Init with. Its others are for its own
 // children, and one of them runs a command that no argument shows.
 func Verbs() []string {
-	return []string{Spawn, Serve, Shell, Logs, Follow, Jobs, Kill, Dial, Open, Attach, Steer, File, "pack", "unpack", "seed"}
+	return []string{Spawn, Serve, Shell, Logs, Follow, Jobs, Kill, Dial, Open, Attach, Steer, File, "pack", "unpack", "seed", Save, Restore}
 }
 
 // IsInit reports whether args would run Init.

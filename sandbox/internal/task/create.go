@@ -25,6 +25,7 @@ import (
 
 	"github.com/bellglass/bellglass/internal/daemon"
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/internal/snapshot"
 	"github.com/bellglass/bellglass/internal/wire"
 )
 
@@ -63,6 +64,8 @@ type Request struct {
 	Ports []string
 	// Reviewed counts the first Mounts that a review, if any, is of.
 	Reviewed int
+	// Origin, if any, is kept for a snapshot. Create fills in its image.
+	Origin *snapshot.Origin
 }
 
 // Create makes a container, with no task yet. The caller must end with Remove,
@@ -89,7 +92,9 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 		if config, err = image.Spec(ctx); err != nil {
 			return nil, c.explain(ctx, err)
 		}
-		record.Image = image.Name()
+		if record.Image = image.Name(); r.Origin != nil {
+			r.Origin.Image = imageOf(image)
+		}
 	}
 
 	box := &Container{ID: id, client: c, image: config.Config, labels: map[string]string{labelKind: kindOf(r.Kept), labelClaim: token}}
@@ -160,7 +165,7 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 		return err
 	}
 	defer unlock()
-	box.api, err = c.api.NewContainer(ctx, box.ID, runtime, containerd.WithSpec(spec), containerd.WithContainerLabels(box.labels),
+	box.api, err = c.api.NewContainer(ctx, box.ID, runtime, containerd.WithSpec(spec), containerd.WithContainerLabels(box.labels), withOrigin(r.Origin),
 		containerd.WithImageName(record.Image), containerd.WithSnapshotter(record.Snapshotter), containerd.WithSnapshot(record.SnapshotKey))
 	if errdefs.IsAlreadyExists(err) {
 		return NameIsTaken(box.ID)

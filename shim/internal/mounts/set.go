@@ -26,12 +26,13 @@ type Set struct {
 	docker   *dockerView
 	reviewed []*reviewed
 	working  working
+	hardened *spec.Result
 }
 
 // Pin takes hold of all that a hardened spec mounts. image is how containerd
 // had the bundle's root mounted.
 func Pin(hardened *spec.Result, bundle string, image []mount.Mount) (*Set, error) {
-	s := &Set{layers: layers{Layers: hardened.Layers, bundle: bundle, image: image}, working: working{dir: workingDirOf(hardened)}}
+	s := &Set{layers: layers{Layers: hardened.Layers, bundle: bundle, image: image}, working: working{dir: workingDirOf(hardened)}, hardened: hardened}
 	err := s.pinDocker(hardened.Docker, hardened.Spec.Process.User)
 	if err == nil {
 		err = s.pinBinds(hardened.Binds, hardened.Spec.Process.User)
@@ -51,6 +52,9 @@ func Pin(hardened *spec.Result, bundle string, image []mount.Mount) (*Set, error
 func (s *Set) While(do func() error) error {
 	defer s.unpin()
 	if len(s.pins)+len(s.capped)+len(s.stacks)+len(s.reviewed)+len(s.layers.Folders) == 0 {
+		if err := s.listScratch(); err != nil {
+			return err
+		}
 		return do()
 	}
 	result := make(chan error, 1)
@@ -62,6 +66,8 @@ func (s *Set) While(do func() error) error {
 		} else if err := s.layers.attach(); err != nil {
 			result <- err
 		} else if err := s.working.show(&s.layers); err != nil {
+			result <- err
+		} else if err := s.listScratch(); err != nil {
 			result <- err
 		} else if err := s.docker.capture(&s.layers); err != nil {
 			result <- err

@@ -33,7 +33,7 @@ func commands() []*cli.Command {
 		usesContainerd(pullCommand()), usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
 		usesContainerd(logsCommand()), usesContainerd(killCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
 		usesContainerd(diffCommand()), usesContainerd(applyCommand()), usesContainerd(undoCommand()), usesContainerd(discardCommand()),
-		usesContainerd(allowCommand()), volumeCommand(), usesContainerd(learnCommand()),
+		usesContainerd(allowCommand()), volumeCommand(), snapshotCommand(), usesContainerd(forkCommand()), usesContainerd(learnCommand()),
 		usesContainerd(serveCommand()),
 		readsAuditLog(auditCommand()), readsAuditLog(whyCommand()),
 		explainCommand(), profileCommand(),

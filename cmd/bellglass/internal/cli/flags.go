@@ -117,13 +117,22 @@ func (f *flagReader) environment() []string {
 	return env
 }
 
-// options reads optionFlags, and the image from the first argument.
+// options reads optionFlags, and the image from the first argument unless --from stands for it.
 func (f *flagReader) options() sandbox.Options {
-	if !f.Args().Present() {
+	if !f.Args().Present() && !f.IsSet("from") {
 		f.fail("expected an image")
 	}
+	options := f.settings()
+	if options.From = f.text("from"); options.From == "" {
+		options.Image = f.Args().First()
+	}
+	return options
+}
+
+// settings reads optionFlags alone.
+func (f *flagReader) settings() sandbox.Options {
 	options := sandbox.Options{
-		Image: f.Args().First(), Name: f.text("name"), Profile: f.text("profile"), User: f.text("user"),
+		Name: f.text("name"), Profile: f.text("profile"), User: f.text("user"),
 		Timeout: f.duration("timeout"), Env: f.environment(), Workspace: f.text("workspace"),
 		Memory: int64(positive(f, "memory", "512m", units.ParseSize)),
 		Disk:   int64(positive(f, "disk", "10g", units.ParseSize)), Writable: f.StringSlice("writable"),
@@ -138,8 +147,11 @@ func (f *flagReader) options() sandbox.Options {
 	return options
 }
 
-// program reads the command line that follows the first argument.
+// program reads the command line that follows the first argument, or with --from begins there.
 func (f *flagReader) program() []string {
+	if f.IsSet("from") {
+		return f.Args().Slice()
+	}
 	args := f.Args().Tail()
 	if len(args) > 0 && args[0] == "--" {
 		return args[1:]

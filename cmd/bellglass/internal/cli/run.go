@@ -19,8 +19,9 @@ func runCommand() *cli.Command {
 			"  bellglass run --timeout 30s python:3 python3 -c 'print(6 * 7)'\n" +
 			"  bellglass run --json --workspace . node:22 npm test\n" +
 			"  bellglass run --allow example.com curlimages/curl curl https://example.com\n" +
+			"  bellglass run --from tools pytest\n" +
 			"  bellglass run -it alpine sh",
-		Flags:        slices.Concat(optionFlags(), reviewFlags(), commandFlags(), []cli.Flag{entrypointFlag()}),
+		Flags:        slices.Concat(optionFlags(), reviewFlags(), commandFlags(), []cli.Flag{entrypointFlag(), fromFlag()}),
 		OnUsageError: callFlagError,
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}

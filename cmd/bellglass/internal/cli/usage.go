@@ -79,7 +79,7 @@ func unknownCommand(c *cli.Context, name string) error {
 
 // takeFlagsAnywhere lists the commands whose arguments are not another program's
 // command line. Those of start are, from the second on.
-var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "diff", "apply", "undo", "discard", "rm", "logs", "ps", "kill", "allow", "pull", "volume", "audit", "why"}
+var takeFlagsAnywhere = []string{"explain", "profile", "start", "cp", "diff", "apply", "undo", "discard", "rm", "logs", "ps", "kill", "allow", "pull", "volume", "snapshot", "fork", "audit", "why"}
 
 // flagsFirst lets "explain config.json --json" work: the library stops reading
 // flags at the first argument.
@@ -101,7 +101,7 @@ func flagsFirst(commands []*cli.Command, args []string) []string {
 		switch arg := args[next]; {
 		case arg == "--":
 			return slices.Concat(ordered, operands, args[next+1:])
-		case leaf.Name == "start" && len(operands) == 2 && !strings.HasPrefix(arg, "-"):
+		case leaf.Name == "start" && (len(operands) == 2 || slices.ContainsFunc(ordered, isFromFlag)) && !strings.HasPrefix(arg, "-"):
 			return slices.Concat(ordered, operands, args[next:])
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			operands = append(operands, arg)
