@@ -25,6 +25,8 @@ type Profile struct {
 	Ports []Port
 	// Review is like Ports.
 	Review Review
+	// Keeping is like Ports.
+	Keeping Keeping
 }
 
 // Limits bound a sandbox's resources; zero means none.

@@ -56,6 +56,9 @@ func (c *Config) Select(selection Selection) (*Profile, error) {
 	if profile.Ports, err = takePorts(settings); err != nil {
 		return nil, err
 	}
+	if profile.Keeping, err = takeKeeping(settings); err != nil {
+		return nil, err
+	}
 	if profile.Review, err = takeReview(settings); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	containerd "github.com/containerd/containerd/v2/client"
+
+	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
 // State says how far a sandbox is in its life.
@@ -23,7 +25,7 @@ const (
 
 var states = map[containerd.ProcessStatus]State{
 	containerd.Created: StateStarting, containerd.Running: StateRunning, containerd.Stopped: StateEnded,
-	containerd.Pausing: StatePaused, containerd.Paused: StatePaused, containerd.Unknown: StateUnknown,
+	containerd.Pausing: StatePaused, containerd.Paused: StatePaused, containerd.Unknown: StateUnknown, task.Suspended: StateSuspended,
 }
 
 // Info describes a sandbox. As JSON it is what 'bellglass ps --json' lists.

@@ -38,6 +38,8 @@ type Options struct {
 	// IdleTimeout ends a sandbox from [Client.Start] when it has run no command,
 	// and has not been busy, for that long. Zero means 30 minutes.
 	IdleTimeout time.Duration
+	// OnIdle can have it suspended then, and not ended.
+	OnIdle IdleAction
 	// Memory is the limit in bytes, files in scratch included.
 	Memory int64
 	// CPUs is the limit on CPU time: 0.5 is half a core.

@@ -22,6 +22,7 @@ func (c *container) approve(ctx context.Context, hardened *specs.Process, r audi
 		if reasons := validator.Check(ctx, c.sandbox.config.Validator, validator.Input{
 			Action: r.Event, Origin: r.Origin, Image: c.image, Profile: r.Profile,
 			Args: args, Cwd: hardened.Cwd, UID: hardened.User.UID, GID: hardened.User.GID,
+			Restores: r.Event == audit.Create && c.keeping.hasProcesses(),
 		}); reasons != nil {
 			return reasons
 		}

@@ -20,7 +20,7 @@ import (
 // boot makes all that the approved spec refers to, and has runsc create the
 // container. Each step arms its own undo.
 func (c *container) boot(ctx context.Context) error {
-	steps := []func(context.Context) error{c.joinPod, c.admitUser, c.claimMounts, c.pinMounts, c.writeFiles, c.openStreams, c.enrol, c.answerEarly, c.launch}
+	steps := []func(context.Context) error{c.joinPod, c.admitUser, c.claimMounts, c.pinMounts, c.keepLayers, c.writeFiles, c.openStreams, c.enrol, c.answerEarly, c.launch}
 	if c.isRoot() {
 		// The gateway starts while runsc does.
 		steps = slices.Concat([]func(context.Context) error{c.observe, c.confine, c.prepareForDocker, c.startGateway, c.publishPorts}, steps)

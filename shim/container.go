@@ -33,6 +33,7 @@ type container struct {
 	init       *process
 	docker     dockerSide
 	early      earlyAnswer
+	keeping    keeping
 	// record changes only during the create and when init stops.
 	record *record
 	undo   undo

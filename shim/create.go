@@ -61,7 +61,8 @@ func (s *service) create(ctx context.Context, c *container, r *task.CreateTaskRe
 	}
 	request := spec.Request{ID: r.ID, Bundle: r.Bundle, Spec: asked, Host: spec.LocalHost(spec.RootPath(r.Bundle, asked))}
 	namespace, _ := namespaces.Namespace(ctx)
-	request.Catalog = catalog.Catalog{Address: s.containerd, Namespace: namespace, Container: r.ID}
+	c.keeping.catalog = catalog.Catalog{Address: s.containerd, Namespace: namespace, Container: r.ID}
+	request.Catalog = c.keeping.catalog
 	c.rootMounts = mount.FromProto(r.Rootfs)
 	if err = s.place(ctx, c, r, &request); err == nil {
 		err = c.judge(ctx, request)
@@ -95,9 +96,13 @@ func (c *container) judge(ctx context.Context, request spec.Request) (err error)
 	if c.hardened, err = spec.Harden(request); err != nil {
 		return err
 	}
+	if err := c.findSaved(); err != nil {
+		return err
+	}
 	profile := c.sandbox.profile
 	if reasons := c.approve(ctx, c.hardened.Spec.Process, audit.Record{
 		Event: audit.Create, Origin: c.init.origin, Changes: c.hardened.Changes, Digest: profile.Digest(), Syscalls: string(profile.Audit.Syscalls),
+		Detail: c.keeping.note(),
 	}); reasons != nil {
 		return c.hardened.Refuse(reasons)
 	}

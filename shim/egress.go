@@ -45,6 +45,7 @@ func (c *container) startGateway(context.Context) error {
 	box := c.sandbox
 	running, err := egress.Start(egress.Options{
 		Egress: c.hardened.Egress, Config: &box.config.Egress, Root: filepath.Join(workDir(c.bundle), "gateway"),
+		Earlier: c.keeping.earlierEgress(),
 		Confine: func(pid int) error {
 			if box.cgroup == nil {
 				return nil

@@ -27,6 +27,8 @@ func (s *service) Exec(ctx context.Context, r *task.ExecProcessRequest) (*emptyp
 	var p *process
 	c, err := s.container(r.ID)
 	if err == nil {
+		c.keeping.gate.RLock()
+		defer c.keeping.gate.RUnlock()
 		p, err = c.newExec(ctx, r)
 	}
 	if err != nil {

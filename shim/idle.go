@@ -21,9 +21,11 @@ func (c *container) endWhenIdle() {
 	step := min(max(limit/4, 10*time.Millisecond), 10*time.Second)
 	for used, then := c.cpuTime(), time.Now(); !awaitAll(step, c.init); {
 		before, span := used, time.Since(then)
-		if used, then = c.cpuTime(), time.Now(); used-before >= span/busyShare || len(c.runningExecs()) > 0 {
+		if used, then = c.cpuTime(), time.Now(); used-before >= span/busyShare || len(c.runningExecs()) > 0 || c.isHeld() {
 			c.noteUse()
-		} else if time.Since(*c.lastUse.Load()) >= limit {
+		} else if idle := time.Since(*c.lastUse.Load()) >= limit; idle && c.sandbox.profile.Keeping.SuspendsIdle {
+			c.suspendIdle()
+		} else if idle {
 			c.init.end(wire.Outcome{
 				Reason: wire.Idle, Detail: fmt.Sprintf("idle for %s", limit), Limit: &wire.Limit{Time: limit, SetBy: wire.ByCaller},
 			})

@@ -35,7 +35,7 @@ func (p *initProcess) launch(ctx context.Context) error {
 	start := func() error { return c.sandbox.runtime.Start(ctx, c.id, state.streams.Child()) }
 	if c.isRoot() {
 		defer c.sandbox.live.guard.Started()
-		if err := start(); err != nil {
+		if err := c.startOrRestore(ctx, start); err != nil {
 			return err
 		}
 		return c.shareVolumes(ctx)
@@ -51,6 +51,7 @@ func (p *initProcess) started(pid uint32) {
 	c := p.container
 	c.countStart()
 	if c.hardened.IdleTimeout > 0 {
+		c.resumeTimeout()
 		go c.endWhenIdle()
 	}
 	c.events.publish(runtime.TaskStartEventTopic, &events.TaskStart{ContainerID: c.id, Pid: pid})

@@ -30,6 +30,7 @@ func (s *service) ResizePty(ctx context.Context, r *task.ResizePtyRequest) (*emp
 // detach drops an exec's output from now on, and deletes it when it ends.
 func (s *service) detach(ctx context.Context, containerID string, p *process) {
 	p.lifeline.Swap(nil).release()
+	p.update(func(s *processState) { s.detached = true })
 	if streams := p.state().streams; streams != nil {
 		streams.Detach()
 	}

@@ -131,6 +131,9 @@ func (s *service) Update(ctx context.Context, r *task.UpdateTaskRequest) (*empty
 	if err != nil {
 		return nil, err
 	}
+	if taken, err := c.takeSave(ctx, r.Resources); taken {
+		return empty, err
+	}
 	if taken, err := c.changeEgress(ctx, r.Resources); taken {
 		return empty, err
 	}

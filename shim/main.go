@@ -42,6 +42,7 @@ func parseInvocation(args []string) (call invocation, ok bool) {
 // Main runs the shim as containerd's arguments ask.
 func Main() {
 	runAsGatewayIfAsked()
+	runAsFillerIfAsked()
 	switch call, ok := parseInvocation(os.Args[1:]); {
 	case ok && call.version:
 		fmt.Println("containerd-shim-bellglass-v1", version.Version)

@@ -80,6 +80,8 @@ type processState struct {
 	// doom is why the shim first set out to end it.
 	doom      *wire.Outcome
 	lostRunsc bool
+	// detached is set once its client has left for good.
+	detached bool
 	// concluding is set from the death of the process itself until its exit is told.
 	concluding bool
 	// memoryKills are the guard's, among all that it started. The kernel's name no call.

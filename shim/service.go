@@ -98,5 +98,5 @@ func (s *service) Connect(_ context.Context, r *task.ConnectRequest) (*task.Conn
 
 // Checkpoint is refused: an image of the sandbox could be restored without the rules.
 func (s *service) Checkpoint(_ context.Context, r *task.CheckpointTaskRequest) (*emptypb.Empty, error) {
-	return nil, refusal(r.ID, "a checkpoint was requested", "keep state in a volume instead")
+	return nil, refusal(r.ID, "a checkpoint was requested", "use 'bellglass suspend' or 'bellglass snapshot save', or keep state in a volume")
 }

@@ -47,7 +47,7 @@ var (
 		wire.RuleUser, wire.RuleCapabilities, wire.RuleSeccomp, wire.RuleLimits, wire.RuleMounts, wire.RuleHostMount,
 		wire.RuleProcess, wire.RuleCommands, wire.RuleValidator, wire.RuleAudit, other,
 	}
-	reasons = []wire.Reason{wire.Exited, wire.Timeout, wire.OutOfMemory, wire.SandboxFailed, wire.Killed, wire.Cancelled, wire.Idle, wire.NotStarted}
+	reasons = []wire.Reason{wire.Exited, wire.Timeout, wire.OutOfMemory, wire.SandboxFailed, wire.Killed, wire.Cancelled, wire.Idle, wire.Suspended, wire.NotStarted}
 	grounds = []string{
 		wire.EgressNotAllowed, wire.EgressPort, wire.EgressDirectAddress, wire.EgressPrivateAddress, wire.EgressServerName,
 		wire.EgressHTTPHost, wire.EgressProtocol, wire.EgressRequest, wire.EgressRequestSize, wire.EgressLimit, other,

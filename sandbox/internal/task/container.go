@@ -94,6 +94,9 @@ func (box *Container) Remove(ctx context.Context) (err error) {
 			err = destroy(ctx, task)
 		}
 		if ignoreNotFound(err) == nil {
+			err = box.dropSuspension()
+		}
+		if err == nil {
 			err = box.api.Delete(ctx, containerd.WithSnapshotCleanup)
 		}
 		return err

@@ -27,6 +27,7 @@ import (
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/snapshot"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/profiles"
 )
 
 // Request describes a container.
@@ -45,6 +46,8 @@ type Request struct {
 	Shim string
 	// Kept marks a sandbox that outlives the call.
 	Kept bool
+	// Keeping is for such a one. Create adds its Suspension.
+	Keeping profiles.Keeping
 	// Trace, if any, marks its audit records.
 	Trace string
 	// Annotations are for our runtime alone.
@@ -103,6 +106,9 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 	}
 	for _, name := range r.Volumes {
 		box.labels[labelVolume+name] = "used"
+	}
+	if err := box.planSuspension(&r); err != nil {
+		return nil, err
 	}
 	if box.claim, err = c.newClaim(id, token); err != nil {
 		return nil, err

@@ -26,6 +26,9 @@ func (box *Container) ChangeHosts(ctx context.Context, change wire.HostsChange) 
 	c := box.client
 	ctx, stop := context.WithCancel(c.scope(ctx))
 	defer stop()
+	if err := box.Wake(ctx); err != nil {
+		return nil, err
+	}
 	change.ID = rand.Text()
 	task, err := box.api.Task(ctx, nil)
 	if errdefs.IsNotFound(err) {

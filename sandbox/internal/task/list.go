@@ -56,6 +56,8 @@ func (box *Container) summary(ctx context.Context) Summary {
 	switch status, err := box.status(ctx); {
 	case err != nil:
 		s.Status = containerd.Unknown
+	case (status == containerd.Stopped || status == "") && box.hasImage():
+		s.Status = Suspended
 	case status == containerd.Stopped:
 		s.Status, s.Ending = status, box.ending(ctx)
 	case status != "":

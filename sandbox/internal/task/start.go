@@ -59,9 +59,8 @@ func (box *Container) Keep() {
 	box.claim = nil
 }
 
-// Exec starts a command in the running container. env adds to the container's
-// environment, and an empty dir is the container's.
-func (box *Container) Exec(ctx context.Context, args, env []string, dir string, stdio Stdio) (*Process, error) {
+// exec is Exec for a container that runs.
+func (box *Container) exec(ctx context.Context, args, env []string, dir string, stdio Stdio) (*Process, error) {
 	c, id := box.client, newToken()
 	ctx = c.scope(ctx)
 	p := box.newProcess(ctx, id)

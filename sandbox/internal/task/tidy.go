@@ -6,7 +6,6 @@ import (
 	"syscall"
 	"time"
 
-	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/errdefs"
 
 	"github.com/bellglass/bellglass/internal/wire"
@@ -116,8 +115,7 @@ func (c *Client) RemoveEnded(ctx context.Context, name string) error {
 }
 
 func (box *Container) removeIfEnded(ctx context.Context) {
-	// Without a task it is either being made, or from before a reboot.
-	if status, err := box.status(ctx); err == nil && (status == containerd.Stopped || status == "" && time.Since(box.created) > stepTimeout) {
+	if box.hasEnded(ctx) {
 		_ = box.Remove(ctx) // it stays in the list, where 'rm' tells why
 	}
 }

@@ -31,6 +31,9 @@ func (c *Client) Beside(do func()) {
 // can be read, and where the image's root can.
 func (box *Container) WorkingFolder(ctx context.Context) (layer wire.Layer, root string, err error) {
 	ctx = box.client.scope(ctx)
+	if err := box.Wake(ctx); err != nil {
+		return layer, "", err
+	}
 	task, _, err := box.running(ctx)
 	if err != nil {
 		return layer, "", err

@@ -37,6 +37,8 @@ const (
 type Options struct {
 	Egress *spec.Egress
 	Config *profiles.EgressConfig
+	// Earlier is that of the gateway which the sandbox's processes had when they were saved.
+	Earlier Memory
 	// Root is a folder to make, which becomes the gateway's filesystem.
 	Root string
 	// Confine puts the gateway's process under the sandbox's limits.
@@ -66,6 +68,8 @@ type Gateway struct {
 	// process is nil while outage says why there is none.
 	process atomic.Pointer[process]
 	outage  atomic.Pointer[string]
+	// named shows names to others.
+	named atomic.Pointer[[]gateway.Name]
 
 	// These are supervise's own. names outlive a process, as clients' caches do.
 	names      []gateway.Name
@@ -83,6 +87,7 @@ func Start(o Options) (_ *Gateway, err error) {
 	if g.settings, g.Authority, err = o.settings(); err != nil {
 		return nil, err
 	}
+	g.recall(o.Earlier)
 	if err := o.writeRoot(); err != nil {
 		return nil, err
 	}
@@ -144,6 +149,7 @@ func (g *Gateway) attend(p *process) (failure error) {
 			return
 		case e.Named != nil && len(g.names) < gateway.MostNames:
 			g.names = append(g.names, gateway.Name{Host: clipName(e.Named.Host), Entry: clipName(e.Named.Entry)})
+			g.named.Store(new(g.names))
 		case e.Named != nil || e.Repeat:
 		case failure != nil:
 			g.unrecorded = append(g.unrecorded, e.Decision)

@@ -134,6 +134,9 @@ func (l *layers) mountMapped(image stack, owner uint32, strays, store string) er
 	if store != l.store() {
 		return cmp.Or(os.Symlink(store, "draft"), mountOverlay(l.merged(), lowers, "draft"))
 	}
+	if err := l.kept.fill(imageUpper, "fs"); err != nil {
+		return err
+	}
 	if err := mountOverlay(l.merged(), lowers, "."); err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ type layers struct {
 	image  []mount.Mount
 	// disk is the root of the store, if that is on disk.
 	disk *os.File
+	kept kept
 }
 
 // The store's place in the bundle, and the place in it of the image's overlay.
@@ -56,7 +57,7 @@ func (l *layers) attach() error {
 		source := filepath.Join(filepath.Base(l.merged()), folder.Path)
 		if folder.Fresh {
 			source = "fresh-" + strconv.Itoa(i)
-			if err := os.Mkdir(filepath.Join(l.store(), source), 0o700); err != nil {
+			if err := cmp.Or(os.Mkdir(filepath.Join(l.store(), source), 0o700), l.kept.fill(freshUpper(folder.Path), filepath.Join(l.store(), source))); err != nil {
 				return err
 			}
 		}
@@ -87,7 +88,7 @@ func (l *layers) boundInodes() error {
 	if err := unix.Statfs(l.store(), &stat); err != nil || l.OnDisk {
 		return err
 	}
-	options := fmt.Sprintf("nr_inodes=%d", int64(stat.Files-stat.Ffree)+inodesFor(l.Size))
+	options := fmt.Sprintf("nr_inodes=%d", int64(stat.Files-stat.Ffree-l.kept.filled)+inodesFor(l.Size))
 	return os.NewSyscallError("bound the inodes", unix.Mount("", l.store(), "", unix.MS_REMOUNT|unix.MS_NOSUID|unix.MS_NODEV, options))
 }
 

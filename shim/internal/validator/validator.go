@@ -37,6 +37,8 @@ type Input struct {
 	Cwd     string   `json:"cwd"`
 	UID     uint32   `json:"uid"`
 	GID     uint32   `json:"gid"`
+	// Restores is set on a create that brings back saved processes.
+	Restores bool `json:"restores,omitempty"`
 }
 
 type decision struct {

@@ -32,6 +32,7 @@ func commands() []*cli.Command {
 		usesContainerd(doctorCommand()), usesContainerd(verifyCommand()),
 		usesContainerd(pullCommand()), usesContainerd(runCommand()), usesContainerd(startCommand()), usesContainerd(execCommand()),
 		usesContainerd(logsCommand()), usesContainerd(killCommand()), usesContainerd(copyCommand()), usesContainerd(listCommand()), usesContainerd(removeCommand()),
+		usesContainerd(suspendCommand()), usesContainerd(resumeCommand()),
 		usesContainerd(diffCommand()), usesContainerd(applyCommand()), usesContainerd(undoCommand()), usesContainerd(discardCommand()),
 		usesContainerd(allowCommand()), volumeCommand(), snapshotCommand(), usesContainerd(forkCommand()), usesContainerd(learnCommand()),
 		usesContainerd(serveCommand()),

@@ -22,12 +22,13 @@ func startCommand() *cli.Command {
 			"  bellglass start --name db --volume db:/data --image-command redis",
 		Flags: append(append(optionFlags(), reviewFlags()...), workdirFlag(), entrypointFlag(), fromFlag(), jsonFlag("print the ID in a JSON object"),
 			&cli.BoolFlag{Name: "image-command", Usage: "run the image's own entrypoint and command", DisableDefaultText: true},
-			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when it has run no command, and has not been busy, for `TIME`", DefaultText: "30m"}),
+			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when it has run no command, and has not been busy, for `TIME`", DefaultText: "30m"}, onIdleFlag()),
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
 			options := flags.options()
 			flags.readReview(&options)
 			options.IdleTimeout, options.Progress = flags.duration("idle-timeout"), progressBar(c)
+			options.OnIdle = sandbox.IdleAction(flags.text("on-idle"))
 			server := sandbox.Command{Args: flags.program(), Dir: flags.text("workdir"), Entrypoint: c.Bool("entrypoint")}
 			serves := len(server.Args) > 0 || c.Bool("image-command")
 			if len(server.Args) > 0 && c.Bool("image-command") {

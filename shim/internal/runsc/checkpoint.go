@@ -1,0 +1,53 @@
+package runsc
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// imageTimeout allows for gigabytes of memory on a slow disk.
+const imageTimeout = 30 * time.Minute
+
+// Checkpoint writes a sandbox's memory into dir. Whatever happens, the sandbox stays as it was.
+func (r *Runtime) Checkpoint(ctx context.Context, id, dir string) error {
+	// Cached, the image would count against the sandbox's own limit.
+	direct := "--direct=" + strconv.FormatBool(takesDirectWrites(dir))
+	return call(ctx, "checkpoint", imageTimeout, func(ctx context.Context) error {
+		return withErrorLog(func(flag string) error {
+			return run(r.command(ctx, flag, "checkpoint", "--leave-running", direct, "--image-path="+dir, id))
+		})
+	})
+}
+
+func takesDirectWrites(dir string) bool {
+	file, err := os.OpenFile(dir, unix.O_TMPFILE|unix.O_DIRECT|os.O_RDWR, 0o600)
+	return errors.Join(err, file.Close()) == nil
+}
+
+// Restore takes the place of Start. Once it has returned, the image is no longer needed.
+func (r *Runtime) Restore(ctx context.Context, id, dir string) error {
+	return call(ctx, "restore", imageTimeout, func(ctx context.Context) error {
+		return withErrorLog(func(flag string) error {
+			cmd := r.command(ctx, flag, "restore", "--detach", "--background=false", "--image-path="+dir, id)
+			r.confine(cmd)
+			return run(cmd)
+		})
+	})
+}
+
+// Pause is the first half of WhileStill, for a wait that may be long.
+func (c *Control) Pause() error {
+	_, err := ask[struct{}](c, "Pause", struct{}{})
+	return err
+}
+
+// Resume undoes one Pause.
+func (c *Control) Resume() error {
+	_, err := ask[struct{}](c, "Resume", struct{}{})
+	return err
+}
