@@ -29,7 +29,8 @@ func (c *Client) boot(ctx context.Context, saved *snapshot.Snapshot, options Opt
 	if err != nil {
 		return nil, err
 	}
-	if saved != nil {
+	hasProcesses := options.restoresProcesses(saved)
+	if saved != nil && !hasProcesses {
 		if err := saved.Verify(snapshot.Files); err != nil {
 			return nil, err
 		}
@@ -45,7 +46,7 @@ func (c *Client) boot(ctx context.Context, saved *snapshot.Snapshot, options Opt
 	}
 	if saved != nil && request.Origin.Image.Digest != saved.Image.Digest {
 		err = fault.Failf("try again", "the image %s has changed just now", request.Image)
-	} else if err = launch(box, ctx); err == nil && saved != nil {
+	} else if err = launch(box, ctx); err == nil && saved != nil && !hasProcesses {
 		err = c.restoreFiles(ctx, box, saved, request.Trace)
 	}
 	if err != nil {
@@ -64,7 +65,7 @@ func (c *Client) bootRequest(ctx context.Context, saved *snapshot.Snapshot, opti
 		}
 	}
 	origin, err := options.origin()
-	if err != nil {
+	if err = cmp.Or(err, options.OnIdle.check()); err != nil {
 		return request, err
 	}
 	if request, err = c.request(*options, first); err != nil {
@@ -72,13 +73,19 @@ func (c *Client) bootRequest(ctx context.Context, saved *snapshot.Snapshot, opti
 	}
 	idle := wire.EnvIdleTimeout + "=" + cmp.Or(options.IdleTimeout, defaultIdleTimeout).String()
 	request.Kept, request.Origin = first.once == nil, origin
+	request.Keeping.SuspendsIdle = request.Kept && options.OnIdle == IdleSuspends
 	request.Args, request.Env = []string{wire.Init.Inside()}, slices.Concat(request.Env, []string{idle})
 	if saved != nil {
 		// As volumes of the image, they are writable only if today's profile has layers.
 		request.Readable = slices.Clone(saved.Layers)
 	}
-	if cmd := first.once; cmd != nil {
+	if cmd := first.once; cmd != nil && options.restoresProcesses(saved) {
+		request.Trace = cmd.Trace // the first process stays where it was
+	} else if cmd != nil {
 		request.Dir, request.Trace = cmp.Or(cmd.Dir, request.Dir), cmd.Trace
 	}
-	return request, nil
+	if options.restoresProcesses(saved) {
+		err = askForProcesses(&request, saved)
+	}
+	return request, err
 }

@@ -27,6 +27,8 @@ type Options struct {
 	// sandbox gets its image and files. It also gets its profile, limits and user
 	// where these options set none, and its Env, Writable and Tmpfs before theirs.
 	From string
+	// FilesOnly leaves out the processes of that snapshot, if it has any.
+	FilesOnly bool
 	// Name becomes the sandbox's ID. If it is empty, an ID is made up.
 	Name string
 	// Profile is a profile's name or, if it has a dot or a slash, a file's path.

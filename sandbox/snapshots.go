@@ -17,7 +17,11 @@ import (
 )
 
 // SnapshotOptions say what a snapshot holds beside the files.
-type SnapshotOptions struct{}
+type SnapshotOptions struct {
+	// Processes also keeps the memory of the background processes, for this build of gVisor
+	// and this profile. Copies then share their user-space random state, OpenSSL's included.
+	Processes bool
+}
 
 // SnapshotInfo describes a snapshot. As JSON it is what 'bellglass snapshot ls --json' lists.
 type SnapshotInfo struct {
@@ -130,7 +134,7 @@ func (c *Client) checkNameIsFree(ctx context.Context, name string) error {
 }
 
 // withDraft saves a sandbox for use. Unless that commits the draft, nothing of it remains.
-func (c *Client) withDraft(ctx context.Context, store snapshot.Store, id, name string, _ SnapshotOptions, use func(*snapshot.Draft) error) error {
+func (c *Client) withDraft(ctx context.Context, store snapshot.Store, id, name string, what SnapshotOptions, use func(*snapshot.Draft) error) error {
 	box, err := c.tasks.Load(ctx, id)
 	if err != nil {
 		return err
@@ -155,6 +159,11 @@ func (c *Client) withDraft(ctx context.Context, store snapshot.Store, id, name s
 	}
 	if err := c.saveFiles(ctx, box, store, draft, &manifest); err != nil {
 		return err
+	}
+	if what.Processes {
+		if manifest.Processes, err = saveProcesses(ctx, box, draft); err != nil {
+			return err
+		}
 	}
 	if err := draft.Seal(manifest); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/containerd/containerd/api/services/tasks/v1"
@@ -273,4 +274,14 @@ func (box *Container) hasEnded(ctx context.Context) bool {
 	// Without a task it is either being made, or from before a reboot.
 	status, err := box.status(ctx)
 	return err == nil && (status == containerd.Stopped || status == "" && time.Since(box.created) > stepTimeout) && !box.hasImage()
+}
+
+// AskedVolumes are the folders that Create has named to the shim as the image's volumes.
+func (box *Container) AskedVolumes(ctx context.Context) ([]string, error) {
+	ctx = box.client.scope(ctx)
+	spec, err := box.api.Spec(ctx)
+	if err != nil {
+		return nil, box.client.explain(ctx, err)
+	}
+	return strings.FieldsFunc(spec.Annotations[wire.AnnotationVolumes], func(r rune) bool { return r == ',' }), nil
 }

@@ -123,6 +123,11 @@ func (f *flagReader) options() sandbox.Options {
 		f.fail("expected an image")
 	}
 	options := f.settings()
+	if options.FilesOnly = f.Bool("files-only"); options.FilesOnly && !f.IsSet("from") {
+		f.fail("--files-only needs --from")
+	} else if f.err == nil {
+		noteFilesOnly(f.Context)
+	}
 	if options.From = f.text("from"); options.From == "" {
 		options.Image = f.Args().First()
 	}

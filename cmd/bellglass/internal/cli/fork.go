@@ -22,7 +22,7 @@ func forkCommand() *cli.Command {
 			"  bellglass fork --name try-2 --workspace . --review task-1",
 		Flags: slices.Concat(optionFlags(), reviewFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "idle-timeout", Usage: "end the fork when it has run no command, and has not been busy, for `TIME`", DefaultText: "the other's"},
-			jsonFlag("print the ID in a JSON object"),
+			onIdleFlag(), processesFlag(), jsonFlag("print the ID in a JSON object"),
 		}),
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
@@ -31,11 +31,12 @@ func forkCommand() *cli.Command {
 			}
 			options := flags.settings()
 			flags.readReview(&options)
+			options.OnIdle = sandbox.IdleAction(flags.text("on-idle"))
 			if options.IdleTimeout = flags.duration("idle-timeout"); flags.err != nil {
 				return flags.err
 			}
 			return withClient(c, func(client *sandbox.Client) error {
-				forked, err := client.Fork(c.Context, c.Args().First(), options, sandbox.SnapshotOptions{})
+				forked, err := client.Fork(c.Context, c.Args().First(), options, snapshotOptions(c))
 				if err != nil {
 					return err
 				} else if c.Bool("json") {

@@ -21,7 +21,7 @@ func runCommand() *cli.Command {
 			"  bellglass run --allow example.com curlimages/curl curl https://example.com\n" +
 			"  bellglass run --from tools pytest\n" +
 			"  bellglass run -it alpine sh",
-		Flags:        slices.Concat(optionFlags(), reviewFlags(), commandFlags(), []cli.Flag{entrypointFlag(), fromFlag()}),
+		Flags:        slices.Concat(optionFlags(), reviewFlags(), commandFlags(), []cli.Flag{entrypointFlag(), fromFlag(), filesOnlyFlag()}),
 		OnUsageError: callFlagError,
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}

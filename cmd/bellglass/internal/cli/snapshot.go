@@ -69,13 +69,13 @@ func snapshotSaveCommand() *cli.Command {
 			"saved, and neither are --allow, --secret and --publish. The values of --env are.\n\n" +
 			"Example:\n" +
 			"  bellglass snapshot save task-1 tools",
-		Flags: []cli.Flag{jsonFlag("describe the snapshot in a JSON object")},
+		Flags: []cli.Flag{processesFlag(), jsonFlag("describe the snapshot in a JSON object")},
 		Action: func(c *cli.Context) error {
 			if c.NArg() != 2 {
 				return usageError(c, "expected a sandbox, and a name for the snapshot")
 			}
 			return withClient(c, func(client *sandbox.Client) error {
-				info, err := client.SaveSnapshot(c.Context, c.Args().Get(0), c.Args().Get(1), sandbox.SnapshotOptions{})
+				info, err := client.SaveSnapshot(c.Context, c.Args().Get(0), c.Args().Get(1), snapshotOptions(c))
 				if err != nil {
 					return err
 				} else if c.Bool("json") {

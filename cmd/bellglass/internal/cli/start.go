@@ -20,7 +20,7 @@ func startCommand() *cli.Command {
 			"  bellglass start --name task-2 --from tools\n" +
 			"  bellglass start --name web python:3 python3 -m http.server\n" +
 			"  bellglass start --name db --volume db:/data --image-command redis",
-		Flags: append(append(optionFlags(), reviewFlags()...), workdirFlag(), entrypointFlag(), fromFlag(), jsonFlag("print the ID in a JSON object"),
+		Flags: append(append(optionFlags(), reviewFlags()...), workdirFlag(), entrypointFlag(), fromFlag(), filesOnlyFlag(), jsonFlag("print the ID in a JSON object"),
 			&cli.BoolFlag{Name: "image-command", Usage: "run the image's own entrypoint and command", DisableDefaultText: true},
 			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when it has run no command, and has not been busy, for `TIME`", DefaultText: "30m"}, onIdleFlag()),
 		Action: func(c *cli.Context) error {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/urfave/cli/v2"
 
@@ -45,7 +44,7 @@ func resumeCommand() *cli.Command {
 			}
 			err := changeState(c, (*sandbox.Client).ResumeFiles, sandbox.StateRunning)
 			if err == nil {
-				_, err = fmt.Fprintln(c.App.ErrWriter, "bellglass: left out its processes, its jobs with their logs, and the shell's folder and variables")
+				noteFilesOnly(c)
 			}
 			return err
 		},
