@@ -40,7 +40,7 @@ func (p *execProcess) launch(ctx context.Context) error {
 		return err
 	}
 	running, err := box.runtime.Exec(ctx, c.id, runsc.ExecOptions{
-		Process: p.hardened.Process, Stdio: streams.Child(), Lifetime: box.alive,
+		Process: p.hardened.Process, Stdio: streams.Child(), Sandbox: box.id, SandboxPid: box.process.Pid, Lifetime: box.alive,
 	})
 	if _, unloadable := errors.AsType[*runsc.LoadError](err); err != nil && !unloadable && c.endsSoon() {
 		return c.checkRunning()

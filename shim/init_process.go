@@ -35,6 +35,9 @@ func (p *initProcess) launch(ctx context.Context) error {
 	start := func() error { return c.sandbox.runtime.Start(ctx, c.id, state.streams.Child()) }
 	if c.isRoot() {
 		defer c.sandbox.live.guard.Started()
+		if !c.sandbox.isPod {
+			start = func() error { return c.sandbox.runtime.StartAlone(ctx, c.id, state.streams.Child()) }
+		}
 		if err := c.startOrRestore(ctx, start); err != nil {
 			return err
 		}

@@ -64,9 +64,18 @@ func killing(match func(harness.Process) bool) fault {
 	return func(r *rig, at target) bool { return r.signal(at.ended, "KILL", match) }
 }
 
+const runscKilled = "runsc killed"
+
+// wrapRunsc has the shim run runsc for each start and exec, as it does any but its own.
+func (r *rig) wrapRunsc() {
+	r.Write(r.t, "/etc/runsc-wrapped", "#!/bin/sh\nexec "+harness.Tool("bin/runsc")+` "$@"`+"\n")
+	r.Write(r.t, "/etc/bellglass/config.toml", "version = 1\n[runsc]\npath = \"/etc/runsc-wrapped\"\n")
+	r.Host(r.t, "chmod 755 /etc/runsc-wrapped")
+}
+
 var faults = map[string]fault{
 	"shim killed":    killing(isShim),
-	"runsc killed":   killing(isRunsc),
+	runscKilled:      killing(isRunsc),
 	"sandbox killed": killing(isSandbox),
 	"gofer killed":   killing(isGofer),
 	"containerd killed": func(r *rig, _ target) bool {
@@ -106,6 +115,9 @@ func TestFaultsAtRandomMoments(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)
+			if name == runscKilled {
+				r.wrapRunsc()
+			}
 			for _, kind := range []string{"run", "exec"} {
 				span, _ := r.strikeOnce(callKinds[kind], 0, func(*rig, target) bool { return false })
 				hits := 0

@@ -10,6 +10,9 @@ import (
 
 // Check refuses a runsc that is too old to enforce every rule.
 func (r *Runtime) Check(ctx context.Context) error {
+	if gvisor.IsShipped(r.Path) {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	// With our flags, it would report those and not its own defaults.

@@ -23,11 +23,14 @@ const maxReply = 64 << 20
 // errDeclined is gVisor's own no, as opposed to its silence.
 var errDeclined = errors.New("gVisor declined")
 
-// Control is a connection to a sandbox's control socket. It lists and ends
-// processes without the start of a runsc for each, and never starts one. It
-// carries one call at a time, and none after a call has had no answer.
+// Control is a connection to a sandbox's control socket. It spares the start
+// of a runsc for each call. It carries one call at a time, and none after a
+// call has had no answer.
 type Control struct {
-	conn net.Conn
+	conn *net.UnixConn
+	// patience is how long a call may take. Zero sets no limit.
+	patience time.Duration
+	enclosed []*os.File
 }
 
 // Control connects to a sandbox. Close must follow.
@@ -42,7 +45,7 @@ func (r *Runtime) Control(ctx context.Context, sandbox string) (*Control, error)
 	for deadline := time.Now().Add(callTimeout); ; time.Sleep(2 * time.Millisecond) {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", hostpath.OfDescriptor(socket.Fd()))
 		if err == nil {
-			return &Control{conn}, nil
+			return &Control{conn: conn.(*net.UnixConn), patience: callTimeout}, nil
 		} else if !errors.Is(err, unix.EAGAIN) || time.Now().After(deadline) {
 			return nil, err
 		}
@@ -51,6 +54,25 @@ func (r *Runtime) Control(ctx context.Context, sandbox string) (*Control, error)
 
 // Close ends the connection.
 func (c *Control) Close() { _ = c.conn.Close() }
+
+// enclose sends the files with the next call.
+func (c *Control) enclose(files ...*os.File) { c.enclosed = files }
+
+func (c *Control) send(request []byte) error {
+	var fds []int
+	for _, file := range c.enclosed {
+		fds = append(fds, int(file.Fd()))
+	}
+	var rights []byte
+	if fds != nil {
+		rights = unix.UnixRights(fds...)
+	}
+	n, _, err := c.conn.WriteMsgUnix(request, rights, nil)
+	if c.enclosed = nil; err == nil && n < len(request) {
+		_, err = c.conn.Write(request[n:])
+	}
+	return err
+}
 
 func ask[Result, Arg any](c *Control, method string, arg Arg) (Result, error) {
 	return invoke[Result](c, "containerManager."+method, arg)
@@ -67,11 +89,15 @@ func invoke[Result, Arg any](c *Control, method string, arg Arg) (Result, error)
 		Method string `json:"method"`
 		Arg    Arg    `json:"arg"`
 	}{method, arg})
-	if err == nil {
-		err = c.conn.SetDeadline(time.Now().Add(callTimeout))
+	var deadline time.Time
+	if c.patience > 0 {
+		deadline = time.Now().Add(c.patience)
 	}
 	if err == nil {
-		_, err = c.conn.Write(request)
+		err = c.conn.SetDeadline(deadline)
+	}
+	if err == nil {
+		err = c.send(request)
 	}
 	if err == nil {
 		err = json.NewDecoder(io.LimitReader(c.conn, maxReply)).Decode(&reply)

@@ -12,15 +12,16 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/bellglass/bellglass/internal/gvisor"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 )
 
 // Process is a running exec.
 type Process struct {
-	// HostPid is the runsc that stands for it on the host. Signals sent there
-	// do not reach it; they go to GuestPid.
+	// HostPid is the runsc that stands for it on the host, or else the sandbox.
+	// Signals sent there do not reach it; they go to GuestPid.
 	HostPid, GuestPid int
-	// Exited gets the exit of that runsc, which passes on the process's status.
+	// Exited gets the exit of that runsc, which passes on the process's status, or the like of it.
 	Exited <-chan reaper.Exit
 }
 
@@ -28,6 +29,9 @@ type Process struct {
 type ExecOptions struct {
 	Process *specs.Process
 	Stdio   Stdio
+	// Sandbox is the ID of the container's sandbox, and SandboxPid its host process.
+	Sandbox    string
+	SandboxPid int
 	// Lifetime ends when the sandbox does, and runsc with it.
 	Lifetime context.Context
 }
@@ -36,7 +40,12 @@ type ExecOptions struct {
 // it is slower, and drops every argument that holds the word "detach".
 func (r *Runtime) Exec(ctx context.Context, id string, o ExecOptions) (*Process, error) {
 	var process *Process
-	err := call(ctx, "exec", bootTimeout, func(ctx context.Context) error {
+	err := call(ctx, "exec", bootTimeout, func(ctx context.Context) (err error) {
+		// A terminal needs runsc, which passes on its signals.
+		if !o.Process.Terminal && gvisor.IsShipped(r.Path) {
+			process, err = r.execDirectly(ctx, id, o)
+			return err
+		}
 		return withErrorLog(func(flag string) (err error) {
 			process, err = r.exec(ctx, flag, id, o)
 			return err

@@ -1,12 +1,6 @@
 package runsc
 
-import (
-	"context"
-	"net"
-	"os"
-
-	"golang.org/x/sys/unix"
-)
+import "context"
 
 // SetNAT gives a sandbox that has not started its IPv4 NAT table, in the form of
 // Linux's struct ipt_replace. runsc's own --reproduce-nat makes the same call,
@@ -25,19 +19,8 @@ func (r *Runtime) SetNAT(ctx context.Context, sandbox string, table []byte) erro
 		return err
 	}
 	defer control.Close()
-	control.conn = enclosing{control.conn.(*net.UnixConn), file.File}
+	control.enclose(file.File)
 	// A gVisor that did not know the field would refuse the file.
 	_, err = invoke[struct{}](control, "Network.CreateLinksAndRoutes", struct{ NATBlob bool }{true})
 	return err
-}
-
-// enclosing sends a file with each call.
-type enclosing struct {
-	*net.UnixConn
-	file *os.File
-}
-
-func (e enclosing) Write(call []byte) (int, error) {
-	n, _, err := e.WriteMsgUnix(call, unix.UnixRights(int(e.file.Fd())), nil)
-	return n, err
 }

@@ -1,0 +1,101 @@
+package runsc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/bellglass/bellglass/internal/gvisor"
+)
+
+// created is the part of runsc's state that decides what a start has to do.
+type created struct {
+	Status   specs.ContainerState
+	GoferPid int
+	Spec     struct {
+		Hooks   specs.Hooks
+		Process struct{ OOMScoreAdj *int }
+	}
+	Sandbox struct {
+		Pid       int
+		CPULimits *struct{}
+	}
+}
+
+// loopback is the network that runsc gives a sandbox which has none. Masks are in base64.
+const loopback = `{"LoopbackLinks": [{
+	"Name": "lo",
+	"Addresses": [{"Address": "127.0.0.1", "PrefixLen": 8}, {"Address": "::1", "PrefixLen": 128}],
+	"Routes": [
+		{"Destination": {"IP": "127.0.0.0", "Mask": "/wAAAA=="}},
+		{"Destination": {"IP": "::1", "Mask": "/////////////////////w=="}}
+	]
+}]}`
+
+// StartAlone is Start for a container that has its sandbox to itself. Where
+// runsc would only make two calls and note that it has, the shim does that.
+func (r *Runtime) StartAlone(ctx context.Context, id string, stdio Stdio) error {
+	path := filepath.Join(r.Dir, "state", id+"_sandbox:"+id+".state")
+	content, err := os.ReadFile(path)
+	var state created
+	if err != nil || r.Networked || !gvisor.IsShipped(r.Path) || json.Unmarshal(content, &state) != nil ||
+		state.Status != specs.StateCreated || len(state.Spec.Hooks.Poststart) > 0 || state.Sandbox.CPULimits != nil {
+		return r.Start(ctx, id, stdio)
+	}
+	control, err := r.Control(ctx, id)
+	if err == nil {
+		defer control.Close()
+		control.patience = bootTimeout // the first answer comes when gVisor has booted
+		_, err = ask[struct{}](control, "SetNetworkArgs", json.RawMessage(loopback))
+	}
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return r.Start(ctx, id, stdio) // nothing runs yet, and runsc knows best why
+	}
+	return call(ctx, "start", bootTimeout, func(context.Context) error {
+		if err == nil {
+			err = state.adjustOOMScores()
+		}
+		if err == nil {
+			_, err = ask[struct{}](control, "StartRoot", id)
+		}
+		if err != nil {
+			return err
+		}
+		return markRunning(path, content)
+	})
+}
+
+func markRunning(path string, content []byte) error {
+	var state map[string]json.RawMessage
+	if err := json.Unmarshal(content, &state); err != nil {
+		return err
+	}
+	state["status"] = json.RawMessage(strconv.Quote(string(specs.StateRunning)))
+	content, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	// Not renameio, which syncs: this need not outlive the machine.
+	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func (c created) adjustOOMScores() error {
+	score := c.Spec.Process.OOMScoreAdj
+	if score == nil {
+		return nil
+	}
+	for _, pid := range []int{c.Sandbox.Pid, c.GoferPid} {
+		if err := os.WriteFile("/proc/"+strconv.Itoa(pid)+"/oom_score_adj", []byte(strconv.Itoa(*score)), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
