@@ -57,7 +57,11 @@ func (c contender) echo(d *harness.Daemon, client string, args ...string) (sampl
 }
 
 func (c contender) ctrRun(d *harness.Daemon) (sample, error) {
-	return c.echo(d, "ctr", slices.Concat([]string{"run", "--rm", "--runtime", c.runtime}, c.flags, []string{harness.BusyboxImage, newID()})...)
+	return c.ctrRunOn(d, harness.BusyboxImage)
+}
+
+func (c contender) ctrRunOn(d *harness.Daemon, image string) (sample, error) {
+	return c.echo(d, "ctr", slices.Concat([]string{"run", "--rm", "--runtime", c.runtime}, c.flags, []string{image, newID()})...)
 }
 
 const warmUpRounds = 2

@@ -26,7 +26,7 @@ func main() {
 	var s settings
 	flag.IntVar(&s.rounds, "rounds", 40, "timed runs of each command under each runtime")
 	flag.IntVar(&s.sandboxes, "sandboxes", 10, "idle containers over which memory is averaged; ten times as many show how it scales")
-	only := flag.String("only", "", "a regular expression that picks parts: memory, start, pod, work, audit, scale, layers, baked, live, docker, ports")
+	only := flag.String("only", "", "a regular expression that picks parts: memory, start, debian, pod, work, audit, scale, calls, layers, baked, live, docker, ports")
 	plotFile := flag.String("plot", "", "an SVG file for the ratios that have a target")
 	host := flag.String("serve", "", "be the server that the part ports runs in its containers, on this address")
 	flag.Parse()
@@ -52,8 +52,10 @@ func run(s settings, picked *regexp.Regexp, plotFile string) error {
 	debian := harness.Options{Images: []harness.Image{harness.Busybox(), harness.Debian()}, Files: workFiles}
 	var tables []table
 	for _, p := range []part{
-		{"memory", busybox, measureMemory}, {"start", busybox, measureStarts}, {"pod", podOptions(), measurePods},
+		{"memory", busybox, measureMemory}, {"start", busybox, measureStarts}, {"debian", debian, measureDebianStart},
+		{"pod", podOptions(), measurePods},
 		{"work", debian, measureWork}, {"audit", debian, measureAudit}, {"scale", busybox, measureScale},
+		{"calls", busybox, measureCalls},
 		{"layers", harness.Options{}, measureLayers}, {"baked", harness.Options{Files: workFiles}, measureBaked},
 		{"docker", harness.Options{}, measureDocker},
 		{"live", harness.Options{Images: busybox.Images, Files: workFiles}, measureLive},

@@ -25,8 +25,8 @@ func measureStarts(d *harness.Daemon, s settings) (table, error) {
 		targets targets
 		take    func(contender) (sample, error)
 	}{
-		{"`ctr run --rm`", targets{runc.name: 1.2, gvisorShim.name: 0.8}, func(c contender) (sample, error) { return c.ctrRun(d) }},
-		{"`nerdctl run --rm`", targets{runc.name: 0.7}, nerdctl()},
+		{"`ctr run --rm`", targets{runc.name: 1.1, gvisorShim.name: 0.8}, func(c contender) (sample, error) { return c.ctrRun(d) }},
+		{"`nerdctl run --rm`", targets{runc.name: 0.55}, nerdctl()},
 		// bellglass never sets up the bridge, which is much of the line above.
 		{"The same, `--network none`", nil, nerdctl("--network=none")},
 		{"`ctr task exec`", targets{gvisorShim.name: 0.75}, func(c contender) (sample, error) {
