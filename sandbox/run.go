@@ -16,6 +16,10 @@ const defaultRunTimeout = time.Hour
 // Run runs a command in a new sandbox, and removes the sandbox. If neither the
 // call nor the profile sets a timeout, a command with no Terminal gets an hour.
 //
+// A sandbox with no Name, Ports, Volumes or host folder holds nothing that the
+// caller could want back, so Run does not wait for its removal. All its
+// processes have ended, and its shim does the rest even if this program exits.
+//
 // The Result is always filled in. An error comes with it if the call was
 // refused or bellglass could not see it through; a command that fails, times
 // out or runs out of memory is no error. If ctx ends, the sandbox is killed and
@@ -42,6 +46,7 @@ func (c *Client) Run(ctx context.Context, options Options, cmd Command) (Result,
 		return newResult("", nil, task.End{}, err)
 	}
 	defer c.tidyReview(ctx, box.ID, options)
+	box.OfferRemoval(request)
 	return runOnce(ctx, box, cmd, nil)
 }
 
@@ -53,6 +58,10 @@ func runOnce(ctx context.Context, box *task.Container, cmd Command, created func
 	if err == nil {
 		end, err = cmd.await(ctx, started)
 	}
-	_ = box.Remove(ctx) // the result is true all the same, and the next call tries again
+	remove := box.Leave
+	if err != nil {
+		remove = box.Remove
+	}
+	_ = remove(ctx) // the result is true all the same, and the next call tries again
 	return newResult(box.ID, output, end, err)
 }

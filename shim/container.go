@@ -37,6 +37,8 @@ type container struct {
 	// record changes only during the create and when init stops.
 	record *record
 	undo   undo
+	// beforeExit, if set, is called when init has ended, before anyone is told.
+	beforeExit func(*container)
 
 	gofer atomic.Pointer[gofer]
 

@@ -28,6 +28,7 @@ func (s *service) Create(ctx context.Context, r *task.CreateTaskRequest) (*task.
 		return nil, alreadyExists("container %q already exists", r.ID)
 	}
 	c := newContainer(r, s.events)
+	c.beforeExit = s.takeRemoval
 	if err := s.create(ctx, c, r); err != nil {
 		if left := c.release(); left != nil {
 			log.G(ctx).WithError(left).Warn("cannot undo a failed create")

@@ -61,6 +61,9 @@ func (p *process) stop(status int) {
 	if !end.Plain() {
 		c.events.publish(wire.Topic, &end)
 	}
+	if p == c.init && c.beforeExit != nil {
+		c.beforeExit(c)
+	}
 	line := p.lifeline.Swap(nil)
 	if line.isCut() && state.streams != nil {
 		state.streams.Detach() // or the delete would wait for a reader that has gone

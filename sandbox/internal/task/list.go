@@ -37,7 +37,7 @@ type Summary struct {
 func (c *Client) List(ctx context.Context) ([]Summary, error) {
 	ctx = c.scope(ctx)
 	c.sweep(ctx, "")
-	all, err := c.containers(ctx, labelKind)
+	all, err := c.lasting(ctx)
 	if err != nil {
 		return nil, err
 	}

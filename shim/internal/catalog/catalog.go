@@ -42,7 +42,11 @@ type Catalog struct {
 
 // ask calls do with containerd's record of the container.
 func (c Catalog) ask(do func(context.Context, *grpc.ClientConn, *containers.Container) error) bool {
-	ctx, cancel := context.WithTimeout(namespaces.WithNamespace(context.Background(), c.Namespace), patience)
+	return c.askWithin(patience, do)
+}
+
+func (c Catalog) askWithin(limit time.Duration, do func(context.Context, *grpc.ClientConn, *containers.Container) error) bool {
+	ctx, cancel := context.WithTimeout(namespaces.WithNamespace(context.Background(), c.Namespace), limit)
 	defer cancel()
 	conn, err := grpc.NewClient("unix:"+strings.TrimPrefix(c.Address, "unix://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err == nil {
