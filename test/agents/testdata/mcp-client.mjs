@@ -1,5 +1,6 @@
 // What the tests of 'bellglass mcp' share.
 import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
 
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
@@ -45,3 +46,10 @@ export async function eventually(check) {
     }
   }
 }
+
+export const bellglass = (...args) => execFileSync('bellglass', args, { encoding: 'utf8' })
+
+export const listed = (name) => JSON.parse(bellglass('ps', '--json')).find((sandbox) => sandbox.id === name)
+
+// audited returns the audit log's records of the call that gave a result.
+export const audited = (result) => bellglass('audit', '--json', '--trace', result._meta['io.bellglass/trace'])
