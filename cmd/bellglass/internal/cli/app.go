@@ -36,6 +36,7 @@ func commands() []*cli.Command {
 		usesContainerd(diffCommand()), usesContainerd(applyCommand()), usesContainerd(undoCommand()), usesContainerd(discardCommand()),
 		usesContainerd(allowCommand()), volumeCommand(), snapshotCommand(), usesContainerd(forkCommand()), usesContainerd(learnCommand()),
 		usesContainerd(serveCommand()),
+		usesContainerd(mcpCommand()),
 		readsAuditLog(auditCommand()), readsAuditLog(whyCommand()),
 		explainCommand(), profileCommand(),
 	}
