@@ -106,3 +106,16 @@ ready_or_built() {
 		GO_BINARY=$(go -C "$ROOT" env GOROOT)/bin/go GOBIN=$OUT/bin CGO_ENABLED=0 go install -v "$3@v$2"
 	fi
 }
+
+# from_npm NAME fills the folder NAME with the packages that tools/NAME pins. Where
+# PATH has no Node 20, it adds conda-forge's as NAME/node.
+from_npm() {
+	local folder=$PWD/$1
+	mkdir -p "$folder"
+	cp "$ROOT/tools/$1"/package{,-lock}.json "$folder"
+	if ! node -e 'process.exit(Number(parseInt(process.versions.node) < 20))'; then
+		type -P micromamba || die "put Node 20 or later on PATH, or install micromamba to have it fetched"
+		micromamba create --yes --prefix "$folder/node" --override-channels --channel conda-forge nodejs=20
+	fi
+	(cd "$folder" && PATH=$folder/node/bin:$PATH npm ci --ignore-scripts --no-audit --no-fund)
+}

@@ -44,7 +44,7 @@ class Child:
                     each.close()
                 for descriptor in (orders, self.events, stdout, stderr, out, err):
                     os.close(descriptor)
-                bellglass_worker.main(open(cells, "rb"), open(events, "wb"))  # noqa: SIM115
+                bellglass_worker.main(open(cells, "rb"), open(events, "wb"))
             except BaseException:
                 traceback.print_exc()
             finally:

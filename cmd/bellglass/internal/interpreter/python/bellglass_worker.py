@@ -119,7 +119,7 @@ def environment(added: Dict[str, str]) -> Iterator[None]:
 def main(cells: BinaryIO, events: BinaryIO) -> None:
     # UTF-8 whatever the locale, and line by line so that output is seen as it comes.
     for name, descriptor in (("stdout", 1), ("stderr", 2)):
-        stream = open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+        stream = open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
         vars(sys).update({name: stream, f"__{name}__": stream})
     faulthandler.enable()
     sys.argv[:] = [""]
