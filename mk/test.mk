@@ -30,9 +30,9 @@ lint: has-cgo ## Run gofmt and golangci-lint, which includes go vet and the orde
 test-unit: has-cgo
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(if $(filter 0,$(shell id -u)),setpriv --bounding-set=-sys_admin) $(GO) test -race ./...
 
-lint-scripts: ## Run shellcheck on every script, and actionlint on the workflows
+lint-scripts: ## Lint the shell scripts, the workflows, the Python and the JavaScript
 	@$(NEED) shellcheck:shellcheck
-	@$(PROVIDE) actionlint
+	@$(PROVIDE) actionlint linters
 	tools/lint-scripts
 
 check-api: ## Check that package sandbox still has all of its released API
