@@ -1,6 +1,8 @@
 // What the tests of 'bellglass mcp' share.
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
+import fs from 'node:fs'
+import { tmpdir } from 'node:os'
 
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
@@ -53,3 +55,11 @@ export const listed = (name) => JSON.parse(bellglass('ps', '--json')).find((sand
 
 // audited returns the audit log's records of the call that gave a result.
 export const audited = (result) => bellglass('audit', '--json', '--trace', result._meta['io.bellglass/trace'])
+
+// newWorkspace returns a folder of an ordinary user's, with some files.
+export function newWorkspace(files) {
+  const folder = fs.mkdtempSync(`${tmpdir()}/mcp-`)
+  for (const [name, content] of Object.entries(files)) fs.writeFileSync(`${folder}/${name}`, content)
+  execFileSync('chown', ['-R', '1000:1000', folder])
+  return folder
+}

@@ -3,10 +3,9 @@ import assert from 'node:assert/strict'
 import { once } from 'node:events'
 import fs from 'node:fs'
 import net from 'node:net'
-import { tmpdir } from 'node:os'
 import { test } from 'node:test'
 
-import { bellglass, connect, eventually, listed } from './mcp-client.mjs'
+import { bellglass, connect, eventually, listed, newWorkspace } from './mcp-client.mjs'
 
 const image = process.argv[2]
 
@@ -42,8 +41,7 @@ test('a sandbox that has ended is replaced, and the last goes with the client', 
 })
 
 test('a review outlasts a reset and a killed server, and only the person applies it', async (t) => {
-  const workspace = fs.mkdtempSync(`${tmpdir()}/mcp-`)
-  fs.writeFileSync(`${workspace}/notes`, 'old\n')
+  const workspace = newWorkspace({ notes: 'old\n' })
   const flags = ['--name', 'mcp-review', '--workspace', workspace, '--review']
   const s = await open(t, ...flags, image)
   assert.match(await s.ok('diff'), /no changes/)

@@ -1,12 +1,11 @@
 // Commands and files, in an image that has neither bash nor Python.
 import assert from 'node:assert/strict'
 import fs from 'node:fs'
-import { tmpdir } from 'node:os'
 import { after, test } from 'node:test'
 
-import { audited, connect, eventually } from './mcp-client.mjs'
+import { audited, connect, eventually, newWorkspace } from './mcp-client.mjs'
 
-const workspace = fs.mkdtempSync(`${tmpdir()}/mcp-`)
+const workspace = newWorkspace({})
 const s = await connect('--workspace', workspace, '--env', 'GIVEN=flag', '--allow', 'allowed.test', process.argv[2])
 after(async () => {
   await s.client.close()
@@ -96,6 +95,7 @@ test('files are written, listed and read', async () => {
 
 test('edits that come together all land, through a link too', async () => {
   fs.writeFileSync(`${workspace}/script`, 'a\r\nb\r\nc\r\n', { mode: 0o750 })
+  fs.chownSync(`${workspace}/script`, 1000, 1000)
   fs.symlinkSync('script', `${workspace}/link`)
   await Promise.all([...'abc'].map((old) => s.ok('edit_file', { path: 'link', old_string: `${old}\n`, new_string: `${old.toUpperCase()}\n` })))
   await s.fails('edit_file', { path: 'script', old_string: '\n', new_string: '' }, /occurs 3 times/)
