@@ -18,8 +18,10 @@ func mcpCommand() *cli.Command {
 			"read and write files. The flags alone decide what the sandbox may reach, and it goes when the client does.\n\n" +
 			"Examples:\n" +
 			"  bellglass mcp python:3\n" +
+			"  bellglass mcp --from tools\n" +
 			"  bellglass mcp --workspace /home/me/app --review --allow registry.npmjs.org node:22",
 		Flags: slices.Concat(optionFlags(), reviewFlags(), []cli.Flag{
+			fromFlag(),
 			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when it has run no command, and has not been busy, for `TIME`", DefaultText: "none"},
 		}),
 		Action: func(c *cli.Context) error {
@@ -27,7 +29,9 @@ func mcpCommand() *cli.Command {
 			options := flags.options()
 			flags.readReview(&options)
 			options.IdleTimeout = flags.duration("idle-timeout")
-			if c.NArg() > 1 {
+			if c.IsSet("from") && c.Args().Present() {
+				flags.fail("--from stands for the image, so leave out %q", c.Args().First())
+			} else if c.NArg() > 1 {
 				flags.fail("expected nothing after the image %s, not %q: the flags come first", c.Args().First(), c.Args().Get(1))
 			}
 			if flags.err != nil {

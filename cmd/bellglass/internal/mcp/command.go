@@ -62,6 +62,7 @@ func runCommand(ctx context.Context, c *call, in commandArguments) (err error) {
 	cmd.KeepBackground, cmd.MaxOutput = true, maxOutput
 	result, err := c.client.Exec(ctx, c.box.id, cmd)
 	c.write(result.Output)
+	c.seenRunning = result.SandboxRunning
 	if err == nil {
 		c.noteResult(result)
 	}

@@ -43,6 +43,7 @@ func runPython(ctx context.Context, c *call, in pythonArguments) error {
 	if err != nil {
 		return err
 	}
+	c.seenRunning = end.Count > 0
 	if end.Count > 0 && c.box.hasVariables.Swap(true) && end.Count == 1 {
 		c.note("Python had ended since the last cell, so this one ran without the earlier variables")
 	}

@@ -48,7 +48,11 @@ func (unclosed) Close() error { return nil }
 
 // instructions tell a model what it would otherwise learn by failing.
 func instructions(options sandbox.Options) string {
-	text := "These tools share one Linux sandbox, made from the image " + options.Image + ". It has no root user and its system folders are read-only, " +
+	origin := "the image " + options.Image
+	if options.From != "" {
+		origin = "the snapshot " + options.From
+	}
+	text := "These tools share one Linux sandbox, made from " + origin + ". It has no root user and its system folders are read-only, " +
 		"so apt does not work. The working folder, the home folder and /tmp usually take writes. "
 	if len(options.Allow) > 0 {
 		text += "The user has allowed these hosts: " + strings.Join(options.Allow, ", ") + ". Expect others to be blocked. "
@@ -68,6 +72,8 @@ func instructions(options sandbox.Options) string {
 type call struct {
 	*session
 	box *box
+	// seenRunning spares a call that fails the question whether the sandbox has ended.
+	seenRunning bool
 	answer
 }
 
@@ -87,7 +93,7 @@ func add[Arguments any](server *mcp.Server, s *session, tool *mcp.Tool, handle f
 		if err != nil {
 			c.fail("%s", err)
 		}
-		if c.failed && c.box != nil && ctx.Err() == nil {
+		if c.failed && !c.seenRunning && c.box != nil && ctx.Err() == nil {
 			s.noticeEnd(ctx, c.box, &c.answer)
 		}
 		return c.result(traceID), nil, nil
