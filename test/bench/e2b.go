@@ -8,11 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/bellglass/bellglass/test/assert"
 	"github.com/bellglass/bellglass/test/harness"
 )
 
@@ -24,21 +26,34 @@ const (
 	e2bPatience = 30 * time.Minute
 )
 
-// measureE2B drives 'bellglass serve' with E2B's own SDK, from the scripts of test/agents.
-func measureE2B(d *harness.Daemon, s settings) (t table, err error) {
-	count := strconv.Itoa(10 * s.sandboxes)
+// startE2B starts 'bellglass serve', and puts E2B's SDKs and the scripts of test/agents in d.Dir.
+func startE2B(d *harness.Daemon, flags ...string) (server *harness.Command, stop func() error, err error) {
 	if err := errors.Join(
 		os.CopyFS(d.Dir, os.DirFS(harness.Repo("test/agents/testdata"))), d.Run("tar", "-xf", harness.Tool("agent-clients.tar")).Failure(),
 		os.WriteFile(filepath.Join(d.Dir, "key"), []byte(e2bKey), 0o600),
 	); err != nil {
-		return t, err
+		return nil, nil, err
 	}
-	server := d.Command("bellglass", "serve", "--listen", e2bAddress, "--key-file", "key", "--pool", "1", "--max-sandboxes", count, harness.DebianImage)
+	server = d.Command("bellglass", slices.Concat([]string{"serve", "--listen", e2bAddress, "--key-file", "key"}, flags, []string{harness.DebianImage})...)
 	server.Timeout = e2bPatience
 	if err := server.Start(); err != nil {
+		return nil, nil, err
+	}
+	stop = func() error { return errors.Join(server.Process.Signal(syscall.SIGTERM), server.Wait().Failure()) }
+	if err := harness.Await(time.Minute, func() error { return assert.Missing(server.Printed(), "Serving") }); err != nil {
+		return nil, nil, errors.Join(err, stop())
+	}
+	return server, stop, nil
+}
+
+// measureE2B drives the server with E2B's own SDK.
+func measureE2B(d *harness.Daemon, s settings) (t table, err error) {
+	count := strconv.Itoa(10 * s.sandboxes)
+	_, stop, err := startE2B(d, "--pool", "1", "--max-sandboxes", count)
+	if err != nil {
 		return t, err
 	}
-	defer func() { err = errors.Join(err, server.Process.Signal(syscall.SIGTERM), server.Wait().Failure()) }()
+	defer func() { err = errors.Join(err, stop()) }()
 	if t, err = timeFirstOutput(d, s.rounds); err != nil {
 		return t, err
 	}

@@ -23,7 +23,8 @@ import (
 type key string
 
 var (
-	usableKey = regexp.MustCompile(`^[!-~]{16,}$`)
+	// usableKey takes base64, but no quotes and no NAME= before the key.
+	usableKey = regexp.MustCompile(`^[\w.+/~:-]{16,}=*$`)
 	// pythonsKey is the only form that the Python SDK will send.
 	pythonsKey = regexp.MustCompile(`^e2b_[0-9a-f]+$`)
 )
@@ -58,7 +59,7 @@ func readKey(path string, tell func(string)) (key, error) {
 	case err != nil:
 		return "", fault.Refuse(err)
 	case !usableKey.MatchString(text):
-		return "", fault.Refusef(remake, "%s must hold a key alone: at least 16 ASCII characters, with no space", path)
+		return "", fault.Refusef(remake, "%s must hold a key alone: at least 16 letters, digits and _ . + / ~ : -, with no space", path)
 	case !pythonsKey.MatchString(text):
 		tell("E2B's Python SDK will refuse the key in " + path + ", which is not e2b_ and hex digits")
 	}
