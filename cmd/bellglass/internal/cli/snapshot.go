@@ -103,5 +103,14 @@ func snapshotRow(s sandbox.SnapshotInfo) []string {
 	if s.Processes {
 		holds = "files, processes"
 	}
-	return []string{s.Name, s.Image, cmp.Or(s.Profile, "-"), age(s.Created), strconv.FormatInt(s.Files, 10), units.Size(s.Size).String(), holds}
+	return []string{s.Name, s.Image, cmp.Or(s.Profile, "-"), age(s.Created), strconv.FormatInt(s.Files, 10), roundedSize(s.Size), holds}
+}
+
+// roundedSize rounds up to a unit in which the size has few digits.
+func roundedSize(bytes int64) string {
+	size, unit := units.Size(bytes), units.KiB
+	for size >= 10*1024*unit {
+		unit *= 1024
+	}
+	return ((size + unit - 1) / unit * unit).String()
 }
