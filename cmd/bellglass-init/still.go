@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -32,8 +33,10 @@ func stopOthers() (resume func(), err error) {
 			return resume, err
 		}
 		late, before := time.Now().After(deadline), len(stopped)
+		// An exec that is just ending would orphan its children's group, and the kernel hangs up on one that is stopped.
+		execRuns := slices.Contains(slices.Collect(maps.Values(parents)), 0)
 		for pid, parent := range parents {
-			if _, parentRuns := parents[parent]; signalled[pid] || parentRuns && !late {
+			if _, parentRuns := parents[parent]; signalled[pid] || !late && (parentRuns || execRuns && parent != 0) {
 				continue
 			}
 			if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil && !errors.Is(err, syscall.ESRCH) {
@@ -49,6 +52,7 @@ func stopOthers() (resume func(), err error) {
 }
 
 // runningOthers gives the parent of each process in which a thread has not stopped.
+// That of an exec is 0, and an exec counts until it has been reaped.
 func runningOthers() (map[int]int, error) {
 	entries, err := os.ReadDir("/proc")
 	parents := map[int]int{}
@@ -63,7 +67,7 @@ func runningOthers() (map[int]int, error) {
 			stat, _ := os.ReadFile(tasks + thread.Name() + "/stat")
 			// The state and the parent follow the name, which may hold anything.
 			fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-			if len(fields) > 1 && !strings.Contains("TtZX", fields[0]) {
+			if len(fields) > 1 && (!strings.Contains("TtZX", fields[0]) || fields[0] == "Z" && fields[1] == "0" && len(threads) == 1) {
 				parents[pid], _ = strconv.Atoi(fields[1])
 				break
 			}

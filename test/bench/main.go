@@ -61,7 +61,7 @@ func run(s settings, picked *regexp.Regexp, plotFile string) error {
 		{"live", harness.Options{Images: busybox.Images, Files: workFiles}, measureLive},
 		{"ports", harness.Options{}, measurePorts},
 		{"e2b", harness.Options{Images: debian.Images}, measureE2B},
-		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff},
+		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff}, {"snapshot", busybox, measureSnapshots},
 	} {
 		if !picked.MatchString(p.name) {
 			continue
