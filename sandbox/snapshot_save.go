@@ -67,7 +67,8 @@ func (c *Client) saveFiles(ctx context.Context, box *task.Container, store snaps
 	}
 	manifest.Entries = summary.Entries
 	for _, folder := range scratch.Folders {
-		if slices.Contains(summary.Filled, folder.Path) && folder.IsLayer {
+		// The profile itself provides the last two, as layers or not.
+		if slices.Contains(summary.Filled, folder.Path) && folder.IsLayer && folder.Path != "/tmp" && folder.Path != "/var/tmp" {
 			manifest.Layers = append(manifest.Layers, folder.Path)
 		}
 	}

@@ -6,7 +6,7 @@ import "io"
 type Summary struct {
 	// Entries counts all below the top folders.
 	Entries int64
-	// Filled lists the top folders that have any, or that replace what the image has.
+	// Filled lists the top folders that have any.
 	Filled []string
 }
 
@@ -20,7 +20,7 @@ func Check(r io.Reader) (Summary, error) {
 	for top := range d.entries(0) {
 		entries := int64(-1)
 		d.skip(top, 0, func(entry) { entries++ })
-		if summary.Entries += entries; entries > 0 || top.kind == kindFolder {
+		if summary.Entries += entries; entries > 0 {
 			summary.Filled = append(summary.Filled, top.name)
 		}
 		tops++
