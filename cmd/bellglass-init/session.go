@@ -20,6 +20,8 @@ import (
 )
 
 const (
+	// pipeSize is what a pipe holds unless it is enlarged.
+	pipeSize = 64 << 10
 	// lingerBytes is the most that a pipe can hold.
 	lingerBytes = 1 << 20
 	// queuedInputs bounds the pieces of input that wait for a command to read.
@@ -169,7 +171,7 @@ func (s *session) wait() inside.Exit {
 // pass returns at the stream's end. A child may hold that off, so after the command's
 // end it waits for linger in all. The time that a slow peer takes does not count.
 func (s *session) pass(kind inside.Kind, output *os.File) {
-	buffer := make([]byte, 32<<10)
+	buffer := make([]byte, pipeSize)
 	for patience, late := linger, 0; patience > 0 && late <= lingerBytes; {
 		began, lingering := time.Now(), false
 		select {

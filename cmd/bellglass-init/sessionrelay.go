@@ -32,7 +32,7 @@ func relaySession(verb string, args []string) error {
 	ended := make(chan error, 2)
 	// Bare, so that package os tries no splice.
 	pass := func(to io.Writer, from io.Reader) {
-		_, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
+		_, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, inside.MaxFrame))
 		ended <- err
 	}
 	if verb == inside.Steer {

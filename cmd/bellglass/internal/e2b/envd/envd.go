@@ -1,6 +1,7 @@
 // Package envd serves the half of E2B's protocol that E2B runs inside each
 // sandbox: commands, terminals and files. Here it runs on the host, and only
-// translates to package sandbox. Callers are authenticated already, and not trusted.
+// translates to package sandbox. Callers are not trusted. Package e2b has
+// authenticated them, and bounds their number.
 package envd
 
 import (
@@ -36,7 +37,7 @@ type Handler struct {
 	watchers watchers
 	routes   *http.ServeMux
 
-	requests, watching gate
+	watching gate
 	// held counts the bytes of the messages that are being served.
 	held atomic.Int64
 
@@ -51,7 +52,7 @@ type Handler struct {
 func New(client *sandbox.Client, id string, env map[string]string) *Handler {
 	h := &Handler{
 		client: client, id: id, env: env, sessions: client.Sessions(id), routes: http.NewServeMux(),
-		requests: make(gate, maxRequests), watching: make(gate, maxWatches),
+		watching: make(gate, maxWatches),
 	}
 	h.open, h.close = context.WithCancel(context.Background())
 	h.patient, h.abort = context.WithCancel(context.Background())
@@ -107,16 +108,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}()
 	r = r.WithContext(ctx)
 	r.Body = &livelyBody{r.Body, ctx, connection}
-	h.requests.refuse("requests")(h.routes).ServeHTTP(w, r)
+	h.routes.ServeHTTP(w, r)
 }
 
 func (h *Handler) admit() bool {
 	h.admitting.RLock()
 	defer h.admitting.RUnlock()
-	if h.open.Err() == nil {
-		h.working.Add(1)
+	if h.open.Err() != nil {
+		return false
 	}
-	return h.open.Err() == nil
+	h.working.Add(1)
+	return true
 }
 
 // Close ends all streams and watchers, and waits for their execs to go. Commands run on.

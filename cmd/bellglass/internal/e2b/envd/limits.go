@@ -13,7 +13,6 @@ import (
 
 // What one sandbox may have at once. A call that is past one of these is refused.
 const (
-	maxRequests = 1024
 	maxAttached = 64
 	maxWatches  = 16
 	// maxMessage bounds a request's JSON, and maxHeld that of all requests together.
