@@ -40,7 +40,7 @@ func writeFiles(in *inside.Receiver, out *inside.Sender) error {
 		} else {
 			err = writeFile(&replacer, path, func(draft io.Writer) error {
 				_, err := io.CopyBuffer(struct{ io.Writer }{draft}, in, buffer)
-				return cmp.Or(err, setAttributes(draft.(*os.File), put.Attributes))
+				return cmp.Or(err, setAttributes(fmt.Sprint("/proc/self/fd/", draft.(*os.File).Fd()), put.Attributes))
 			})
 		}
 		if err == nil {
@@ -82,9 +82,9 @@ func writeFile(replacer *filetree.Replacer, path string, fill func(io.Writer) er
 	return replacer.Replace(path, fill)
 }
 
-func setAttributes(file *os.File, attributes map[string]string) error {
+func setAttributes(path string, attributes map[string]string) error {
 	for name, value := range attributes {
-		if err := syscall.Setxattr(fmt.Sprintf("/proc/self/fd/%d", file.Fd()), attributeSpace+name, []byte(value), 0); err != nil {
+		if err := syscall.Setxattr(path, attributeSpace+name, []byte(value), 0); err != nil {
 			return fmt.Errorf("set the attribute %s: %w", name, err)
 		}
 	}
@@ -131,7 +131,17 @@ func moveAcross(from, to string) error {
 	} else if len(report.Omissions) > 0 {
 		return fmt.Errorf("%s: %s", filepath.Join(from, report.Omissions[0].Path), report.Omissions[0].Reason)
 	}
-	if err := syscall.Rename(filepath.Join(staging, "copy"), to); err != nil {
+	copied := filepath.Join(staging, "copy")
+	err = filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			err = setAttributes(copied+path[len(from):], attributesOf(path))
+		}
+		return err
+	})
+	if err == nil {
+		err = syscall.Rename(copied, to)
+	}
+	if err != nil {
 		return err
 	}
 	return os.RemoveAll(from)

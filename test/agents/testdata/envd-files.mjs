@@ -63,12 +63,13 @@ describe('files', { concurrency: 4 }, () => {
 
   test('make, list, move and remove', async () => {
     assert.deepEqual([await files.makeDir('tree/a/b'), await files.makeDir('tree/a/b')], [true, false])
-    await files.write([{ path: 'tree/a/f', data: 'f' }, { path: 'tree/a.txt', data: '' }])
+    await files.write([{ path: 'tree/a/f', data: 'f' }, { path: 'tree/a.txt', data: '' }], { metadata: { k: 'v' } })
     assert.deepEqual((await files.list('tree')).map((each) => [each.name, each.type]), [['a', 'dir'], ['a.txt', 'file']])
     assert.deepEqual(paths(await files.list('tree', { depth: 2 })), ['tree/a', 'tree/a/b', 'tree/a/f', 'tree/a.txt'])
     assert.equal((await files.rename('tree/a.txt', 'tree/c/b.txt')).path, '/home/user/tree/c/b.txt')
     assert.equal((await files.rename('tree', '/tmp/other/mount')).type, 'dir')
     assert.deepEqual([await files.exists('tree'), await files.read('/tmp/other/mount/a/f'), await files.exists('/tmp/other/mount/a/f/g')], [false, 'f', false])
+    assert.deepEqual((await files.getInfo('/tmp/other/mount/a/f')).metadata, { k: 'v' })
     assert.deepEqual(paths(await files.list('/tmp/other')), ['/tmp/other/mount'])
     await files.remove('/tmp/other')
     await files.remove('/tmp/other')

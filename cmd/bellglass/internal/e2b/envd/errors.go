@@ -37,7 +37,7 @@ func codeOf(err error) connect.Code {
 		return connect.CodePermissionDenied
 	case syscall.EAGAIN, syscall.EMFILE:
 		return connect.CodeResourceExhausted
-	case syscall.EINVAL, syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.E2BIG, syscall.ENOTTY:
+	case syscall.EINVAL, syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.E2BIG, syscall.EFBIG, syscall.ENOTTY:
 		return connect.CodeInvalidArgument
 	case syscall.EPIPE, syscall.ENOTEMPTY, syscall.ENOSPC, syscall.EDQUOT, syscall.ENOBUFS:
 		return connect.CodeFailedPrecondition
