@@ -62,6 +62,8 @@ func run(s settings, picked *regexp.Regexp, plotFile string) error {
 		{"ports", harness.Options{}, measurePorts},
 		{"e2b", harness.Options{Images: debian.Images}, measureE2B},
 		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff}, {"snapshot", busybox, measureSnapshots},
+		{"warm", harness.Options{Images: debian.Images}, measureWarm},
+		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff},
 	} {
 		if !picked.MatchString(p.name) {
 			continue

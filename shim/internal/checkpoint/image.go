@@ -102,7 +102,7 @@ func Write(dir string, fill func(draft string) (State, error)) error {
 	if err := cmp.Or(os.MkdirAll(parent, 0o700), checkIsDisk(parent), os.RemoveAll(draft), os.Mkdir(draft, 0o700)); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(draft) }() // or the next try does
+	defer abandon(draft)
 	state, err := fill(draft)
 	if err == nil {
 		err = seal(draft, state)
@@ -114,10 +114,19 @@ func Write(dir string, fill func(draft string) (State, error)) error {
 		return err
 	}
 	// The folder above may be as new as the image.
-	if err = cmp.Or(flush(parent, 0o700), flush(filepath.Dir(parent), 0o700)); err != nil {
+	if err = cmp.Or(flush(parent), flush(filepath.Dir(parent))); err != nil {
 		return errors.Join(err, Discard(dir))
 	}
 	return nil
+}
+
+// abandon empties each part first: after a failure gVisor may hold one open, and so keep a full disk full.
+func abandon(draft string) {
+	parts, _ := os.ReadDir(draft) // it has been renamed, if all went well
+	for _, part := range parts {
+		_ = os.Truncate(filepath.Join(draft, part.Name()), 0)
+	}
+	_ = os.RemoveAll(draft) // or the next try does
 }
 
 func checkIsDisk(dir string) error {
@@ -140,7 +149,7 @@ func seal(draft string, state State) error {
 	for _, part := range parts {
 		path := filepath.Join(draft, part.Name())
 		image.Sums[part.Name()], err = SumOf(path)
-		if err = cmp.Or(err, flush(path, 0o600)); err != nil {
+		if err = cmp.Or(err, os.Chmod(path, 0o600), flush(path)); err != nil {
 			return err
 		}
 	}
@@ -153,16 +162,16 @@ func seal(draft string, state State) error {
 		return err
 	}
 	path := filepath.Join(draft, manifestFile)
-	return cmp.Or(os.WriteFile(path, text, 0o600), flush(path, 0o600), flush(draft, 0o700))
+	return cmp.Or(os.WriteFile(path, text, 0o600), flush(path), flush(draft))
 }
 
-// flush makes a file private, and waits until it is on the disk.
-func flush(path string, mode fs.FileMode) error {
+// flush waits until a file is on the disk.
+func flush(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(file.Chmod(mode), file.Sync(), file.Close())
+	return cmp.Or(file.Sync(), file.Close())
 }
 
 // Open reads an image's manifest.
