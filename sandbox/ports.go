@@ -35,10 +35,10 @@ func (p Port) String() string {
 	return fmt.Sprintf("%s:%d:%d", address, p.Host, p.Inside)
 }
 
-// portsOf leaves out those of a sandbox that has ended, which are free again.
+// portsOf leaves out those of a sandbox that has ended or is suspended, which are free again.
 func portsOf(s task.Summary) (ports []Port) {
 	for _, text := range s.Ports {
-		if port, err := ParsePort(text); err == nil && states[s.Status] != StateEnded {
+		if port, err := ParsePort(text); err == nil && states[s.Status] != StateEnded && s.Status != task.Suspended {
 			ports = append(ports, port)
 		}
 	}

@@ -84,8 +84,10 @@ func (c *container) findSaved() (err error) {
 		return r.image.Verify(func(part string) bool { return !isLayer(part) && (part == checkpoint.Scratch) == r.filesOnly })
 	})
 	go r.verified() //nolint:errcheck // the start reads it
-	if err := r.image.Verify(isLayer); err != nil || r.filesOnly {
+	if err := r.image.Verify(isLayer); err != nil {
 		return err
+	} else if r.filesOnly {
+		return c.checkLayersFit()
 	}
 	if !c.keeping.sentry.Is(r.image.GVisor) {
 		return fault.Refusef(wayOut, "another build of gVisor saved these processes, and this one cannot load them")
@@ -102,6 +104,23 @@ func (c *container) findSaved() (err error) {
 	}
 	if changed != nil {
 		return fault.Refusef(wayOut, "the saved processes would not run as asked, since these differ: %s", strings.Join(changed, ", "))
+	}
+	return nil
+}
+
+func (c *container) layerPlaces() (places []string) {
+	for _, layer := range c.hardened.Layers.Folders {
+		places = append(places, layer.Path)
+	}
+	return places
+}
+
+// checkLayersFit refuses a profile under which saved files would have no place.
+func (c *container) checkLayersFit() error {
+	for _, place := range c.keeping.image.Layers {
+		if !slices.Contains(c.layerPlaces(), place) {
+			return fault.Refusef("list it under scratch.writable in the profile", "it has files in %s, which is no longer a writable folder of its own", place)
+		}
 	}
 	return nil
 }
@@ -195,6 +214,9 @@ func (c *container) startOrRestore(ctx context.Context, start func() error) erro
 	}
 	if err != nil || !r.resumes {
 		return err
+	}
+	if c.isEnding() { // containerd deletes a task whose start it has lost track of
+		return c.checkRunning()
 	}
 	// Left there, it could later pass for the state in which the sandbox ended.
 	return checkpoint.Discard(r.image.Dir)

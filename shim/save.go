@@ -142,7 +142,7 @@ func (c *container) save(ctx context.Context, dir string, isLast bool) (err erro
 		} else if err := c.saveScratch(ctx, filepath.Join(draft, checkpoint.Scratch)); err != nil {
 			return checkpoint.State{}, err
 		}
-		state := checkpoint.State{GVisor: build}
+		state := checkpoint.State{GVisor: build, Layers: c.layerPlaces()}
 		err := still.begin()
 		if err == nil {
 			err = c.describe(&state, still.control)

@@ -116,7 +116,9 @@ func (c *container) runHelper(ctx context.Context, verb string, in io.Reader, ou
 	case <-time.After(stopTimeout):
 		_ = box.runtime.SignalProcess(ctx, c.id, running.GuestPid, unix.SIGKILL) // it may have ended
 	}
-	box.watcher.Settle(call)
+	if box.watcher.Settle(call); status > 1 {
+		c.resumeAll(ctx)
+	}
 	c.trail.write(audit.Record{Event: audit.Exit, Origin: origin, Status: &status, Reason: wire.Exited})
 	if err == nil && status != 0 {
 		err = fault.Failf("the sandbox may be at its process or memory limit", "cannot %s the files in scratch: %s",

@@ -42,8 +42,7 @@ func beFirst() {
 }
 
 // superviseOnDemand starts a supervisor for the next peer, and waits for its end.
-// Jobs thus descend from the first process, and from no exec: a restore of
-// gVisor's ends all that an exec has started.
+// Jobs thus descend from the first process, and the end of no exec can end them.
 func superviseOnDemand(listener, earlier int) error {
 	peer, _, err := syscall.Accept4(listener, syscall.SOCK_CLOEXEC)
 	if err != nil {

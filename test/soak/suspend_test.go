@@ -68,8 +68,25 @@ func TestSuspendUnderKills(t *testing.T) {
 		}
 	}
 	r.Run("bellglass", "suspend", "box").OK(t)
+	r.killShimInResume("box")
+	step()
+	r.Run("bellglass", "suspend", "box").OK(t)
 	r.Run("bellglass", "rm", "box").OK(t)
 	r.Run("find", "/var/lib/bellglass/suspended/v1/default", "-mindepth", "1").Prints(t, "")
+}
+
+// killShimInResume holds a resume up by a fifo in the place of a part, which the shim is then sure to be reading.
+func (r *rig) killShimInResume(id string) {
+	const inImage = "cd /var/lib/bellglass/suspended/v1/default/$0@*/image; "
+	r.Script(inImage+"mv pages.img ..; mkfifo pages.img", id).OK(r.t)
+	call := r.Command("bellglass", "resume", id)
+	r.check(call.Start())
+	r.Script(inImage+`exec 3>pages.img; mv ../pages.img .
+		while :; do for held in /proc/[0-9]*/fd/*; do
+			pid=${held#/proc/} pid=${pid%%/*}
+			if [[ $pid != $$ && $held -ef /proc/$$/fd/3 ]]; then kill -9 $pid; exit; fi
+		done; done`, id).OK(r.t)
+	call.Wait()
 }
 
 // killImageCall kills the runsc of this containerd's that writes or reads an image, if one runs just now.

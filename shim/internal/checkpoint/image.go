@@ -37,6 +37,8 @@ type State struct {
 	// Traits holds a digest of each thing that must be the same at a restore.
 	Traits map[Trait]string `json:"traits"`
 	Calls  []Call           `json:"calls"`
+	// Layers are the places of those whose files it holds.
+	Layers []string `json:"layers,omitempty"`
 	// Ran is how much of its timeout the sandbox has used.
 	Ran    time.Duration `json:"ran_ns"`
 	Egress egress.Memory `json:"egress,omitzero"`
