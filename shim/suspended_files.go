@@ -89,9 +89,12 @@ func (c *container) runHelper(ctx context.Context, verb string, in io.Reader, ou
 	ours[2], theirs[2], failed[2] = os.Pipe()
 	var running *runsc.Process
 	if err = errors.Join(failed[:]...); err == nil {
-		running, err = box.runtime.Exec(ctx, c.id, runsc.ExecOptions{Process: hardened.Process, Stdio: theirs, Lifetime: box.alive})
+		running, err = box.runtime.Exec(ctx, c.id, runsc.ExecOptions{
+			Process: hardened.Process, Stdio: theirs, Sandbox: box.id, SandboxPid: box.process.Pid, Lifetime: box.alive,
+		})
 	}
 	if closeFiles(theirs); err != nil {
+		c.trail.write(audit.Record{Event: audit.Exit, Origin: origin, Status: new(wire.StatusNotStarted), Reason: wire.NotStarted})
 		return err
 	}
 	call := box.watcher.Exec(origin, hardened.Process.Args, running.GuestPid)

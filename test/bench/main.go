@@ -63,7 +63,6 @@ func run(s settings, picked *regexp.Regexp, plotFile string) error {
 		{"e2b", harness.Options{Images: debian.Images}, measureE2B},
 		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff}, {"snapshot", busybox, measureSnapshots},
 		{"warm", harness.Options{Images: debian.Images}, measureWarm},
-		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff},
 	} {
 		if !picked.MatchString(p.name) {
 			continue
