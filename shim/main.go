@@ -13,6 +13,7 @@ import (
 	containerd "github.com/containerd/containerd/v2/pkg/shim"
 
 	"github.com/bellglass/bellglass/internal/cgroup"
+	"github.com/bellglass/bellglass/internal/heap"
 	"github.com/bellglass/bellglass/internal/version"
 	"github.com/bellglass/bellglass/internal/wire"
 )
@@ -57,6 +58,7 @@ func Main() {
 		claimed := make(chan struct{})
 		serving := ok && call.action == "" && call.id != ""
 		if serving {
+			heap.SpareTheStart()
 			go cgroup.PrepareForMove()
 			settleIn(call.debug, claimed)
 		}
