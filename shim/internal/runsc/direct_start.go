@@ -1,6 +1,7 @@
 package runsc
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,37 +38,58 @@ const loopback = `{"LoopbackLinks": [{
 	]
 }]}`
 
+// canStartDirectly is false with a network, which runsc has to copy from the host.
+func (r *Runtime) canStartDirectly() bool { return !r.Networked && gvisor.IsShipped(r.Path) }
+
 // StartAlone is Start for a container that has its sandbox to itself. Where
 // runsc would only make two calls and note that it has, the shim does that.
 func (r *Runtime) StartAlone(ctx context.Context, id string, stdio Stdio) error {
+	if !r.owesDebug && !r.canStartDirectly() {
+		return r.Start(ctx, id, stdio)
+	}
+	control, err := r.prepareStart(ctx, id)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return err
+	} else if err != nil {
+		return cmp.Or(r.Start(ctx, id, stdio), err) // the boot has failed, and runsc knows best why
+	}
+	defer control.Close()
 	path := filepath.Join(r.Dir, "state", id+"_sandbox:"+id+".state")
 	content, err := os.ReadFile(path)
 	var state created
-	if err != nil || r.Networked || !gvisor.IsShipped(r.Path) || json.Unmarshal(content, &state) != nil ||
+	if err != nil || json.Unmarshal(content, &state) != nil ||
 		state.Status != specs.StateCreated || len(state.Spec.Hooks.Poststart) > 0 || state.Sandbox.CPULimits != nil {
 		return r.Start(ctx, id, stdio)
 	}
-	control, err := r.Control(ctx, id)
-	if err == nil {
-		defer control.Close()
-		control.patience = bootTimeout // the first answer comes when gVisor has booted
-		_, err = ask[struct{}](control, "SetNetworkArgs", json.RawMessage(loopback))
-	}
-	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
-		return r.Start(ctx, id, stdio) // nothing runs yet, and runsc knows best why
-	}
 	return call(ctx, "start", bootTimeout, func(context.Context) error {
-		if err == nil {
-			err = state.adjustOOMScores()
+		if err := state.adjustOOMScores(); err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = ask[struct{}](control, "StartRoot", id)
-		}
-		if err != nil {
+		if _, err := ask[struct{}](control, "StartRoot", id); err != nil {
 			return err
 		}
 		return markRunning(path, content)
 	})
+}
+
+// prepareStart waits for gVisor to boot, and makes the calls that come before a start.
+func (r *Runtime) prepareStart(ctx context.Context, id string) (*Control, error) {
+	const debugLevel = 2
+	control, err := r.Control(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	control.patience = bootTimeout
+	if _, err = ask[struct{}](control, "SetNetworkArgs", json.RawMessage(loopback)); err == nil && r.owesDebug {
+		_, err = invoke[int](control, "Logging.Change", struct {
+			SetLevel bool
+			Level    int
+		}{true, debugLevel})
+	}
+	if err != nil {
+		control.Close()
+	}
+	return control, err
 }
 
 func markRunning(path string, content []byte) error {

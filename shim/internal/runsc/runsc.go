@@ -41,6 +41,9 @@ type Runtime struct {
 	CachesMounts bool
 	// Entrance, if set, is a cgroup that runsc cannot join, and is started in.
 	Entrance *os.File
+
+	// owesDebug is set where Create has left it to StartAlone to turn the debug stream on.
+	owesDebug bool
 }
 
 func (r *Runtime) flags() []string {
@@ -160,6 +163,8 @@ type CreateOptions struct {
 	// TraceSession is the text of a seccheck config. DebugLog is where the
 	// sentry writes its debug stream. Either may be empty.
 	TraceSession, DebugLog string
+	// StartsAlone promises that StartAlone follows, so the debug stream need not cover the boot.
+	StartsAlone bool
 }
 
 // cachedFiles sizes gVisor's cache of looked-up files. Its default, 1,000 for each
@@ -190,7 +195,8 @@ func (r *Runtime) Create(ctx context.Context, id string, o CreateOptions) (pid i
 		flags = append(flags, "--pod-init-config="+session)
 	}
 	if o.DebugLog != "" {
-		flags = append(flags, "--debug", "--debug-command=boot", "--debug-log-format=json", "--debug-log="+o.DebugLog)
+		r.owesDebug = o.StartsAlone && r.canStartDirectly()
+		flags = append(flags, "--debug="+strconv.FormatBool(!r.owesDebug), "--debug-command=boot", "--debug-log-format=json", "--debug-log="+o.DebugLog)
 	}
 	err = call(ctx, "create", bootTimeout, func(ctx context.Context) error {
 		return withErrorLog(func(flag string) error {
