@@ -23,8 +23,9 @@ setup: ## Install the system packages that `make build` and `make check` need (r
 has-cgo:
 	@$(NEED) --check $(CGO_PACKAGES)
 
+# gRPC's tracing brings in templates, for which the linker keeps every method: a sixth of the shim.
 $(SHIM) $(PROBE):
-	CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$(@F)
+	CGO_ENABLED=0 $(GO) build -tags grpcnotrace -ldflags '$(LDFLAGS)' -o $@ ./cmd/$(@F)
 
 $(INIT):
 	CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS) -s' -o $@ ./cmd/$(@F)
