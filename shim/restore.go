@@ -266,7 +266,7 @@ func (c *container) restoreProcesses(ctx context.Context) error {
 	}
 	defer box.shield()()
 	if err := box.runtime.Restore(ctx, c.id, r.image.Dir); err != nil {
-		return whyNotRestored(err)
+		return fault.Failf("a host file that they hold open must still be there; or take only the files, with --files-only", "gVisor cannot restore the processes: %w", err)
 	}
 	if box.ports.publisher != nil {
 		if err := box.runtime.SetNAT(ctx, box.id, ports.NATTable()); err != nil {
@@ -277,16 +277,6 @@ func (c *container) restoreProcesses(ctx context.Context) error {
 		_ = box.runtime.SignalProcess(ctx, c.id, int(pid), unix.SIGKILL) // it may have ended by itself
 	}
 	return nil
-}
-
-// whyNotRestored keeps the end of gVisor's text, which has the cause. The whole can run to pages.
-func whyNotRestored(err error) error {
-	const most = 400
-	text := err.Error()
-	if len(text) > most {
-		text = "…" + strings.ToValidUTF8(text[len(text)-most:], "")
-	}
-	return fault.Failf("a host file that they hold open must still be there; or take only the files, with --files-only", "gVisor cannot restore the processes: %s", text)
 }
 
 // isHeld reports whether a process still runs that was an exec when it was saved.

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bellglass/bellglass/internal/safetext"
 )
 
 // imageTimeout allows for gigabytes of memory on a slow disk.
@@ -31,13 +34,23 @@ func takesDirectWrites(dir string) bool {
 
 // Restore takes the place of Start. Once it has returned, the image is no longer needed.
 func (r *Runtime) Restore(ctx context.Context, id, dir string) error {
-	return call(ctx, "restore", imageTimeout, func(ctx context.Context) error {
-		return withErrorLog(func(flag string) error {
-			cmd := r.command(ctx, flag, "restore", "--detach", "--background=false", "--image-path="+dir, id)
-			r.confine(cmd)
-			return run(cmd)
-		})
+	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
+	defer cancel()
+	err := withErrorLog(func(flag string) error {
+		cmd := r.command(ctx, flag, "restore", "--detach", "--background=false", "--image-path="+dir, id)
+		r.confine(cmd)
+		return run(cmd)
 	})
+	if err == nil {
+		return nil
+	}
+	// The text can run to pages, and has the cause at its end.
+	const most = 300
+	text := strings.TrimSpace(err.Error())
+	if _, cause, found := strings.Cut(text, "CompleteRestore() failed: "); found {
+		text = cause
+	}
+	return errors.New(safetext.Line(text[max(0, len(text)-most):]))
 }
 
 // Pause is the first half of WhileStill, for a wait that may be long.

@@ -111,9 +111,6 @@ func describeCall(r audit.Record) string {
 	if r.Event == audit.Create {
 		notes = append(notes, "profile "+r.Profile)
 	}
-	if r.Event == audit.Create && r.Detail != "" {
-		notes = append(notes, r.Detail)
-	}
 	if r.Exec != "" && r.Pod.Name != "" {
 		notes = append(notes, "in "+r.Name)
 	}
