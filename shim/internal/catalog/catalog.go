@@ -42,10 +42,10 @@ type Catalog struct {
 
 // ask calls do with containerd's record of the container.
 func (c Catalog) ask(do func(context.Context, *grpc.ClientConn, *containers.Container) error) bool {
-	return c.askWithin(patience, do)
+	return c.askWithin(patience, do) == nil
 }
 
-func (c Catalog) askWithin(limit time.Duration, do func(context.Context, *grpc.ClientConn, *containers.Container) error) bool {
+func (c Catalog) askWithin(limit time.Duration, do func(context.Context, *grpc.ClientConn, *containers.Container) error) error {
 	ctx, cancel := context.WithTimeout(namespaces.WithNamespace(context.Background(), c.Namespace), limit)
 	defer cancel()
 	conn, err := grpc.NewClient("unix:"+strings.TrimPrefix(c.Address, "unix://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
@@ -59,7 +59,7 @@ func (c Catalog) askWithin(limit time.Duration, do func(context.Context, *grpc.C
 	if err != nil {
 		log.L.WithError(err).Warn("cannot ask containerd about the container")
 	}
-	return err == nil
+	return err
 }
 
 // Image is the name of the container's image, which is empty if it has none.
