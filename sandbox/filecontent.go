@@ -68,7 +68,7 @@ func (f *File) Close() error {
 	return nil
 }
 
-// NewFile is a file for [Client.PutFiles].
+// NewFile is a file to write.
 type NewFile struct {
 	Path    string
 	Content io.Reader
@@ -82,7 +82,12 @@ type NewFile struct {
 // for [Client.Stat]. It writes through a link. A file that is replaced keeps its
 // mode, and stays as it was unless all of the content arrives.
 func (c *Client) PutFile(ctx context.Context, id, path string, content io.Reader) (FileInfo, error) {
-	written, err := c.PutFiles(ctx, id, func(yield func(NewFile, error) bool) { yield(NewFile{Path: path, Content: content}, nil) })
+	return c.PutNewFile(ctx, id, NewFile{Path: path, Content: content})
+}
+
+// PutNewFile is [Client.PutFile] with all that a [NewFile] can say.
+func (c *Client) PutNewFile(ctx context.Context, id string, file NewFile) (FileInfo, error) {
+	written, err := c.put(ctx, id, func(yield func(NewFile, error) bool) { yield(file, nil) }, file.Path)
 	if err != nil {
 		return FileInfo{}, err
 	}
@@ -90,9 +95,15 @@ func (c *Client) PutFile(ctx context.Context, id, path string, content io.Reader
 }
 
 // PutFiles is [Client.PutFile] for up to [MaxListed] files, at the cost of one. It stops
-// at the first error, and returns the files that were written by then.
+// at the first error, and returns the files that were written by then. The audit
+// log and a policy server see the call, and not its paths.
 func (c *Client) PutFiles(ctx context.Context, id string, files iter.Seq2[NewFile, error]) (written []FileInfo, err error) {
-	l, err := c.workOnFiles(ctx, id, "cannot write the file", 0, inside.FileWrite)
+	return c.put(ctx, id, files)
+}
+
+// put shows the path of an only file in the helper's arguments.
+func (c *Client) put(ctx context.Context, id string, files iter.Seq2[NewFile, error], only ...string) (written []FileInfo, err error) {
+	l, err := c.workOnFiles(ctx, id, "cannot write the file", 0, inside.FileWrite, only...)
 	if err != nil {
 		return nil, err
 	}

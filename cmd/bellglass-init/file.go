@@ -27,8 +27,8 @@ func workOnFiles(args []string) error {
 }
 
 func operate(args []string, in io.Reader, out *inside.Sender) error {
-	if len(args) == 1 && args[0] == inside.FileWrite {
-		return writeFiles(&inside.Receiver{From: bufio.NewReader(in)}, out)
+	if len(args) > 0 && args[0] == inside.FileWrite {
+		return writeFiles(args[1:], &inside.Receiver{From: bufio.NewReader(in)}, out)
 	} else if len(args) < 2 {
 		return errUsage
 	}

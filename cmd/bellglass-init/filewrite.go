@@ -21,7 +21,7 @@ const (
 	maxLinks = 40
 )
 
-func writeFiles(in *inside.Receiver, out *inside.Sender) error {
+func writeFiles(only []string, in *inside.Receiver, out *inside.Sender) error {
 	var replacer filetree.Replacer
 	buffer := make([]byte, inside.MaxFrame)
 	for {
@@ -30,6 +30,8 @@ func writeFiles(in *inside.Receiver, out *inside.Sender) error {
 			return nil
 		} else if err != nil {
 			return err
+		} else if len(only) > 0 && filetree.PathOf(only[0]) != string(put.Path) {
+			return errUsage
 		}
 		path, err := filepath.Abs(string(put.Path))
 		if err != nil {

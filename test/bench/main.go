@@ -26,7 +26,7 @@ func main() {
 	var s settings
 	flag.IntVar(&s.rounds, "rounds", 40, "timed runs of each command under each runtime")
 	flag.IntVar(&s.sandboxes, "sandboxes", 10, "idle containers over which memory is averaged; ten times as many show how it scales")
-	only := flag.String("only", "", "a regular expression that picks parts: memory, start, debian, pod, work, audit, scale, calls, layers, baked, live, docker, ports")
+	only := flag.String("only", "", "a regular expression that picks parts: memory, start, debian, pod, work, audit, scale, calls, layers, baked, live, docker, ports, e2b, transfer")
 	plotFile := flag.String("plot", "", "an SVG file for the ratios that have a target")
 	host := flag.String("serve", "", "be the server that the part ports runs in its containers, on this address")
 	flag.Parse()
@@ -61,6 +61,7 @@ func run(s settings, picked *regexp.Regexp, plotFile string) error {
 		{"live", harness.Options{Images: busybox.Images, Files: workFiles}, measureLive},
 		{"ports", harness.Options{}, measurePorts},
 		{"e2b", harness.Options{Images: debian.Images}, measureE2B},
+		{"transfer", harness.Options{Images: debian.Images}, measureTransfer},
 		{"review", busybox, measureReviewStart}, {"diff", busybox, measureDiff}, {"snapshot", busybox, measureSnapshots},
 		{"warm", harness.Options{Images: debian.Images}, measureWarm},
 	} {

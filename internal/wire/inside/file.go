@@ -20,7 +20,8 @@ const (
 	FileList = "list"
 	// FileRead PATH answers with an Entry, and then with the content.
 	FileRead = "read"
-	// FileWrite reads, for each file, a Put, the content and Done, and answers with its Entry.
+	// FileWrite [PATH] reads, for each file, a Put, the content and Done, and answers with
+	// its Entry. With a PATH, it writes no other.
 	FileWrite = "write"
 	// FileWatch PATH RECURSIVE answers with an empty Change once it watches, and then with each.
 	FileWatch = "watch"

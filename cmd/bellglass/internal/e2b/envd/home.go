@@ -44,9 +44,7 @@ func Warm(ctx context.Context, client *sandbox.Client, id string) error {
 		sessions.Close()
 		supervised <- err
 	}()
-	_, err := client.PutFiles(ctx, id, func(yield func(sandbox.NewFile, error) bool) {
-		yield(sandbox.NewFile{Path: Home + "/.profile", Content: strings.NewReader(profile), KeepExisting: true}, nil)
-	})
+	_, err := client.PutNewFile(ctx, id, sandbox.NewFile{Path: Home + "/.profile", Content: strings.NewReader(profile), KeepExisting: true})
 	if unsupervised := <-supervised; err == nil {
 		return unsupervised
 	} else if codeOf(err) == connect.CodePermissionDenied {

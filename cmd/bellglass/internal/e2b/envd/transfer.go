@@ -68,7 +68,7 @@ func (h *Handler) upload(w http.ResponseWriter, r *http.Request) error {
 	files, err := uploadedFiles(w, r)
 	var infos []sandbox.FileInfo
 	if err == nil {
-		infos, err = h.client.PutFiles(r.Context(), h.id, files)
+		infos, err = h.put(r, files)
 	}
 	if err == nil && len(infos) == 0 {
 		err = invalid(`the form has no part named "file"`)
@@ -83,6 +83,24 @@ func (h *Handler) upload(w http.ResponseWriter, r *http.Request) error {
 	}
 	writeJSON(w, http.StatusOK, response)
 	return nil
+}
+
+// put lets the audit log show the path, if the request names one.
+func (h *Handler) put(r *http.Request, files iter.Seq2[sandbox.NewFile, error]) (infos []sandbox.FileInfo, _ error) {
+	if r.URL.Query().Get("path") == "" {
+		return h.client.PutFiles(r.Context(), h.id, files)
+	}
+	for file, err := range files {
+		if err != nil {
+			return nil, err
+		}
+		info, err := h.client.PutNewFile(r.Context(), h.id, file)
+		if err != nil {
+			return nil, err
+		}
+		infos = append(infos, info)
+	}
+	return infos, nil
 }
 
 // uploadedFiles reads a bare file or a form as it comes.
