@@ -111,6 +111,8 @@ func (h *hardening) gitConfig() (text string) {
 		text += "[rebase]\n\tbackend = apply\n[branch]\n\tautoSetupMerge = false\n"
 		// gc would stop at the other worktrees, which are read-only.
 		text += "[gc]\n\tworktreePruneExpire = never\n\treflogExpire = never\n\treflogExpireUnreachable = never\n"
+		// The shim takes no index with a table that could lead git to other entries.
+		text += "[index]\n\trecordOffsetTable = false\n"
 	}
 	for _, part := range [][2]string{{"name", wire.AnnotationGitName}, {"email", wire.AnnotationGitEmail}} {
 		switch value := h.in.Annotations[part[1]]; {

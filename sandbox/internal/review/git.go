@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/gitrepo"
 )
 
 const (
@@ -24,21 +26,9 @@ var (
 	gitObject = regexp.MustCompile(`^(objects/([0-9a-f]{2}/[0-9a-f]{38,62}|pack/pack-[0-9a-f]+\.(pack|idx|rev|mtimes|keep|promisor))|lfs/objects/[0-9a-f/]+)$`)
 	gitState  = regexp.MustCompile(`^(HEAD|ORIG_HEAD|FETCH_HEAD|MERGE_(HEAD|MSG|MODE)|AUTO_MERGE|COMMIT_EDITMSG|index|sharedindex\.[0-9a-f]+|packed-refs|shallow|(refs|logs)/(?s:.+))$`)
 	gitFolder = regexp.MustCompile(`^(objects(/([0-9a-f]{2}|pack|info))?|lfs(/objects[0-9a-f/]*)?|info|branches|(refs|logs)(/(?s:.+))?)$`)
-	// gitAlias is what one filesystem or another takes for ".git".
-	gitAlias = regexp.MustCompile(`(?i)(^|\\)(\.git|git~1)[. ]*($|[:\\])`)
 	// gitShape are the names by which git knows any folder for one of its own, and what it then obeys.
 	gitShape = []string{"HEAD", "objects", "refs", "commondir", "config", "config.worktree", "hooks"}
 )
-
-func isGitName(name string) bool {
-	// HFS+ passes over these when it compares names.
-	return strings.ContainsAny(name, "gG") && gitAlias.MatchString(strings.Map(func(r rune) rune {
-		if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
-			return -1
-		}
-		return r
-	}, name))
-}
 
 func hasFolded(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
@@ -69,7 +59,7 @@ func heldByName(name string, parent place) string {
 	switch base := path.Base(name); {
 	case hasFolded(parent.heldNames, base):
 		return heldGitFolder
-	case base != ".git" && isGitName(base):
+	case base != ".git" && gitrepo.IsGitName(base):
 		return heldGitRuns
 	}
 	return ""
@@ -125,7 +115,7 @@ func (s *scanner) settleGit() {
 			held[c.repository()] = heldRemoval
 		case c.isObject() || c.Held != "":
 		case name == "packed-refs" && s.addsReplacements(c),
-			(name == "index" || strings.HasPrefix(name, "sharedindex.")) && c.after.Kind == File && !s.isSafeIndex(c):
+			gitrepo.IsIndex(name) && c.after.Kind == File && !s.isSafeIndex(c):
 			held[c.repository()] = cmp.Or(held[c.repository()], heldGitRuns)
 		case c.Conflict != "":
 			held[c.repository()] = cmp.Or(held[c.repository()], heldHistory)

@@ -9,13 +9,20 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/bellglass/bellglass/internal/gitrepo"
 )
 
 // stagedFile holds what state.Staged begins with.
 const stagedFile = "staged.json"
 
-// maxIndex holds some two million files.
-const maxIndex = 256 << 20
+func (s *scanner) isSafeIndex(c *Change) bool {
+	if c.after.Size > gitrepo.MaxIndex {
+		return false
+	}
+	index, err := s.view.content(s.ctx, c.Path, c.After())
+	return err == nil && gitrepo.IsSafeIndex(index, s.refText(s.base, path.Join(c.repository(), "config"), maxText))
+}
 
 func isIndex(name string, isGits bool) bool { return isGits && path.Base(name) == "index" }
 
@@ -27,7 +34,7 @@ func stagedIn(t tree, name string) string {
 		return ""
 	}
 	defer func() { _ = file.Close() }()
-	index := make([]byte, min(entryOf(file).Size, maxIndex))
+	index := make([]byte, min(entryOf(file).Size, gitrepo.MaxIndex))
 	if _, err := io.ReadFull(file, index); err != nil {
 		return ""
 	}
@@ -58,7 +65,7 @@ func (r *Review) noteStaged() {
 // sumEntries is empty for an index that it cannot read.
 func sumEntries(index []byte) string {
 	hash := sha256.New()
-	if _, ok := readEntries(index, sha1.Size, func(staged, name []byte) bool {
+	if _, ok := gitrepo.ReadEntries(index, sha1.Size, func(staged, name []byte) bool {
 		hash.Write(staged)
 		hash.Write(name)
 		return true

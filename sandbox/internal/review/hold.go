@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/bellglass/bellglass/internal/gitrepo"
 )
 
 const (
@@ -56,7 +58,7 @@ func (s *scanner) staysInside(link *Change, byPath map[string]*Change) bool {
 	at, todo := path.Dir(link.Path), []string{path.Base(link.Path)}
 	for links := 0; len(todo) > 0; {
 		name := todo[0]
-		if todo = todo[1:]; name == ".." && at == "." || isGitName(name) {
+		if todo = todo[1:]; name == ".." && at == "." || gitrepo.IsGitName(name) {
 			return false
 		}
 		next := path.Join(at, name)

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
@@ -92,7 +93,7 @@ func (g *Guard) open(c *call) error {
 	case flags&changing == 0:
 		return g.read(c, f)
 	}
-	if err := g.checkOpen(c, f, true); err != nil {
+	if err := cmp.Or(g.checkOpen(c, f, true), g.refuseIndex(c, f)); err != nil {
 		return err
 	}
 	switch {
@@ -131,13 +132,14 @@ func (g *Guard) chmod(c *call) error {
 
 func (g *Guard) link(c *call) error {
 	from, err := c.reopened(0)
-	if err == nil {
-		err = g.move(c, from, false)
-	}
 	if err != nil {
 		return err
 	}
-	return refuseSetID(c, from)
+	to, err := g.move(c, from, false)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(g.refuseIndex(c, from, to), refuseSetID(c, from))
 }
 
 func (g *Guard) rename(c *call) error {
@@ -145,20 +147,34 @@ func (g *Guard) rename(c *call) error {
 	if err != nil {
 		return err
 	}
-	return g.move(c, from, c.args[4]&unix.RENAME_EXCHANGE != 0)
+	exchanges := c.args[4]&unix.RENAME_EXCHANGE != 0
+	to, err := g.move(c, from, exchanges)
+	switch {
+	case err != nil:
+		return err
+	case exchanges:
+		return g.refuseIndex(c, from, to)
+	}
+	if err := g.check(c, to, (*places).notIndex); !errors.Is(err, errIndex) {
+		return err
+	}
+	// The two might be one file, which the copy would then take with it.
+	if err := g.refuseIndex(c, from); err != nil {
+		return err
+	}
+	return g.replaceIndex(c, from, to)
 }
 
 // move judges a link or a rename, whose third and fourth arguments are the new name.
-func (g *Guard) move(c *call, from file, andBack bool) error {
-	to, err := c.entry(2)
-	if err != nil {
-		return err
+func (g *Guard) move(c *call, from file, andBack bool) (to file, err error) {
+	if to, err = c.entry(2); err != nil {
+		return to, err
 	}
 	target, err := c.path(to)
 	if err != nil {
-		return err
+		return to, err
 	}
-	return g.check(c, from, func(p *places, source string) error {
+	return to, g.check(c, from, func(p *places, source string) error {
 		if err := p.mayMove(source, target); err != nil || !andBack {
 			return err
 		}

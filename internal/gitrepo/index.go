@@ -1,11 +1,10 @@
-package review
+package gitrepo
 
 import (
 	"bytes"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/binary"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,31 +14,38 @@ import (
 
 var usesSHA256 = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*"?sha256`)
 
-// isSafeIndex reports whether all of an index's paths lie in the working folder. git checks
+// MaxIndex holds some two million files.
+const MaxIndex = 256 << 20
+
+// IsSafeIndex reports whether all of an index's paths lie in the working folder. git checks
 // a path only as it enters the index, so 'git restore .' would write a forged one anywhere.
-func (s *scanner) isSafeIndex(c *Change) bool {
-	if c.after.Size > maxIndex {
-		return false
-	}
+// config is the repository's.
+func IsSafeIndex(index []byte, config string) bool {
 	idSize := sha1.Size
-	if usesSHA256.MatchString(s.refText(s.base, path.Join(c.repository(), "config"), maxText)) {
+	if usesSHA256.MatchString(config) {
 		idSize = sha256.Size
 	}
-	index, err := s.view.content(s.ctx, c.Path, c.After())
-	rest, ok := readEntries(index, idSize, func(_, name []byte) bool {
+	rest, ok := ReadEntries(index, idSize, func(_, name []byte) bool {
 		// A split index has entries with no name, and a sparse one has folders.
 		return len(name) == 0 || !slices.ContainsFunc(strings.Split(strings.TrimSuffix(string(name), "/"), "/"), func(part string) bool {
-			return part == "" || part == "." || part == ".." || isGitName(part)
+			return part == "" || part == "." || part == ".." || IsGitName(part)
 		})
 	})
-	// By this extension, which git looks for near the end, it would find other entries than these.
-	const endMarkSpan = 12 + 2*sha256.Size
-	return err == nil && ok && len(rest) >= idSize && !bytes.Contains(index[max(len(index)-endMarkSpan, 0):], []byte("EOIE\x00\x00\x00"))
+	return ok && len(rest) >= idSize && hasNoOtherEntries(index, rest)
 }
 
-// readEntries gives visit each entry's mode, object and flags, without what only caches
+// hasNoOtherEntries checks the extension that git looks for near the end. It says where
+// the others begin, and one of those can have git read the entries from anywhere.
+func hasNoOtherEntries(index, extensions []byte) bool {
+	const mark, span = "EOIE\x00\x00\x00", 12 + 2*sha256.Size
+	_, after, found := bytes.Cut(index[max(len(index)-span, 0):], []byte(mark))
+	return !found || len(after) >= 5 && int(binary.BigEndian.Uint32(after[1:])) == len(index)-len(extensions) &&
+		!bytes.Contains(after, []byte(mark)) && !bytes.Contains(extensions, []byte("IEOT"))
+}
+
+// ReadEntries gives visit each entry's mode, object and flags, without what only caches
 // a stat, and its name. It returns what follows them, and whether all were sound.
-func readEntries(index []byte, idSize int, visit func(staged, name []byte) bool) (rest []byte, ok bool) {
+func ReadEntries(index []byte, idSize int, visit func(staged, name []byte) bool) (rest []byte, ok bool) {
 	const header, modeAt, objectAt, extended, longName = 12, 24, 40, 0x4000, 0xfff
 	if len(index) < header || string(index[:7]) != "DIRC\x00\x00\x00" || index[7] < 2 || index[7] > 4 {
 		return nil, false
