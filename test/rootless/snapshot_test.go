@@ -17,7 +17,7 @@ func TestSnapshot(t *testing.T) {
 	const state = harness.LayeredState + " /tmp/note"
 	// The files of a user other than root are a subordinate ID's, which the client cannot read.
 	for _, flag := range []string{"--disk=32m", "--user=1234"} {
-		u.Run("bellglass", "start", "--name=task", flag, harness.LayeredImage).OK(t)
+		u.Run("bellglass", "start", "--name=task", "--env=HOME=/root", flag, harness.LayeredImage).OK(t)
 		u.Run("bellglass", "exec", "task", "sh", "-ec", harness.LayeredWork+"echo saved >/tmp/note; chmod 700 .").OK(t)
 		want := u.Run("bellglass", "exec", "task", "sh", "-ec", state).OK(t)
 		u.Run("bellglass", "snapshot", "save", "task", "work").OK(t)
