@@ -1,12 +1,15 @@
 package sandbox
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"io"
 	"math"
 	"net"
 	"strconv"
+	"sync"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/wire/inside"
@@ -21,7 +24,7 @@ func (c *Client) Dial(ctx context.Context, id string, port int) (net.Conn, error
 	}
 	near, far := net.Pipe()
 	lasting, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	conn := &dialed{near, hangUp}
+	conn := &dialed{Conn: near, hangUp: hangUp, pieces: bufio.NewReader(near)}
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	p, err := c.spawn(lasting, id, Command{Args: []string{inside.Init, inside.Dial, strconv.Itoa(port)}, Stdin: far, Stdout: far, MaxOutput: minMaxOutput})
 	if err == nil {
@@ -45,6 +48,37 @@ func (c *Client) Dial(ctx context.Context, id string, port int) (net.Conn, error
 type dialed struct {
 	net.Conn
 	hangUp context.CancelFunc
+
+	reading sync.Mutex // guards the rest
+	pieces  *bufio.Reader
+	// left is how much of the current piece is unread.
+	left int
+}
+
+func (d *dialed) Read(p []byte) (int, error) {
+	d.reading.Lock()
+	defer d.reading.Unlock()
+	if d.left == 0 {
+		length, err := d.pieces.Peek(2)
+		if err != nil {
+			return 0, cutShort(err)
+		}
+		if d.left = int(binary.BigEndian.Uint16(length)); d.left == 0 {
+			return 0, io.EOF
+		}
+		_, _ = d.pieces.Discard(len(length)) // it is buffered
+	}
+	n, err := d.pieces.Read(p[:min(len(p), d.left)])
+	d.left -= n
+	return n, cutShort(err)
+}
+
+// cutShort keeps the end of the inside half from passing for the server's.
+func cutShort(err error) error {
+	if err == io.EOF {
+		return io.ErrUnexpectedEOF
+	}
+	return err
 }
 
 func (d *dialed) Close() error {

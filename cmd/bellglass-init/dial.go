@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"io"
 	"os"
 	"strconv"
@@ -9,8 +10,7 @@ import (
 	"github.com/bellglass/bellglass/internal/wire/inside"
 )
 
-// bridge lasts until the server closes the connection. It does without package
-// net, which would double this program's size.
+// bridge does without package net, which would add much to this program's size.
 func bridge(portText string) error {
 	port, err := strconv.Atoi(portText)
 	if err != nil {
@@ -26,8 +26,22 @@ func bridge(portText string) error {
 	if _, err := os.Stdout.WriteString(inside.Connected); err != nil {
 		return err
 	}
-	go func() { _ = pump(conn, os.Stdin) }() // a server need not read all
-	return pump(os.Stdout, conn)
+	go relayAnswer(conn)
+	if pump(conn, os.Stdin) != nil { // a server need not read all
+		return pump(io.Discard, os.Stdin)
+	}
+	return nil
+}
+
+func relayAnswer(conn *os.File) {
+	piece := make([]byte, 32<<10)
+	for {
+		size, _ := conn.Read(piece[2:]) // a reset is an end too
+		binary.BigEndian.PutUint16(piece, uint16(size))
+		if _, err := os.Stdout.Write(piece[:2+size]); err != nil || size == 0 {
+			return
+		}
+	}
 }
 
 func connectTCP(family int, to syscall.Sockaddr) (*os.File, error) {
