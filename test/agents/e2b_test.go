@@ -138,6 +138,7 @@ func TestE2BRestart(t *testing.T) {
 	})
 
 	s.start(t)
+	assert.Contains(t, bed.Script(`bellglass ps | grep "$0"`, ids[1]).Stdout, "suspended")
 	kept := strings.Fields(s.run(t, "e2b-restart.mjs", "check"))
 	for _, id := range before {
 		if listed := strings.Contains(bed.Run("bellglass", "ps").OK(t), id); listed != slices.Contains(kept, id) {

@@ -11,6 +11,9 @@ import (
 
 // SetDeadline returns once the shim keeps it.
 func (box *Container) SetDeadline(ctx context.Context, deadline wire.Deadline) error {
+	if err := box.Wake(ctx); err != nil {
+		return err
+	}
 	return box.withTask(ctx, func(ctx context.Context, task containerd.Task) error {
 		return task.Update(ctx, func(_ context.Context, _ *containerd.Client, info *containerd.UpdateTaskInfo) error {
 			info.Resources = &deadline

@@ -77,6 +77,16 @@ test('a pause keeps files and processes', async () => {
   assert.equal((await attached.wait()).stdout, 'got it\n')
 })
 
+test('either the pause or the resume can give up the processes', async () => {
+  for (const [pause, resume] of [[{ keepMemory: false }, {}], [{}, { onResume: 'reboot' }]]) {
+    await (await first.commands.run('sleep 3600', { background: true })).disconnect()
+    await first.pause(pause)
+    await first.connect(resume)
+    assert.deepEqual(await first.commands.list(), [])
+    assert.equal(await sh(first, 'cat note'), 'kept')
+  }
+})
+
 test('at its timeout a sandbox ends, or pauses until traffic comes', async () => {
   const [ending, pausing] = await Promise.all([Sandbox.create(), Sandbox.create({ lifecycle: { onTimeout: 'pause', autoResume: true } })])
   await pausing.files.write('note', 'kept')
@@ -117,8 +127,6 @@ test('each refusal says why', async () => {
     () => Sandbox.create({ mcp: { duckduckgo: {} } }),
     () => Sandbox.create({ iam: { tokens: { a: { audience: 'b', tokenType: 'JWT-SVID' } } } }),
     () => Sandbox.create({ network: { egressProxy: { address: 'proxy.test:1080' } } }),
-    () => first.pause({ keepMemory: false }),
-    () => first.connect({ onResume: 'reboot' }),
     () => first.fork(),
     () => first.createSnapshot(),
     () => first.getMetrics(),

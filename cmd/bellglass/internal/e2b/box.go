@@ -80,6 +80,16 @@ func (b *box) inTurn(change func(context.Context) error) error {
 	return err
 }
 
+// orEnded replaces an error whose cause is that the sandbox has ended.
+func (b *box) orEnded(ctx context.Context, err error) error {
+	if errors.Is(err, sandbox.ErrRefused) {
+		if states, unknown := b.states(ctx); unknown == nil && states[b.id] == "" {
+			return errEnded
+		}
+	}
+	return err
+}
+
 // setTimeout moves the end of a running sandbox, within its lifetime.
 func (b *box) setTimeout(ctx context.Context, timeout time.Duration) error {
 	r := b.snapshot()
@@ -88,10 +98,8 @@ func (b *box) setTimeout(ctx context.Context, timeout time.Duration) error {
 	if r.AutoPause {
 		deadline.After += freezeLag
 	}
-	if err := b.client.SetDeadline(ctx, b.id, deadline); errors.Is(err, sandbox.ErrRefused) {
-		return errEnded
-	} else if err != nil {
-		return err
+	if err := b.client.SetDeadline(ctx, b.id, deadline); err != nil {
+		return b.orEnded(ctx, err)
 	}
 	if err := b.update(func(r *record) error { r.End = end; return nil }); err != nil {
 		return err
@@ -131,8 +139,8 @@ func (b *box) stopTimer() {
 
 func (b *box) expire(ctx context.Context) {
 	var err error
-	if b.snapshot().AutoPause {
-		err = b.pause(ctx)
+	if r := b.snapshot(); r.AutoPause {
+		err = b.pause(ctx, r.AutoPauseFiles)
 	} else {
 		err = b.kill()
 	}
@@ -156,36 +164,4 @@ func (b *box) kill() error {
 	defer b.mu.Unlock()
 	delete(b.boxes, b.id)
 	return nil
-}
-
-// pause is recorded first, so that the next server finishes one that a crash cuts short.
-func (b *box) pause(ctx context.Context) error {
-	mark := func(paused bool) error { return b.update(func(r *record) error { r.Paused = paused; return nil }) }
-	if err := mark(true); err != nil {
-		return err
-	}
-	b.closeSession()
-	if err := b.suspend(ctx); err != nil {
-		b.openSession()
-		return errors.Join(err, mark(false))
-	}
-	b.stopTimer()
-	return nil
-}
-
-func (b *box) resume(ctx context.Context, timeout time.Duration) error {
-	if err := b.wake(ctx); err != nil {
-		return err
-	}
-	err := b.update(func(r *record) error {
-		r.Paused, r.Started = false, time.Now()
-		r.End = r.Started.Add(min(timeout, b.Limits.Lifetime))
-		return nil
-	})
-	if err != nil {
-		return errors.Join(err, b.suspend(ctx))
-	}
-	b.awaitEnd()
-	b.openSession()
-	return b.setTimeout(ctx, timeout)
 }

@@ -80,16 +80,6 @@ type wish struct {
 	Memory  *bool   `json:"memory"`
 }
 
-func readWish(w http.ResponseWriter, r *http.Request) (timeout time.Duration, err error) {
-	asked, err := decode[wish](w, r, maxBody)
-	if err == nil && isFalse(asked.Memory) {
-		err = errFilesOnly
-	}
-	return secondsOr(asked.Timeout), err
-}
-
-var errFilesOnly = notServed("a pause or a resume without the memory", "leave out keepMemory and onResume")
-
 func isFalse(flag *bool) bool { return flag != nil && !*flag }
 
 func secondsOr(seconds *uint32) time.Duration {
@@ -104,7 +94,7 @@ func (b *box) answerKill(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (b *box) answerTimeout(w http.ResponseWriter, r *http.Request) error {
-	timeout, err := readWish(w, r)
+	asked, err := decode[wish](w, r, maxBody)
 	if err != nil {
 		return err
 	}
@@ -112,12 +102,12 @@ func (b *box) answerTimeout(w http.ResponseWriter, r *http.Request) error {
 		if b.snapshot().Paused {
 			return errPaused
 		}
-		return b.setTimeout(ctx, timeout)
+		return b.setTimeout(ctx, secondsOr(asked.Timeout))
 	})
 }
 
 func (b *box) answerPause(w http.ResponseWriter, r *http.Request) error {
-	_, err := readWish(w, r)
+	asked, err := decode[wish](w, r, maxBody)
 	if err = cmp.Or(err, b.forgetEnded(r.Context(), b)); err != nil {
 		return err
 	}
@@ -125,23 +115,23 @@ func (b *box) answerPause(w http.ResponseWriter, r *http.Request) error {
 		if b.snapshot().Paused {
 			return errPaused
 		}
-		return b.pause(ctx)
+		return b.pause(ctx, isFalse(asked.Memory))
 	})
 }
 
 // answerConnect resumes a paused sandbox, and never brings the end of a running one nearer.
 func (b *box) answerConnect(w http.ResponseWriter, r *http.Request) error {
-	timeout, err := readWish(w, r)
+	asked, err := decode[wish](w, r, maxBody)
 	if err = cmp.Or(err, b.forgetEnded(r.Context(), b)); err != nil {
 		return err
 	}
-	status := http.StatusOK
+	status, timeout := http.StatusOK, secondsOr(asked.Timeout)
 	err = b.inTurn(func(ctx context.Context) error {
 		if now := b.snapshot(); !now.Paused {
 			return b.setTimeout(ctx, max(timeout, time.Until(now.End)))
 		}
 		status = http.StatusCreated
-		return b.resume(ctx, timeout)
+		return b.resume(ctx, timeout, isFalse(asked.Memory))
 	})
 	if err == nil {
 		reply(w, status, b.access(r))

@@ -39,8 +39,6 @@ func (s *server) check(o order) error {
 		return notServed("E2B's MCP gateway", "see 'bellglass mcp'")
 	case len(o.IAM) > 0:
 		return notServed("workload identities", "give the server --secret")
-	case isFalse(o.AutoPauseMemory):
-		return errFilesOnly
 	case s.Templates[o.Template] == "":
 		return problemf(http.StatusNotFound, "there is no template %s: use one of %s, or add it with the server's --template",
 			fault.Quote(o.Template), strings.Join(slices.Sorted(maps.Keys(s.Templates)), ", "))
@@ -103,7 +101,8 @@ func (s *server) assign(ctx context.Context, id string, asked order) (*box, erro
 	now := time.Now()
 	b := s.newBox(record{
 		ID: id, Template: asked.Template, Metadata: asked.Metadata, Env: asked.Env, Created: now, Started: now, Timeout: secondsOr(asked.Timeout),
-		AutoPause: asked.AutoPause, AutoResume: asked.AutoResume.Enabled, Network: asked.Network.network, Internet: asked.Internet,
+		AutoPause: asked.AutoPause, AutoPauseFiles: isFalse(asked.AutoPauseMemory), AutoResume: asked.AutoResume.Enabled,
+		Network: asked.Network.network, Internet: asked.Internet,
 	})
 	b.turn.Lock()
 	defer b.turn.Unlock()

@@ -3,7 +3,6 @@ package e2b
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -95,10 +94,8 @@ func (b *box) narrow(ctx context.Context, asked network, internet *bool) error {
 	offered := b.snapshot().Offered
 	if offered == nil {
 		hosts, err := b.client.Hosts(ctx, b.id)
-		if errors.Is(err, sandbox.ErrRefused) {
-			return errEnded
-		} else if err != nil {
-			return err
+		if err != nil {
+			return b.orEnded(ctx, err)
 		}
 		offered = hosts.Allow
 	}

@@ -64,6 +64,7 @@ func (s *server) renew(ctx context.Context, id string) error {
 
 // remove ends a sandbox, whatever its state, and then forgets it.
 func (s *server) remove(id string) error {
+	// Only one that is gone already is refused, since none has a review.
 	if err := s.client.Remove(context.Background(), id); err != nil && !errors.Is(err, sandbox.ErrRefused) {
 		return err
 	}

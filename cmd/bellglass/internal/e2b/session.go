@@ -70,10 +70,10 @@ func (b *box) awaitSession() (entered *session, err error) {
 		return entered, err
 	}
 	err = b.inTurn(func(ctx context.Context) (err error) {
-		if r := b.snapshot(); r.Paused && !r.AutoResume {
+		if r := b.snapshot(); r.Paused && (!r.AutoResume || r.FilesOnly) {
 			return problemf(http.StatusBadGateway, "the sandbox is paused: connect to it first")
 		} else if r.Paused {
-			err = b.resume(ctx, max(r.Timeout, defaultTimeout))
+			err = b.resume(ctx, max(r.Timeout, defaultTimeout), false)
 		}
 		if err == nil {
 			entered, err = b.enter()

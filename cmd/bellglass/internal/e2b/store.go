@@ -38,8 +38,11 @@ type record struct {
 	Paused     bool          `json:"paused,omitempty"`
 	AutoPause  bool          `json:"auto_pause,omitempty"`
 	AutoResume bool          `json:"auto_resume,omitempty"`
-	Network    network       `json:"network,omitzero"`
-	Internet   *bool         `json:"internet,omitempty"`
+	// FilesOnly is set while a pause gives up the processes, and AutoPauseFiles if that at the timeout does.
+	FilesOnly      bool    `json:"files_only,omitempty"`
+	AutoPauseFiles bool    `json:"auto_pause_files,omitempty"`
+	Network        network `json:"network,omitzero"`
+	Internet       *bool   `json:"internet,omitempty"`
 	// Offered are the hosts that the sandbox began with, once a caller has narrowed them.
 	Offered []string `json:"offered,omitempty"`
 	// Contexts holds the folder of each interpreter that a caller has made.

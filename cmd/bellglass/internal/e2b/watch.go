@@ -68,7 +68,7 @@ func (s *server) takeOver(ctx context.Context) error {
 				} else {
 					b.expire(ctx)
 				}
-			case states[r.ID] == sandbox.StateRunning:
+			case states[r.ID] != sandbox.StateSuspended:
 				if err := b.suspend(ctx); err != nil {
 					s.Log("cannot pause " + b.id + ": " + err.Error())
 				}
