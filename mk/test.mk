@@ -103,6 +103,7 @@ test-cli: root build tools ## Test the CLI and the Go package against a private 
 	$(SUITE) sandbox
 
 test-agents: root build tools ## Drive the MCP and E2B servers with their real clients (root)
+	@$(NEED) openssl:openssl
 	@$(PROVIDE) agent-clients plots
 	$(SUITE) test/agents -test.parallel 3 -test.run '$(RUN)'
 

@@ -22,6 +22,9 @@ func (c *Client) Dial(ctx context.Context, id string, port int) (net.Conn, error
 	if port < 1 || port > math.MaxUint16 {
 		return nil, fault.Refusef("use one from 1 to 65535", "%d is not a port", port)
 	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	near, far := net.Pipe()
 	lasting, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	conn := &dialed{Conn: near, hangUp: hangUp, pieces: bufio.NewReader(near)}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,9 +102,15 @@ func timeFirstOutput(d *harness.Daemon, rounds int) (t table, err error) {
 // awaitSpare waits until the pool is full again, so that its refill slows neither contender.
 func awaitSpare(d *harness.Daemon) error {
 	return harness.Await(time.Minute, func() error {
-		if !strings.Contains(d.Run("curl", "-s", "-H", "X-API-Key: "+e2bKey, "http://"+e2bAddress+"/metrics").Stdout, "bellglass_serve_spares 1") {
-			return errors.New("the pool is not full")
-		}
-		return nil
+		return d.Do(func() error {
+			conn, err := net.Dial("tcp", e2bAddress)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = conn.Close() }()
+			_, unsent := fmt.Fprintf(conn, "GET /metrics HTTP/1.0\r\nHost: localhost\r\nX-API-Key: %s\r\n\r\n", e2bKey)
+			metrics, unread := io.ReadAll(conn)
+			return cmp.Or(unsent, unread, assert.Missing(string(metrics), "bellglass_serve_spares 1"))
+		})
 	})
 }
