@@ -115,7 +115,7 @@ func TestE2BCallersOnlyTighten(t *testing.T) {
 	s := serveE2B(t, "--allow", "one.test,*.two.test:8443", harness.BusyboxImage)
 	hosts := func(id string) string { return bed.Run("bellglass", "allow", "--json", id).OK(t) }
 	ids := strings.Fields(s.run(t, "e2b-network.mjs"))
-	for i, want := range []string{`["*.two.test:8443","one.test"]`, `[]`, `["a.two.test:8443"]`, `["one.test"]`} {
+	for i, want := range []string{`["one.test","*.two.test:8443"]`, `[]`, `["a.two.test:8443"]`, `["one.test"]`} {
 		assert.Contains(t, hosts(ids[i]), `"allow":`+want)
 	}
 }
