@@ -12,6 +12,8 @@ const server = `
 const server = require('http').createServer((request, answer) => {
   if (request.url == '/echo') return request.pipe(answer)
   if (request.url == '/much') return answer.setHeader('Connection', 'close').end(Buffer.alloc(8 << 20, 'x'))
+  if (request.url == '/away') return answer.writeHead(307, { Location: 'http://127.0.0.1:1/' }).end()
+  answer.writeEarlyHints({ link: '</a.css>; rel=preload' })
   answer.setHeader('Set-Cookie', 'a=b; Domain=localhost; Path=/')
   answer.setHeader('Location', 'http://' + request.headers.host + '/next')
   answer.end(JSON.stringify(request.headers))
@@ -66,6 +68,11 @@ test("a port opens only to its own sandbox's tokens and pages", async () => {
   assert.equal(await status(closed.getHost(3000)), 401)
   const answer = await get(closed.getHost(3000), { 'E2B-Traffic-Access-Token': closed.trafficAccessToken })
   assert.equal(JSON.parse(answer.body).host, 'app.test:3000')
+})
+
+test('no redirect leads the key away', async () => {
+  assert.equal((await get(host, {}, '/away')).status, 307)
+  assert.equal((await get(host, { 'X-API-Key': key }, '/away')).status, 502)
 })
 
 test('a port with no server says so', async () => {

@@ -1,7 +1,7 @@
 // The control plane, through E2B's SDK.
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { AuthenticationError, Sandbox, SandboxNotFoundError, Template, Volume } from 'e2b'
+import { AuthenticationError, Sandbox, SandboxNotFoundError, Secret, Template, Volume } from 'e2b'
 import { eventually, key, sh, url } from './e2b-common.mjs'
 
 const minute = 60_000
@@ -16,7 +16,7 @@ test('a sandbox is as it was asked for', async () => {
   const info = await first.getInfo()
   assert.deepEqual([info.templateId, info.state, info.memoryMB, info.metadata], ['base', 'running', 512, { team: 'x', ...odd }])
   assert.equal(Math.round((info.endAt - info.startedAt) / 1000), 300)
-  assert.equal(await sh(first, 'echo $GREETING $PWD'), 'hello /home/user')
+  assert.equal(await sh(first, 'echo $GREETING $PWD $E2B_SANDBOX_ID'), `hello /home/user ${first.sandboxId}`)
   assert.equal(await first.isRunning(), true)
 })
 
@@ -127,6 +127,12 @@ test('each refusal says why', async () => {
     () => Sandbox.create({ mcp: { duckduckgo: {} } }),
     () => Sandbox.create({ iam: { tokens: { a: { audience: 'b', tokenType: 'JWT-SVID' } } } }),
     () => Sandbox.create({ network: { egressProxy: { address: 'proxy.test:1080' } } }),
+    () => Sandbox.create({ network: { httpsPorts: [443] } }),
+    () => Sandbox.create({ network: { denyOut: ['192.0.2.1'] } }),
+    () => Sandbox.create({ network: { rules: { 'one.test': [{ transform: { headers: { a: 'b' } } }] } } }),
+    () => Secret.list().nextItems(),
+    () => first.listSnapshots().nextItems(),
+    () => Sandbox.deleteSnapshot('any'),
     () => first.fork(),
     () => first.createSnapshot(),
     () => first.getMetrics(),

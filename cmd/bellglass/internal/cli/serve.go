@@ -32,8 +32,8 @@ func serveCommand() *cli.Command {
 		Description: "IMAGE is behind the SDKs' default templates. The flags describe every sandbox, and a caller\n" +
 			"cannot loosen them. --timeout is the longest that a caller may keep one running, 24h by default.\n\n" +
 			"Example:\n" +
-			"  bellglass serve --key-file ~/e2b.key --pool 2 python:3\n" +
-			"  export E2B_API_URL=http://" + e2b.DefaultListen + " E2B_SANDBOX_URL=http://" + e2b.DefaultListen + " E2B_API_KEY=$(cat ~/e2b.key)",
+			"  sudo bellglass serve --key-file /root/e2b.key --pool 2 python:3\n" +
+			"  export E2B_API_URL=http://" + e2b.DefaultListen + " E2B_SANDBOX_URL=http://" + e2b.DefaultListen + " E2B_API_KEY=$(sudo cat /root/e2b.key)",
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "key-file", Usage: "let in callers with the key in `FILE`, which is made if it does not exist", TakesFile: true},
 			&cli.StringFlag{Name: "listen", Usage: "listen on `ADDR:PORT`; beyond loopback that needs TLS", DefaultText: e2b.DefaultListen},
@@ -64,8 +64,8 @@ func serve(c *cli.Context) error {
 		flags.fail("expected --key-file FILE; a key is made if the file does not exist")
 	case c.NArg() > 1:
 		flags.fail("expected only an image, not %q: bellglass's flags come first", c.Args().Get(1))
-	case config.Options.Workspace != "" && !config.Options.Shared:
-		flags.fail("--workspace needs --shared, since every sandbox would write that folder")
+	case writesHost(config.Options) && !config.Options.Shared && (config.MaxSandboxes != 1 || config.Pool > 0):
+		flags.fail("a writable workspace, mount or volume needs --shared, since every sandbox would write it; or use --max-sandboxes 1")
 	}
 	if flags.err != nil {
 		return flags.err
@@ -76,6 +76,11 @@ func serve(c *cli.Context) error {
 	}
 	config.TallyDir, config.Limits = tally.Dir(containerd.Rootless), limitsOf(containerd, config.Options)
 	return withClient(c, func(client *sandbox.Client) error { return e2b.Serve(c.Context, client, config) })
+}
+
+func writesHost(o sandbox.Options) bool {
+	return o.Workspace != "" || slices.ContainsFunc(o.Mounts, func(m sandbox.Mount) bool { return m.Writable }) ||
+		slices.ContainsFunc(o.Volumes, func(v sandbox.Volume) bool { return !v.ReadOnly })
 }
 
 // count reads a flag that is absent or a whole number.

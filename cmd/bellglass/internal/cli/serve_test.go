@@ -19,7 +19,7 @@ func TestServeNamesBadFlags(t *testing.T) {
 		"--key-file k --max-sandboxes 0 image":     "--max-sandboxes takes a whole number from 1",
 		"--key-file k --template a image":          "--template takes NAME=IMAGE",
 		"--template a=b --template a=c image":      `names "a" twice`,
-		"--key-file k --workspace /srv/work image": "--workspace needs --shared",
+		"--key-file k --workspace /srv/work image": "needs --shared",
 		"--key-file k --publish 8080:80 image":     "publish",
 	} {
 		var stderr strings.Builder

@@ -28,6 +28,8 @@ type box struct {
 	id     string
 	tokens tokens
 	calls  *rate.Limiter
+	// cells has a place for each that runs or waits.
+	cells chan struct{}
 
 	// turn is held for a change of state, which can take seconds. It guards timer and gone.
 	turn  sync.Mutex
@@ -42,7 +44,7 @@ type box struct {
 }
 
 func (s *server) newBox(r record) *box {
-	return &box{server: s, id: r.ID, tokens: s.key.tokens(r.ID), calls: s.newLimiter(), record: r}
+	return &box{server: s, id: r.ID, tokens: s.key.tokens(r.ID), calls: s.newLimiter(), cells: make(chan struct{}, maxCells), record: r}
 }
 
 func (b *box) snapshot() record {

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,8 +29,13 @@ const (
 	headerPort    = "E2b-Sandbox-Port"
 )
 
-// inert keeps a browser from running what a sandbox has sent as a page of the server's.
 const inert = "sandbox; default-src 'none'"
+
+// disarm keeps a browser from running what a sandbox has sent as a page of the server's.
+func disarm(header http.Header) {
+	header.Set("Content-Security-Policy", inert)
+	header.Set("X-Content-Type-Options", "nosniff")
+}
 
 // portHost matches the SDKs' getHost: PORT-ID, and then the domain that a create returned.
 var portHost = regexp.MustCompile(`^([0-9]{1,5})-(` + idPattern + `)\.(([^.]*).*)$`)
@@ -45,11 +51,18 @@ type target struct {
 func (t target) isWorkloads() bool { return t.port != envd.Port && t.port != interpreterPort }
 
 // ServeHTTP is the one way in. It lets nothing pass without the key or a token.
-func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) { handler(s.admit).ServeHTTP(w, r) }
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := s.admit(w, r); err != nil {
+		// No stranger may keep one of the connections.
+		if slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusMisdirectedRequest}, problemOf(err).Code) {
+			w.Header().Set("Connection", "close")
+		}
+		fail(w, r, err)
+	}
+}
 
 func (s *server) admit(w http.ResponseWriter, r *http.Request) error {
-	w.Header().Set("Content-Security-Policy", inert)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	disarm(w.Header())
 	to, err := targetOf(r)
 	if err = cmp.Or(checkHost(r), err, checkOrigin(r, to)); err != nil {
 		return err

@@ -14,7 +14,10 @@ import (
 	"github.com/bellglass/bellglass/internal/units"
 )
 
-const maxCell = 4 * units.MiB
+const (
+	maxCell  = 4 * units.MiB
+	maxCells = 32
+)
 
 // cell is the body of a runCode.
 type cell struct {
@@ -53,6 +56,12 @@ type failure struct {
 // execute answers at once, since the SDKs count the cell's timeout from then. At
 // that timeout they hang up, which interrupts the cell.
 func (b *box) execute(w http.ResponseWriter, r *http.Request) error {
+	select {
+	case b.cells <- struct{}{}:
+		defer func() { <-b.cells }()
+	default:
+		return problemf(http.StatusTooManyRequests, "the sandbox has %d cells that run or wait, which is the limit", maxCells)
+	}
 	asked, err := decode[cell](w, r, maxCell)
 	py, unknown := b.interpreter(cmp.Or(asked.Context, defaultContext))
 	if err = cmp.Or(err, checkLanguage(asked.Language), checkEnv(asked.Env), unknown); err != nil {
@@ -65,7 +74,7 @@ func (b *box) execute(w http.ResponseWriter, r *http.Request) error {
 		_, err := w.Write(l.encode())
 		return cmp.Or(err, control.Flush())
 	}
-	end, err := py.Run(r.Context(), interpreter.Cell{Code: asked.Code, Env: environment(b.snapshot().Env, asked.Env)}, func(e interpreter.Event) error { return send(lineOf(e)) })
+	end, err := py.Run(r.Context(), interpreter.Cell{Code: asked.Code, Env: entries(b.snapshot().environment(), asked.Env)}, func(e interpreter.Event) error { return send(lineOf(e)) })
 	last := line{Type: "number_of_executions", Count: end.Count}
 	switch {
 	case r.Context().Err() != nil || (err != nil || end.Lost != "") && !b.client.IsRunning(r.Context(), b.id):
@@ -80,14 +89,13 @@ func (b *box) execute(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func environment(sandboxes, cells map[string]string) (entries []string) {
-	all := map[string]string{}
-	maps.Copy(all, sandboxes)
-	maps.Copy(all, cells)
-	for name, value := range all {
-		entries = append(entries, name+"="+value)
+// entries lets the cell's variables win.
+func entries(env, cells map[string]string) (all []string) {
+	maps.Copy(env, cells)
+	for name, value := range env {
+		all = append(all, name+"="+value)
 	}
-	return entries
+	return all
 }
 
 func lineOf(e interpreter.Event) line {

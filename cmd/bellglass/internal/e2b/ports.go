@@ -3,6 +3,7 @@ package e2b
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -65,10 +66,7 @@ func (c countedConn) Close() error {
 func (b *box) forward(w http.ResponseWriter, r *http.Request, to target, ports *http.Transport) {
 	port := strconv.Itoa(to.port)
 	inner := strings.ReplaceAll(cmp.Or(b.snapshot().Network.MaskRequestHost, "localhost:${PORT}"), "${PORT}", port)
-	if to.domain != "" {
-		// Its name gives the page an origin of its own.
-		clear(w.Header())
-	}
+	clear(w.Header()) // an early answer, such as 103, would clear it too
 	// A server may answer while it still reads.
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	proxy := httputil.ReverseProxy{
@@ -78,6 +76,13 @@ func (b *box) forward(w http.ResponseWriter, r *http.Request, to target, ports *
 			b.withhold(p.Out.Header, to, inner)
 		},
 		ModifyResponse: func(answer *http.Response) error {
+			// Only a name from getHost gives a page an origin of its own.
+			if to.domain == "" {
+				disarm(answer.Header)
+			}
+			if b.hasKey(r) && slices.ContainsFunc(answer.Header["Location"], func(next string) bool { return leadsAway(next, inner) }) {
+				return errRedirect
+			}
 			confine(answer.Header, r, inner)
 			return nil
 		},
@@ -85,6 +90,7 @@ func (b *box) forward(w http.ResponseWriter, r *http.Request, to target, ports *
 			if p := problemOf(err); p.Code != http.StatusTooManyRequests {
 				err = problemf(http.StatusBadGateway, "%.500s", p.Message)
 			}
+			disarm(w.Header())
 			fail(w, r, err)
 		},
 	}
@@ -113,6 +119,14 @@ func (b *box) withhold(header http.Header, to target, inner string) {
 			delete(header, name)
 		}
 	}
+}
+
+var errRedirect = errors.New("the sandbox redirects to another host, where a client would take the key along: send the sandbox's trafficAccessToken instead")
+
+// leadsAway also suspects what clients read more freely than package url does.
+func leadsAway(location, inner string) bool {
+	next, err := url.Parse(location)
+	return err != nil || strings.Contains(location, `\`) || next.Host != inner && (next.Scheme != "" || strings.HasPrefix(location, "//"))
 }
 
 // confine takes out of an answer what would act beyond the page that it is.

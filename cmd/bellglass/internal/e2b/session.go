@@ -30,7 +30,7 @@ type session struct {
 func (b *box) openSession() {
 	b.state.Lock()
 	defer b.state.Unlock()
-	b.session = &session{envd: envd.New(b.client, b.id, b.record.Env)}
+	b.session = &session{envd: envd.New(b.client, b.id, b.record.environment())}
 	b.session.ctx, b.session.end = context.WithCancel(context.Background())
 	b.session.ports = b.newTransport(b.session.ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,6 +48,13 @@ type record struct {
 	Offered []string `json:"offered,omitempty"`
 	// Contexts holds the folder of each interpreter that a caller has made.
 	Contexts map[string]string `json:"contexts,omitempty"`
+}
+
+// environment is for each command and cell. It adds what E2B sets.
+func (r record) environment() map[string]string {
+	env := map[string]string{"E2B_SANDBOX": "true", "E2B_SANDBOX_ID": r.ID, "E2B_TEMPLATE_ID": r.Template}
+	maps.Copy(env, r.Env)
+	return env
 }
 
 // store is a folder with a file for each record, which one server holds at a time.
