@@ -9,7 +9,7 @@ const workspace = newWorkspace({})
 const s = await connect('--workspace', workspace, '--env', 'GIVEN=flag', '--allow', 'allowed.test', process.argv[2])
 after(async () => {
   await s.client.close()
-  assert.deepEqual(s.errors, [], 'standard output carries only the protocol')
+  assert.deepEqual(s.errors, [], 'only the protocol is printed, and no cancelled call is answered')
 })
 
 test('no argument of a tool shapes the sandbox', async () => {
@@ -63,7 +63,7 @@ test('a job can be read, awaited and killed', async () => {
 
 test('the model is told what was denied or blocked', async () => {
   await s.fails('run_command', { command: 'unshare -U true' }, /denied these system calls: unshare/)
-  await s.fails('run_command', { command: 'wget -T 5 http://blocked.test/' }, /were blocked: blocked\.test/)
+  await s.fails('run_command', { command: 'wget http://blocked.test/' }, /were blocked: blocked\.test/)
   await s.fails('write_file', { path: '/etc/motd', content: 'x' }, /read-only/i)
   await s.fails('run_python', { code: '1' }, /has no python3/)
 })
@@ -72,7 +72,7 @@ test('each call has its trace in the audit log', async () => {
   const id = '4bf92f3577b34da6a3ce929d0e0e4736'
   const given = await s.call('run_command', { command: 'echo traced' }, { _meta: { traceparent: `00-${id}-00f067aa0ba902b7-01` } })
   assert.equal(given._meta['io.bellglass/trace'], id)
-  const madeUp = await s.call('write_file', { path: '/tmp/marked', content: '' })
+  const madeUp = await s.call('read_file', { path: '/tmp/marked' })
   await eventually(() => assert.match(audited(given), /echo traced/))
   await eventually(() => assert.match(audited(madeUp), /\/tmp\/marked/))
   assert.doesNotMatch(audited(madeUp), /echo traced/)

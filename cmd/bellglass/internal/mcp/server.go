@@ -35,16 +35,12 @@ func Serve(ctx context.Context, client *sandbox.Client, options sandbox.Options,
 	if options.Review {
 		add(server, s, diffTool, diff)
 	}
-	err := server.Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}})
+	err := server.Run(ctx, streams{in, out})
 	if err != nil {
 		err = fmt.Errorf("the client's connection ended: %w", err)
 	}
 	return errors.Join(err, s.close())
 }
-
-type unclosed struct{ io.Writer }
-
-func (unclosed) Close() error { return nil }
 
 // instructions tell a model what it would otherwise learn by failing.
 func instructions(options sandbox.Options) string {
