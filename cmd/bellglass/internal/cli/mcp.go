@@ -21,14 +21,15 @@ func mcpCommand() *cli.Command {
 			"  bellglass mcp --from tools\n" +
 			"  bellglass mcp --workspace /home/me/app --review --allow registry.npmjs.org node:22",
 		Flags: slices.Concat(optionFlags(), reviewFlags(), []cli.Flag{
-			fromFlag(),
-			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when it has run no command, and has not been busy, for `TIME`", DefaultText: "none"},
+			fromFlag(), filesOnlyFlag(),
+			&cli.StringFlag{Name: "idle-timeout", Usage: "end the sandbox when it has run no command, and has not been busy, for `TIME`", DefaultText: "none, or 30m to suspend"},
+			onIdleFlag(),
 		}),
 		Action: func(c *cli.Context) error {
 			flags := flagReader{Context: c}
 			options := flags.options()
 			flags.readReview(&options)
-			options.IdleTimeout = flags.duration("idle-timeout")
+			options.IdleTimeout, options.OnIdle = flags.duration("idle-timeout"), sandbox.IdleAction(flags.text("on-idle"))
 			if c.IsSet("from") && c.Args().Present() {
 				flags.fail("--from stands for the image, so leave out %q", c.Args().First())
 			} else if c.NArg() > 1 {

@@ -46,7 +46,9 @@ type box struct {
 
 // openSession starts the first sandbox, and does not wait for it: its image may have to be pulled.
 func openSession(ctx context.Context, client *sandbox.Client, options sandbox.Options, log io.Writer) *session {
-	options.IdleTimeout = cmp.Or(options.IdleTimeout, never)
+	if options.OnIdle != sandbox.IdleSuspends {
+		options.IdleTimeout = cmp.Or(options.IdleTimeout, never)
+	}
 	s := &session{client: client, log: log, writing: make(chan struct{}, 1)}
 	s.alive, s.stop = context.WithCancel(ctx)
 	s.latest = &box{ready: make(chan struct{}), options: options, remove: func() error { return nil }}
