@@ -18,6 +18,8 @@ func runMCPScript(t *testing.T, script string, images ...string) {
 	result := cmd.Run()
 	t.Log(output.String())
 	result.OK(t)
+	// The client kills a server that is slow to end, whose rest the next run removes.
+	bed.Run("bellglass", "run", harness.BusyboxImage, "true").OK(t)
 }
 
 func TestMCPTools(t *testing.T)  { runMCPScript(t, "mcp-tools.mjs", harness.BusyboxImage) }

@@ -64,7 +64,7 @@ test('a job can be read, awaited and killed', async () => {
 test('the model is told what was denied or blocked', async () => {
   await s.fails('run_command', { command: 'unshare -U true' }, /denied these system calls: unshare/)
   await s.fails('run_command', { command: 'wget http://blocked.test/' }, /were blocked: blocked\.test/)
-  await s.fails('write_file', { path: '/etc/motd', content: 'x' }, /read-only/i)
+  await s.fails('write_file', { path: '/etc/motd', content: 'x' }, /permission denied.*only scratch/)
   await s.fails('run_python', { code: '1' }, /has no python3/)
 })
 
