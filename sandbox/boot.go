@@ -44,6 +44,9 @@ func (c *Client) boot(ctx context.Context, saved *snapshot.Snapshot, options Opt
 	if err != nil {
 		return nil, err
 	}
+	if first.once != nil {
+		box.OfferRemoval(request)
+	}
 	if saved != nil && request.Origin.Image.Digest != saved.Image.Digest {
 		err = fault.Failf("try again", "the image %s has changed just now", request.Image)
 	} else if err = launch(box, ctx); err == nil && saved != nil && !hasProcesses {

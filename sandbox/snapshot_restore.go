@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/bellglass/bellglass/internal/fault"
@@ -17,7 +19,7 @@ import (
 	"github.com/bellglass/bellglass/sandbox/internal/task"
 )
 
-// onceIdleTimeout ends the sandbox of a run from a snapshot whose caller has died.
+// onceIdleTimeout ends the sandbox of a run from a snapshot whose caller has stalled.
 const onceIdleTimeout = time.Minute
 
 // origin is what a snapshot will say of a sandbox. It reads a profile's file, so
@@ -133,14 +135,19 @@ func (c *Client) runFrom(ctx context.Context, options Options, cmd Command, byDe
 	first.timeout, first.once, options.IdleTimeout = byDefault, &cmd, onceIdleTimeout
 	err := cmd.check()
 	var box *task.Container
+	var helper *task.Process
 	if err == nil {
-		box, err = c.boot(ctx, nil, options, first, (*task.Container).Launch)
+		box, err = c.boot(ctx, nil, options, first, func(box *task.Container, ctx context.Context) (err error) {
+			// Its lifeline ends the sandbox with this caller. An interrupt is for the command to tell of.
+			helper, err = box.Run(context.WithoutCancel(ctx), task.Stdio{Stdout: io.Discard, Stderr: io.Discard}, nil)
+			return err
+		})
 	}
 	if err != nil {
 		return newResult("", nil, task.End{}, err)
 	}
 	defer c.tidyReview(ctx, box.ID, options)
-	defer func() { _ = box.Remove(ctx) }() // the result is true all the same, and the next call tries again
+	defer endOnce(context.WithoutCancel(ctx), box, helper)
 	if cmd.Args, err = box.Command(cmd.Args, cmd.Entrypoint); err != nil {
 		return newResult(box.ID, nil, task.End{}, err)
 	}
@@ -148,4 +155,15 @@ func (c *Client) runFrom(ctx context.Context, options Options, cmd Command, byDe
 	result, err := c.Exec(ctx, box.ID, cmd)
 	result.SandboxRunning = false
 	return result, err
+}
+
+// endOnce drops its errors: the result is true all the same, and the next call tries again.
+func endOnce(ctx context.Context, box *task.Container, helper *task.Process) {
+	remove := box.Remove
+	if helper.Signal(ctx, syscall.SIGKILL) == nil {
+		if _, err := helper.Wait(); err == nil {
+			remove = box.Leave
+		}
+	}
+	_ = remove(ctx)
 }

@@ -110,7 +110,7 @@ func (c *container) createInRunsc(ctx context.Context, console *runc.Socket) err
 	// Only a kept sandbox's: a program that handles no signal could not be stopped but by SIGKILL.
 	options.ShieldsFirst = c.hardened.IdleTimeout > 0
 	options.TraceSession, options.DebugLog = trace.Session, box.watcher.DebugLog()
-	options.StartsAlone = !box.isPod && c.keeping.restoration.image == nil
+	options.StartsAlone = !box.isPod
 	if err := c.withGofer(func() (err error) {
 		box.process, err = reaper.Adopt(func() (int, error) { return box.runtime.Create(ctx, c.id, options) })
 		return err

@@ -265,7 +265,8 @@ func (c *container) restoreProcesses(ctx context.Context) error {
 		}
 	}
 	defer box.shield()()
-	if err := box.runtime.Restore(ctx, c.id, r.image.Dir); err != nil {
+	// Its own image is deleted next, so all of that must have loaded.
+	if err := box.runtime.Restore(ctx, c.id, r.image.Dir, !r.resumes); err != nil {
 		return fault.Failf("a host file that they hold open must still be there; or take only the files, with --files-only", "gVisor cannot restore the processes: %w", err)
 	}
 	if box.ports.publisher != nil {

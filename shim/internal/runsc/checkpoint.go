@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -32,14 +33,23 @@ func takesDirectWrites(dir string) bool {
 	return errors.Join(err, file.Close()) == nil
 }
 
-// Restore takes the place of Start. Once it has returned, the image is no longer needed.
-func (r *Runtime) Restore(ctx context.Context, id, dir string) error {
+// Restore takes the place of StartAlone. If it is lazy, the processes run while
+// their memory still loads, and a failure of that ends the sandbox.
+func (r *Runtime) Restore(ctx context.Context, id, dir string, lazy bool) error {
 	ctx, cancel := context.WithTimeout(ctx, imageTimeout)
 	defer cancel()
-	err := withErrorLog(func(flag string) error {
-		cmd := r.command(ctx, flag, "restore", "--detach", "--background=false", "--image-path="+dir, id)
-		r.confine(cmd)
-		return run(cmd)
+	byRunsc := func() error {
+		return withErrorLog(func(flag string) error {
+			cmd := r.command(ctx, flag, "restore", "--detach", "--background="+strconv.FormatBool(lazy), "--image-path="+dir, id)
+			r.confine(cmd)
+			return run(cmd)
+		})
+	}
+	err := r.launchAlone(ctx, id, byRunsc, func(control *Control) error {
+		if r.Platform != "systrap" { // another has a device, which runsc opens
+			return byRunsc()
+		}
+		return control.restore(dir, lazy)
 	})
 	if err == nil {
 		return nil
@@ -51,6 +61,22 @@ func (r *Runtime) Restore(ctx context.Context, id, dir string) error {
 		text = cause
 	}
 	return errors.New(safetext.Line(text[max(0, len(text)-most):]))
+}
+
+func (c *Control) restore(dir string, lazy bool) error {
+	var files []*os.File
+	for _, name := range []string{"checkpoint.img", "pages_meta.img", "pages.img"} {
+		file, err := os.Open(filepath.Join(dir, name))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		files = append(files, file)
+	}
+	c.patience = imageTimeout
+	c.enclose(files...)
+	_, err := ask[struct{}](c, "Restore", struct{ HavePagesFile, Background bool }{true, lazy})
+	return err
 }
 
 // Pause is the first half of WhileStill, for a wait that may be long.

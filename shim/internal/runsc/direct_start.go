@@ -44,14 +44,24 @@ func (r *Runtime) canStartDirectly() bool { return !r.Networked && gvisor.IsShip
 // StartAlone is Start for a container that has its sandbox to itself. Where
 // runsc would only make two calls and note that it has, the shim does that.
 func (r *Runtime) StartAlone(ctx context.Context, id string, stdio Stdio) error {
+	return r.launchAlone(ctx, id, func() error { return r.Start(ctx, id, stdio) }, func(control *Control) error {
+		return call(ctx, "start", bootTimeout, func(context.Context) error {
+			_, err := ask[struct{}](control, "StartRoot", id)
+			return err
+		})
+	})
+}
+
+// launchAlone starts or restores a container directly, where runsc would do nothing else.
+func (r *Runtime) launchAlone(ctx context.Context, id string, byRunsc func() error, directly func(*Control) error) error {
 	if !r.owesDebug && !r.canStartDirectly() {
-		return r.Start(ctx, id, stdio)
+		return byRunsc()
 	}
 	control, err := r.prepareStart(ctx, id)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return err
 	} else if err != nil {
-		return cmp.Or(r.Start(ctx, id, stdio), err) // the boot has failed, and runsc knows best why
+		return cmp.Or(byRunsc(), err) // the boot has failed, and runsc knows best why
 	}
 	defer control.Close()
 	path := filepath.Join(r.Dir, "state", id+"_sandbox:"+id+".state")
@@ -59,17 +69,15 @@ func (r *Runtime) StartAlone(ctx context.Context, id string, stdio Stdio) error 
 	var state created
 	if err != nil || json.Unmarshal(content, &state) != nil ||
 		state.Status != specs.StateCreated || len(state.Spec.Hooks.Poststart) > 0 || state.Sandbox.CPULimits != nil {
-		return r.Start(ctx, id, stdio)
+		return byRunsc()
 	}
-	return call(ctx, "start", bootTimeout, func(context.Context) error {
-		if err := state.adjustOOMScores(); err != nil {
-			return err
-		}
-		if _, err := ask[struct{}](control, "StartRoot", id); err != nil {
-			return err
-		}
-		return markRunning(path, content)
-	})
+	if err = state.adjustOOMScores(); err == nil {
+		err = directly(control)
+	}
+	if err != nil {
+		return err
+	}
+	return markRunning(path, content)
 }
 
 // prepareStart waits for gVisor to boot, and makes the calls that come before a start.
