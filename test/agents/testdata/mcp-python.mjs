@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict'
 import { after, test } from 'node:test'
 
-import { audited, connect, eventually } from './mcp-client.mjs'
+import { audited, bellglass, connect, eventually, listed } from './mcp-client.mjs'
 
-const s = await connect('--memory', '512m', process.argv[2])
+const s = await connect('--name', 'mcp-python', '--memory', '512m', process.argv[2])
 after(() => s.client.close())
 
 const fails = (code, pattern, timeout) => s.fails('run_python', { code, timeout }, pattern)
@@ -12,6 +12,12 @@ const fails = (code, pattern, timeout) => s.fails('run_python', { code, timeout 
 test('cells that come together share one interpreter', async () => {
   await Promise.all(['a', 'b', 'c'].map((name) => s.py(`${name} = "${name}"`)))
   assert.equal(await s.py('a + b + c'), "'abc'\n")
+})
+
+test('the variables outlast a suspend', async () => {
+  bellglass('suspend', 'mcp-python')
+  assert.equal(listed('mcp-python').state, 'suspended')
+  assert.equal(await s.py('a'), "'a'\n")
 })
 
 test('output comes from Python and from its children, before the value', async () => {
