@@ -128,6 +128,6 @@ func limitsOf(containerd *daemon.Daemon, o sandbox.Options) e2b.Limits {
 		}
 	}
 	return e2b.Limits{
-		Memory: cmp.Or(o.Memory, int64(limits.DefaultMemory), int64(limits.Memory)), CPUs: cmp.Or(o.CPUs, limits.CPUs), Lifetime: cmp.Or(o.Timeout, limits.Timeout),
+		Memory: cmp.Or(o.Memory, int64(limits.DefaultMemory), int64(limits.Memory)), CPUs: cmp.Or(o.CPUs, limits.CPUs), Lifetime: o.Timeout, Total: limits.Timeout,
 	}
 }

@@ -95,7 +95,7 @@ func (b *box) orEnded(ctx context.Context, err error) error {
 // setTimeout moves the end of a running sandbox, within its lifetime.
 func (b *box) setTimeout(ctx context.Context, timeout time.Duration) error {
 	r := b.snapshot()
-	end := time.Now().Add(min(timeout, time.Until(r.Started.Add(b.Limits.Lifetime))))
+	end := b.Limits.end(r, timeout)
 	deadline := sandbox.Deadline{After: max(time.Until(end), time.Millisecond), Freeze: r.AutoPause}
 	if r.AutoPause {
 		deadline.After += freezeLag

@@ -61,6 +61,14 @@ type Limits struct {
 	CPUs   float64
 	// Lifetime counts from a create or a resume.
 	Lifetime time.Duration
+	// Total is the profile's timeout. It counts all the time that a sandbox has run since its boot.
+	Total time.Duration
+}
+
+// end is when the sandbox's present run ends, given a timeout from now.
+func (l Limits) end(r record, timeout time.Duration) time.Time {
+	longest := min(l.Lifetime, cmp.Or(l.Total, never)-r.Spent)
+	return time.Now().Add(min(timeout, longest-time.Since(r.Started)))
 }
 
 // complete checks the config, and fills in what follows from it.
@@ -77,7 +85,7 @@ func (c *Config) complete() (err error) {
 	if c.Options.IdleTimeout = never; c.Limits.Lifetime > 0 {
 		c.Options.Timeout = never
 	}
-	c.Limits.Lifetime = cmp.Or(c.Limits.Lifetime, DefaultLifetime)
+	c.Limits.Lifetime = cmp.Or(c.Limits.Lifetime, c.Limits.Total, DefaultLifetime)
 	c.MaxSandboxes, c.Rate = cmp.Or(c.MaxSandboxes, DefaultMaxSandboxes), cmp.Or(c.Rate, DefaultRate)
 	return nil
 }

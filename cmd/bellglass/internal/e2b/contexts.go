@@ -75,7 +75,7 @@ func (b *box) listContexts(w http.ResponseWriter, _ *http.Request) error {
 		all = append(all, codeContext{id, python, dir})
 	}
 	slices.SortFunc(all, func(a, b codeContext) int { return cmp.Compare(a.ID, b.ID) })
-	reply(w, http.StatusOK, all)
+	envd.Reply(w, http.StatusOK, all)
 	return nil
 }
 
@@ -103,7 +103,7 @@ func (b *box) createContext(w http.ResponseWriter, r *http.Request) error {
 	if err := b.startContext(r.Context(), made.ID); err != nil {
 		return errors.Join(err, b.forgetContext(made.ID))
 	}
-	reply(w, http.StatusOK, made)
+	envd.Reply(w, http.StatusOK, made)
 	return nil
 }
 

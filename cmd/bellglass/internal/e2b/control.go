@@ -134,7 +134,7 @@ func (b *box) answerConnect(w http.ResponseWriter, r *http.Request) error {
 		return b.resume(ctx, timeout, isFalse(asked.Memory))
 	})
 	if err == nil {
-		reply(w, status, b.access(r))
+		envd.Reply(w, status, b.access(r))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/e2b/envd"
 	"github.com/bellglass/bellglass/internal/fault"
 )
 
@@ -43,20 +44,10 @@ func (s *server) check(o order) error {
 		return problemf(http.StatusNotFound, "there is no template %s: use one of %s, or add it with the server's --template",
 			fault.Quote(o.Template), strings.Join(slices.Sorted(maps.Keys(s.Templates)), ", "))
 	}
-	if err := checkEnv(o.Env); err != nil {
+	if _, err := envd.Environment(nil, o.Env); err != nil {
 		return err
 	}
 	return o.Network.check()
-}
-
-// checkEnv quotes no value, since one may be a secret.
-func checkEnv(env map[string]string) error {
-	for name, value := range env {
-		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
-			return problemf(http.StatusBadRequest, "the variable %s is not valid: a name has no =, and neither it nor its value a NUL byte", fault.Quote(name))
-		}
-	}
-	return nil
 }
 
 func (s *server) create(w http.ResponseWriter, r *http.Request) error {
@@ -71,8 +62,8 @@ func (s *server) create(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	var made *box
-	err = s.obtain(r.Context(), s.Templates[asked.Template], func(id string) (err error) {
-		made, err = s.assign(r.Context(), id, asked)
+	err = s.obtain(r.Context(), s.Templates[asked.Template], func(fresh booted) (err error) {
+		made, err = s.assign(r.Context(), fresh, asked)
 		return err
 	})
 	if err != nil {
@@ -81,7 +72,7 @@ func (s *server) create(w http.ResponseWriter, r *http.Request) error {
 		s.creating--
 		return err
 	}
-	reply(w, http.StatusCreated, made.access(r))
+	envd.Reply(w, http.StatusCreated, made.access(r))
 	return nil
 }
 
@@ -97,12 +88,12 @@ func (s *server) reserve() error {
 }
 
 // assign makes a booted sandbox the caller's.
-func (s *server) assign(ctx context.Context, id string, asked order) (*box, error) {
+func (s *server) assign(ctx context.Context, fresh booted, asked order) (*box, error) {
 	now := time.Now()
 	b := s.newBox(record{
-		ID: id, Template: asked.Template, Metadata: asked.Metadata, Env: asked.Env, Created: now, Started: now, Timeout: secondsOr(asked.Timeout),
+		ID: fresh.id, Template: asked.Template, Metadata: asked.Metadata, Env: asked.Env, Created: now, Started: now, Timeout: secondsOr(asked.Timeout),
 		AutoPause: asked.AutoPause, AutoPauseFiles: isFalse(asked.AutoPauseMemory), AutoResume: asked.AutoResume.Enabled,
-		Network: asked.Network.network, Internet: asked.Internet,
+		Network: asked.Network.network, Internet: asked.Internet, Spent: now.Sub(fresh.at),
 	})
 	b.turn.Lock()
 	defer b.turn.Unlock()
@@ -117,7 +108,7 @@ func (s *server) assign(ctx context.Context, id string, asked order) (*box, erro
 	b.openSession()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.boxes[id] = b
+	s.boxes[b.id] = b
 	s.creating--
 	return b, nil
 }

@@ -98,6 +98,7 @@ func TestCreatesThatStartNothing(t *testing.T) {
 		`{"templateID":"base","metadata":{"a":1}}`:                     `number as \"metadata`,
 		`{"templateID":"base","network":{"denyOut":["192.0.2.1"]}}`:    "denyOut by address",
 		`{"templateID":"base","network":{"maskRequestHost":"a\r\nb"}}`: "takes a host's name",
+		`{"templateID":"base","envVars":{"BELLGLASS_TIMEOUT":"1"}}`:    "does not begin with BELLGLASS_",
 		strings.Repeat(" ", int(maxBody)+1):                            "larger than",
 	} {
 		assert.Contains(t, ask(emptyServer(100), "POST", "http://localhost/v2/sandboxes", body, headerKey, testKey).Body.String(), want)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/e2b/envd"
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/interpreter"
 	"github.com/bellglass/bellglass/internal/units"
 )
@@ -64,7 +64,8 @@ func (b *box) execute(w http.ResponseWriter, r *http.Request) error {
 	}
 	asked, err := decode[cell](w, r, maxCell)
 	py, unknown := b.interpreter(cmp.Or(asked.Context, defaultContext))
-	if err = cmp.Or(err, checkLanguage(asked.Language), checkEnv(asked.Env), unknown); err != nil {
+	env, invalid := envd.Environment(b.snapshot().environment(), asked.Env)
+	if err = cmp.Or(err, checkLanguage(asked.Language), invalid, unknown); err != nil {
 		return err
 	}
 	control := http.NewResponseController(w)
@@ -74,7 +75,7 @@ func (b *box) execute(w http.ResponseWriter, r *http.Request) error {
 		_, err := w.Write(l.encode())
 		return cmp.Or(err, control.Flush())
 	}
-	end, err := py.Run(r.Context(), interpreter.Cell{Code: asked.Code, Env: entries(b.snapshot().environment(), asked.Env)}, func(e interpreter.Event) error { return send(lineOf(e)) })
+	end, err := py.Run(r.Context(), interpreter.Cell{Code: asked.Code, Env: env}, func(e interpreter.Event) error { return send(lineOf(e)) })
 	last := line{Type: "number_of_executions", Count: end.Count}
 	switch {
 	case r.Context().Err() != nil || (err != nil || end.Lost != "") && !b.client.IsRunning(r.Context(), b.id):
@@ -87,15 +88,6 @@ func (b *box) execute(w http.ResponseWriter, r *http.Request) error {
 	}
 	_ = send(last) // the caller may be gone
 	return nil
-}
-
-// entries lets the cell's variables win.
-func entries(env, cells map[string]string) (all []string) {
-	maps.Copy(env, cells)
-	for name, value := range env {
-		all = append(all, name+"="+value)
-	}
-	return all
 }
 
 func lineOf(e interpreter.Event) line {

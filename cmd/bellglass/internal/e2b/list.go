@@ -12,11 +12,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/e2b/envd"
 	"github.com/bellglass/bellglass/internal/fault"
 )
 
 const (
-	maxPage      = 100
+	maxPage = 100
+	// maxLists bounds those answered at once, since each asks every shim, and a page can hold many MiB.
+	maxLists     = 2
 	stateRunning = "running"
 	statePaused  = "paused"
 )
@@ -62,7 +65,7 @@ func (b *box) answerInfo(w http.ResponseWriter, r *http.Request) error {
 	if now.AutoPause {
 		life.OnTimeout = "pause"
 	}
-	reply(w, http.StatusOK, struct {
+	envd.Reply(w, http.StatusOK, struct {
 		summary
 		AccessToken string    `json:"envdAccessToken"`
 		Domain      string    `json:"domain"`
@@ -75,12 +78,19 @@ func (b *box) answerInfo(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) list(w http.ResponseWriter, r *http.Request) error {
 	asked, err := parseListing(r.URL.Query())
-	if err == nil {
-		err = s.forgetEnded(r.Context(), s.all()...)
-	}
 	if err != nil {
 		return err
 	}
+	select {
+	case s.lists <- struct{}{}:
+		defer func() { <-s.lists }()
+	case <-r.Context().Done():
+		return r.Context().Err()
+	}
+	if err := s.forgetEnded(r.Context(), s.all()...); err != nil {
+		return err
+	}
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(readPatience)) // only a test's writer has no deadline
 	var records []record
 	for _, b := range s.all() {
 		records = append(records, b.snapshot())
@@ -93,7 +103,7 @@ func (s *server) list(w http.ResponseWriter, r *http.Request) error {
 	for i, record := range records {
 		page[i] = s.summary(record)
 	}
-	reply(w, http.StatusOK, page)
+	envd.Reply(w, http.StatusOK, page)
 	return nil
 }
 

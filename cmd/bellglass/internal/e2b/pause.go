@@ -12,9 +12,12 @@ import (
 // pause is recorded first, so that the next server finishes one that a crash
 // cuts short. Like the rest here, it needs the box's turn.
 func (b *box) pause(ctx context.Context, filesOnly bool) error {
+	spent := b.snapshot().Spent
 	mark := func(paused bool) error {
 		return b.update(func(r *record) error {
-			r.Paused, r.FilesOnly = paused, paused && filesOnly
+			if r.Paused, r.FilesOnly, r.Spent = paused, paused && filesOnly, spent; paused {
+				r.Spent += time.Since(r.Started)
+			}
 			return nil
 		})
 	}
@@ -54,7 +57,7 @@ func (b *box) resume(ctx context.Context, timeout time.Duration, filesOnly bool)
 	}
 	err := b.update(func(r *record) error {
 		r.Paused, r.FilesOnly, r.Started = false, false, time.Now()
-		r.End = r.Started.Add(min(timeout, b.Limits.Lifetime))
+		r.End = b.Limits.end(*r, timeout)
 		return nil
 	})
 	if err != nil {

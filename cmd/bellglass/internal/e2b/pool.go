@@ -1,6 +1,7 @@
 package e2b
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -30,13 +31,18 @@ const idPattern = `e2b[a-z2-7]{17}`
 
 var sandboxID = regexp.MustCompile("^" + idPattern + "$")
 
-// boot starts a sandbox that no caller has yet.
-func (s *server) boot(ctx context.Context, image string, progress func(done, total int64)) (string, error) {
+// booted is a sandbox that no caller has yet.
+type booted struct {
+	id string
+	at time.Time
+}
+
+func (s *server) boot(ctx context.Context, image string, progress func(done, total int64)) (booted, error) {
 	select {
 	case s.booting <- struct{}{}:
 		defer func() { <-s.booting }()
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return booted{}, ctx.Err()
 	}
 	id, options := "e2b"+strings.ToLower(rand.Text()[:17]), s.Options
 	options.Name, options.Image, options.Progress = id, image, progress
@@ -45,6 +51,7 @@ func (s *server) boot(ctx context.Context, image string, progress func(done, tot
 	if err == nil {
 		_, err = s.client.Start(ctx, options)
 	}
+	fresh := booted{id, time.Now()}
 	if err == nil {
 		err = s.renew(ctx, id)
 	}
@@ -53,9 +60,9 @@ func (s *server) boot(ctx context.Context, image string, progress func(done, tot
 	}
 	if err != nil {
 		s.discard(id)
-		return "", err
+		return booted{}, err
 	}
-	return id, nil
+	return fresh, nil
 }
 
 func (s *server) renew(ctx context.Context, id string) error {
@@ -88,17 +95,17 @@ func (s *server) fillPools(ctx context.Context, chores *sync.WaitGroup) error {
 			return errors.Join(err, filling.Wait())
 		}
 		if s.Pool == 0 {
-			s.discard(first)
+			s.discard(first.id)
 			continue
 		}
-		offers := make(chan string)
+		offers := make(chan booted)
 		s.spares[image] = offers
 		chores.Go(func() { s.keepSpare(ctx, image, first, offers) })
 		for range s.Pool - 1 {
 			filling.Go(func() error {
-				id, err := s.boot(ctx, image, nil)
+				next, err := s.boot(ctx, image, nil)
 				if err == nil {
-					chores.Go(func() { s.keepSpare(ctx, image, id, offers) })
+					chores.Go(func() { s.keepSpare(ctx, image, next, offers) })
 				}
 				return err
 			})
@@ -107,11 +114,11 @@ func (s *server) fillPools(ctx context.Context, chores *sync.WaitGroup) error {
 	return filling.Wait()
 }
 
-// keepSpare is one place in a pool. It offers id, and then one new sandbox after another.
-func (s *server) keepSpare(ctx context.Context, image, id string, offers chan<- string) {
+// keepSpare is one place in a pool. It offers next, and then one new sandbox after another.
+func (s *server) keepSpare(ctx context.Context, image string, next booted, offers chan<- booted) {
 	for {
 		delay := retryDelay
-		if id != "" && s.offer(ctx, id, offers) {
+		if next.id != "" && (s.offer(ctx, next, offers) || time.Since(next.at) > retryDelay) {
 			delay = refillDelay
 		}
 		select {
@@ -120,50 +127,53 @@ func (s *server) keepSpare(ctx context.Context, image, id string, offers chan<- 
 			return
 		}
 		var err error
-		if id, err = s.boot(ctx, image, nil); err != nil && ctx.Err() == nil {
+		if next, err = s.boot(ctx, image, nil); err != nil && ctx.Err() == nil {
 			s.Log("cannot refill the pool: " + err.Error())
 		}
 	}
 }
 
-// offer removes the sandbox unless a create takes it.
-func (s *server) offer(ctx context.Context, id string, offers chan<- string) (taken bool) {
+// offer removes the sandbox unless a create takes it. Its wait counts against
+// the profile's timeout, so it waits for a tenth of that at most.
+func (s *server) offer(ctx context.Context, spare booted, offers chan<- booted) (taken bool) {
 	s.waiting.Add(1)
 	defer s.waiting.Add(-1)
+	stale := time.After(cmp.Or(s.Limits.Total, never) / 10)
 	for {
 		select {
-		case offers <- id:
+		case offers <- spare:
 			return true
+		case <-stale:
 		case <-ctx.Done():
 		case <-time.After(lease / 4):
-			if s.renew(ctx, id) == nil {
+			if s.renew(ctx, spare.id) == nil {
 				continue
 			}
 		}
-		s.discard(id)
+		s.discard(spare.id)
 		return false
 	}
 }
 
 // obtain passes prepare a spare, or else a new sandbox. A spare that has ended
 // while it waited costs the caller nothing.
-func (s *server) obtain(ctx context.Context, image string, prepare func(id string) error) error {
+func (s *server) obtain(ctx context.Context, image string, prepare func(booted) error) error {
 	for {
-		var id string
+		var fresh booted
 		var err error
 		spare := true
 		select {
-		case id = <-s.spares[image]:
+		case fresh = <-s.spares[image]:
 		default:
-			if id, err = s.boot(ctx, image, nil); err != nil {
+			if fresh, err = s.boot(ctx, image, nil); err != nil {
 				return err
 			}
 			spare = false
 		}
-		if err = prepare(id); err == nil {
+		if err = prepare(fresh); err == nil {
 			return nil
 		}
-		if s.discard(id); !spare || !errors.Is(err, errEnded) {
+		if s.discard(fresh.id); !spare || !errors.Is(err, errEnded) {
 			return err
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"connectrpc.com/connect"
 
+	"github.com/bellglass/bellglass/cmd/bellglass/internal/e2b/envd"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/units"
 	"github.com/bellglass/bellglass/sandbox"
@@ -51,22 +51,17 @@ var connectCodes = map[int]connect.Code{
 // fail answers in the form that the caller's part of the SDK reads.
 func fail(w http.ResponseWriter, r *http.Request, err error) {
 	p := problemOf(err)
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(readPatience)) // one who reads no refusal must not keep the connection
 	if r.ContentLength != 0 {
 		// net/http waits for an unread body before it answers.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(farewell))
+		_ = control.SetReadDeadline(time.Now().Add(farewell))
 	}
-	isRPC := strings.HasPrefix(r.URL.Path, "/process.") || strings.HasPrefix(r.URL.Path, "/filesystem.")
-	if code, known := connectCodes[p.Code]; known && isRPC {
+	if code, known := connectCodes[p.Code]; known && envd.IsRPC(r) {
 		_ = connect.NewErrorWriter().Write(w, r, connect.NewError(code, p)) // the caller may be gone
 		return
 	}
-	reply(w, p.Code, p)
-}
-
-func reply[T any](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the caller may be gone
+	envd.Reply(w, p.Code, p)
 }
 
 // decode takes an empty body for an empty object.

@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
 
 	"github.com/bellglass/bellglass/sandbox"
@@ -23,7 +22,7 @@ import (
 const (
 	maxConnections = 4096
 	maxHeaderBytes = 64 << 10
-	// readPatience is how long a caller may take over its headers, or over a body of JSON.
+	// readPatience is how long a caller may take over its headers, a body of JSON, or a list.
 	readPatience = 30 * time.Second
 	// idlePatience is longer than the SDKs keep a connection, so that none is closed as they use it.
 	idlePatience = 10 * time.Minute
@@ -39,8 +38,10 @@ type server struct {
 	calls *rate.Limiter
 	// booting has a place for each sandbox that may boot at once.
 	booting chan struct{}
+	// lists has a place for each list that is being answered.
+	lists chan struct{}
 	// spares offers the booted sandboxes of each image, and waiting counts them.
-	spares  map[string]chan string
+	spares  map[string]chan booted
 	waiting atomic.Int32
 
 	mu    sync.Mutex // guards the rest
@@ -85,20 +86,28 @@ func Serve(ctx context.Context, client *sandbox.Client, config Config) error {
 func newServer(client *sandbox.Client, config Config, store *store) *server {
 	s := &server{
 		Config: config, client: client, store: store, calls: config.newLimiter(),
-		booting: make(chan struct{}, 2*runtime.NumCPU()), spares: map[string]chan string{}, boxes: map[string]*box{},
+		booting: make(chan struct{}, 2*runtime.NumCPU()), lists: make(chan struct{}, maxLists),
+		spares: map[string]chan booted{}, boxes: map[string]*box{},
 	}
 	s.control = s.routes()
 	return s
 }
 
 func (s *server) answer(ctx context.Context, listener net.Listener, secure *tls.Config) error {
+	// With HTTP/2, a body that one sandbox leaves unread would hold up all else on its connection.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	// Any stranger can fail a handshake, and must not fill the log by that.
+	seldom := rate.Sometimes{First: 10, Interval: time.Minute}
+	complain := func(line string) { seldom.Do(func() { s.Log(line) }) }
 	web := &http.Server{
 		Handler: s, TLSConfig: secure, ReadHeaderTimeout: readPatience, IdleTimeout: idlePatience, MaxHeaderBytes: maxHeaderBytes,
-		DisableGeneralOptionsHandler: true, ErrorLog: log.New(writerOf(s.Log), "", 0),
+		DisableGeneralOptionsHandler: true, Protocols: &protocols, ConnState: newLobby(maxConnections).track,
+		ErrorLog: log.New(writerOf(complain), "", 0),
 	}
 	defer context.AfterFunc(ctx, func() { _ = web.Close() })()
 	var err error
-	if listener = netutil.LimitListener(listener, maxConnections); secure == nil {
+	if secure == nil {
 		s.Ready("http://" + listener.Addr().String())
 		err = web.Serve(listener)
 	} else {

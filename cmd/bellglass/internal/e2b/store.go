@@ -34,6 +34,8 @@ type record struct {
 	// Started is the create or the last resume.
 	Started time.Time `json:"started,omitzero"`
 	End     time.Time `json:"end,omitzero"`
+	// Spent is how long it had run before Started, or in all while it is paused.
+	Spent time.Duration `json:"spent,omitempty"`
 	// Timeout is the create's, which a resume by traffic takes again.
 	Timeout    time.Duration `json:"timeout,omitempty"`
 	Paused     bool          `json:"paused,omitempty"`

@@ -12,6 +12,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/sandbox"
 )
 
@@ -86,9 +87,9 @@ func newEnded(exit sandbox.SessionExit) *ended {
 
 func (h *Handler) start(ctx context.Context, request *startRequest, to *events[processResponse]) error {
 	asked := request.Process
-	env, err := environment(h.env, asked.Envs)
+	env, err := Environment(h.env, asked.Envs)
 	if err != nil {
-		return err
+		return invalid("%w", err)
 	}
 	cmd := sandbox.Command{Args: append([]string{asked.Cmd}, asked.Args...), Env: env, Dir: resolve(asked.Cwd)}
 	// As with E2B, the call's time limit is the command's too, even if the caller leaves before it.
@@ -108,13 +109,14 @@ func (h *Handler) start(ctx context.Context, request *startRequest, to *events[p
 	return h.follow(session, to)
 }
 
-func environment(defaults, own map[string]string) (env []string, err error) {
+// Environment returns NAME=VALUE entries, in which own wins. Its error quotes no value, since one may be a secret.
+func Environment(defaults, own map[string]string) (env []string, err error) {
 	all := map[string]string{}
 	maps.Copy(all, defaults)
 	maps.Copy(all, own)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if strings.HasPrefix(name, ownVariables) || strings.Contains(name, "=") {
-			return nil, invalid("%.60q cannot be set (hint: use a name that has no = and does not begin with %s)", name, ownVariables)
+		if name == "" || strings.HasPrefix(name, ownVariables) || strings.Contains(name, "=") || strings.ContainsRune(name+all[name], 0) {
+			return nil, fault.Refusef("use a name that has no = and does not begin with "+ownVariables+", and no NUL byte", "the variable %.60q is not valid", name)
 		}
 		env = append(env, name+"="+all[name])
 	}

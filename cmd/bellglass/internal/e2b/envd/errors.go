@@ -76,13 +76,18 @@ func coded(err error) *connect.Error {
 	return connect.NewError(codeOf(err), err)
 }
 
+// IsRPC tells a request of the Connect protocol from a plain one.
+func IsRPC(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, "/process.") || strings.HasPrefix(r.URL.Path, "/filesystem.")
+}
+
 // writeError answers in the form that the request's protocol has for errors.
 func writeError(w http.ResponseWriter, r *http.Request, err error) {
-	if strings.HasPrefix(r.URL.Path, "/process.") || strings.HasPrefix(r.URL.Path, "/filesystem.") {
+	if IsRPC(r) {
 		_ = connect.NewErrorWriter().Write(w, r, coded(err)) // unless the caller has left
 		return
 	}
-	writeJSON(w, statusOf(err), struct {
+	Reply(w, statusOf(err), struct {
 		Code    int    `json:"code"`
 		Message string `json:"message"`
 	}{statusOf(err), coded(err).Message()})
@@ -110,7 +115,8 @@ func statusOf(err error) int {
 	return http.StatusBadRequest
 }
 
-func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+// Reply answers with JSON.
+func Reply[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // unless the caller has left

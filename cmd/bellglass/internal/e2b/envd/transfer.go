@@ -81,7 +81,7 @@ func (h *Handler) upload(w http.ResponseWriter, r *http.Request) error {
 	for _, info := range infos {
 		response = append(response, written{path.Base(info.Path), "file", info.Path, metadataOf(info)})
 	}
-	writeJSON(w, http.StatusOK, response)
+	Reply(w, http.StatusOK, response)
 	return nil
 }
 
