@@ -49,8 +49,9 @@ describe('commands', { concurrency: 4 }, () => {
     await out.shows(/\n/)
     const [shell, child] = out.text.split(' ').map(Number)
     assert.equal(handle.pid, shell)
+    const given = { E2B_SANDBOX: 'true', E2B_SANDBOX_ID: sandbox.sandboxId, E2B_TEMPLATE_ID: withBash }
     assert.deepEqual((await commands.list()).find((each) => each.pid === shell), {
-      pid: shell, cmd: '/bin/bash', args: ['-l', '-c', line], envs: { BOTH: 'create', FROM_CREATE: 'a', MARK: '1' }, cwd: '/tmp',
+      pid: shell, cmd: '/bin/bash', args: ['-l', '-c', line], envs: { ...given, BOTH: 'create', FROM_CREATE: 'a', MARK: '1' }, cwd: '/tmp',
     })
     assert.deepEqual([await isAlive(child), await handle.kill(), await isListed(shell), await commands.kill(shell)], [true, true, false, false])
     await assert.rejects(handle.wait(), { exitCode: -1, error: 'signal: killed' })
