@@ -21,3 +21,9 @@ func IsGitName(name string) bool {
 
 // IsIndex reports whether a name in a git folder is the index's, or that of a part of it.
 func IsIndex(name string) bool { return name == "index" || strings.HasPrefix(name, "sharedindex.") }
+
+// IsIndexDraft reports whether git renames a file of that name to one for which IsIndex holds.
+// A hook of 'git commit -a' has index.lock for its index, and so a lock on that.
+func IsIndexDraft(name string) bool {
+	return name == "index.lock" || name == "index.lock.lock" || strings.HasPrefix(name, "sharedindex_")
+}

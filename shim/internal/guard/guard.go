@@ -13,6 +13,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strconv"
 	"strings"
@@ -31,6 +32,8 @@ type Guard struct {
 	listener int
 	// Until it has started, runsc has work of its own outside the containers' files.
 	started atomic.Bool
+	// unmarked are the last locks that could not be marked. Only serve uses them.
+	unmarked []*os.File
 
 	mu sync.Mutex // guards containers
 	// containers are judged one by one, so that none can loosen another's places.
@@ -74,6 +77,7 @@ func (g *Guard) Started() { g.started.Store(true) }
 // serve ends with the last process under the filter.
 func (g *Guard) serve() {
 	defer func() { _ = unix.Close(g.listener) }()
+	defer g.forgetLocks(0)
 	for ready := []unix.PollFd{{Fd: int32(g.listener), Events: unix.POLLIN}}; ; {
 		_, err := unix.Poll(ready, -1)
 		if err == nil && ready[0].Revents&unix.POLLHUP != 0 {

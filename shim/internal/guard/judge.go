@@ -18,7 +18,9 @@ func (g *Guard) judge(c *call) {
 		err = g.open(c)
 	case unix.SYS_FCHMOD:
 		err = g.chmod(c)
-	case unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_UNLINKAT:
+	case unix.SYS_UNLINKAT:
+		err = g.unlink(c)
+	case unix.SYS_MKDIRAT, unix.SYS_MKNODAT:
 		err = g.change(c, 0, (*places).mayWrite)
 	case unix.SYS_SYMLINKAT:
 		err = g.change(c, 1, (*places).maySymlink)
@@ -79,6 +81,14 @@ func (g *Guard) change(c *call, argument int, may func(*places, string) error) e
 	return g.check(c, f, may)
 }
 
+func (g *Guard) unlink(c *call) error {
+	f, err := c.entry(0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(g.check(c, f, (*places).mayWrite), g.refuseHostsLock(c, f))
+}
+
 func (g *Guard) open(c *call) error {
 	flags, read := c.args[2], c.entry
 	if flags&unix.O_NOFOLLOW == 0 {
@@ -96,9 +106,14 @@ func (g *Guard) open(c *call) error {
 	if err := cmp.Or(g.checkOpen(c, f, true), g.refuseIndex(c, f)); err != nil {
 		return err
 	}
-	switch {
+	if flags&unix.O_CREAT != 0 && errors.Is(g.check(c, f, (*places).notLock), errLock) {
+		return g.createPlain(c, f, true)
+	}
+	switch err := g.refuseHostsLock(c, f); {
+	case err != nil:
+		return err
 	case flags&unix.O_CREAT != 0 && c.args[3]&setID != 0:
-		return g.createPlain(c, f)
+		return g.createPlain(c, f, false)
 	case flags&unix.O_RDWR != 0 && f.name == "":
 		return g.disarm(c, f)
 	}
@@ -124,7 +139,7 @@ func (g *Guard) read(c *call, f file) error {
 
 func (g *Guard) chmod(c *call) error {
 	f := file{fd: strconv.Itoa(int(int32(c.args[0])))}
-	if err := g.checkOpen(c, f, true); err != nil || c.args[1]&setID == 0 {
+	if err := cmp.Or(g.checkOpen(c, f, true), g.refuseHostsLock(c, f)); err != nil || c.args[1]&setID == 0 {
 		return err
 	}
 	return g.chmodPlain(c, f)
@@ -139,7 +154,7 @@ func (g *Guard) link(c *call) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(g.refuseIndex(c, from, to), refuseSetID(c, from))
+	return cmp.Or(g.refuseIndex(c, from, to), g.refuseHostsLock(c, from), refuseSetID(c, from))
 }
 
 func (g *Guard) rename(c *call) error {
@@ -149,6 +164,9 @@ func (g *Guard) rename(c *call) error {
 	}
 	exchanges := c.args[4]&unix.RENAME_EXCHANGE != 0
 	to, err := g.move(c, from, exchanges)
+	if err == nil {
+		err = cmp.Or(g.refuseHostsLock(c, from), g.refuseHostsLock(c, to))
+	}
 	switch {
 	case err != nil:
 		return err

@@ -31,7 +31,7 @@ func (g *Guard) chmodPlain(c *call, f file) error {
 
 // createPlain makes a file without the bits. gVisor makes each as root before
 // it gives it away, and might be killed between.
-func (g *Guard) createPlain(c *call, f file) error {
+func (g *Guard) createPlain(c *call, f file, isLock bool) error {
 	dir, _, err := g.hold(c, f)
 	if err != nil {
 		return err
@@ -45,6 +45,9 @@ func (g *Guard) createPlain(c *call, f file) error {
 	defer func() { _ = unix.Close(fd) }()
 	var theirs int
 	if err = unix.Fchmod(fd, mode); err == nil { // whatever our umask is
+		if isLock {
+			g.markLock(fd, mode)
+		}
 		theirs, err = ioctl(g.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &newDescriptor{id: c.id, source: uint32(fd), openFlags: unix.O_CLOEXEC})
 	}
 	if err == nil {
