@@ -18,8 +18,8 @@ type Deadline struct {
 
 // SetDeadline replaces the deadline of a sandbox from [Client.Start]. The sandbox's
 // shim keeps it, so it holds when the caller is gone. It never puts off the
-// sandbox's Timeout or IdleTimeout, and [Client.Suspend] cancels it. A sandbox that
-// has ended is [ErrRefused].
+// sandbox's Timeout or IdleTimeout, and any suspend cancels it, also one for idleness.
+// A sandbox that has ended is [ErrRefused].
 func (c *Client) SetDeadline(ctx context.Context, id string, deadline Deadline) error {
 	if deadline.After < 0 {
 		return fault.Refusef("leave it out to set none", "the deadline is below zero")

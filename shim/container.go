@@ -49,8 +49,8 @@ type container struct {
 
 	// lastUse is when a process last started or stopped.
 	lastUse atomic.Pointer[time.Time]
-	// deadline is the clock of the last wire.Deadline.
-	deadline atomic.Pointer[time.Timer]
+
+	deadline deadline
 
 	// asking admits one stats call to runsc at a time, and guards cpuNanos.
 	asking   chan struct{}

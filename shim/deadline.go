@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	task "github.com/containerd/containerd/api/runtime/task/v3"
@@ -11,6 +12,13 @@ import (
 
 	"github.com/bellglass/bellglass/internal/wire"
 )
+
+// deadline is the clock of the last wire.Deadline.
+type deadline struct {
+	// mu guards timer, and is held while it is met: once a move is answered, the earlier one does nothing more.
+	mu    sync.Mutex
+	timer *time.Timer
+}
 
 // moveDeadline takes an update that is a deadline. The clock is here so that it
 // runs on when the client that set it is gone.
@@ -22,13 +30,23 @@ func (s *service) moveDeadline(c *container, update *anypb.Any) (taken bool, err
 	if err := typeurl.UnmarshalTo(update, &asked); err != nil {
 		return true, because("the deadline is not valid", err)
 	}
+	clock := &c.deadline
+	clock.mu.Lock()
+	defer clock.mu.Unlock()
+	if clock.timer != nil {
+		clock.timer.Stop()
+	}
 	var timer *time.Timer
 	if asked.After > 0 {
-		timer = time.AfterFunc(asked.After, func() { s.meetDeadline(c, asked) })
+		timer = time.AfterFunc(asked.After, func() {
+			clock.mu.Lock()
+			defer clock.mu.Unlock()
+			if clock.timer == timer {
+				s.meetDeadline(c, asked)
+			}
+		})
 	}
-	if earlier := c.deadline.Swap(timer); earlier != nil {
-		earlier.Stop()
-	}
+	clock.timer = timer
 	if state := c.init.state(); state.stopped() || state.doom != nil {
 		return true, wrongState("start another", "container %q has ended", c.id)
 	}

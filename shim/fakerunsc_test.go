@@ -61,6 +61,9 @@ func (f fakeRunsc) run(verb string) (int, error) {
 	if text, err := os.ReadFile(f.file("fail-" + verb)); err == nil {
 		return 0, errors.New(string(text))
 	}
+	if _, err := os.Stat(f.file("slow-" + verb)); err == nil {
+		time.Sleep(300 * time.Millisecond)
+	}
 	id := f.args[len(f.args)-1]
 	switch verb {
 	case "features":
