@@ -79,7 +79,9 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 	if err := CheckName("name", id); err != nil {
 		return nil, err
 	}
-	c.sweep(ctx, id)
+	if r.Name != "" {
+		c.sweep(ctx, id)
+	}
 	c.sweepBeside()
 	snapshotter, err := c.snapshotter(ctx, r)
 	if err != nil {
@@ -88,12 +90,9 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 	record := containers.Container{Snapshotter: snapshotter, SnapshotKey: "bellglass-" + token}
 	var config ocispec.Image
 	if r.Image != "" {
-		image, err := c.image(ctx, r.Image, snapshotter, r.Progress)
-		if err != nil {
+		var image containerd.Image
+		if image, config, err = c.image(ctx, r.Image, snapshotter, r.Progress); err != nil {
 			return nil, err
-		}
-		if config, err = image.Spec(ctx); err != nil {
-			return nil, c.explain(ctx, err)
 		}
 		if record.Image = image.Name(); r.Origin != nil {
 			r.Origin.Image = imageOf(image)
@@ -117,10 +116,19 @@ func (c *Client) Create(ctx context.Context, r Request) (_ *Container, err error
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	if err := box.create(ctx, r, record, config); err != nil {
-		box.claim.release(nil)
+		// The record may be there even so.
+		box.claim.release(ignoreNotFound(c.removeIfClaimed(ctx, id, token)))
 		return nil, err
 	}
 	return box, nil
+}
+
+func (c *Client) removeIfClaimed(ctx context.Context, id, token string) error {
+	box, err := c.load(ctx, id)
+	if err != nil || box.labels[labelClaim] != token {
+		return err
+	}
+	return box.Remove(ctx)
 }
 
 func (c *Client) snapshotter(ctx context.Context, r Request) (string, error) {
@@ -136,18 +144,28 @@ func (c *Client) snapshotter(ctx context.Context, r Request) (string, error) {
 
 func (box *Container) create(ctx context.Context, r Request, record containers.Container, image ocispec.Image) error {
 	c := box.client
-	// Until a container holds them, only the lease keeps the snapshot and the program.
-	ctx, endLease, err := c.api.WithLease(ctx, leases.WithRandomID(), leases.WithExpiration(time.Hour))
-	if err != nil {
-		return c.explain(ctx, err)
+	var snapshot []mount.Mount
+	prepare := func() (err error) {
+		snapshot, err = c.api.SnapshotService(record.Snapshotter).Prepare(ctx, record.SnapshotKey, identity.ChainID(image.RootFS.DiffIDs).String())
+		if err != nil {
+			return c.explain(ctx, err)
+		}
+		return nil
 	}
-	defer func() { _ = endLease(ctx) }() // or it expires
-	snapshot, err := c.api.SnapshotService(record.Snapshotter).Prepare(ctx, record.SnapshotKey, identity.ChainID(image.RootFS.DiffIDs).String())
-	if err != nil {
-		return c.explain(ctx, err)
-	}
-	if r.Program != "" {
-		if err := c.addProgram(ctx, r, snapshot); err != nil {
+	// Until a container holds them, only a lease keeps the snapshot and the program.
+	// That costs two writes to the disk, so where it can, the container comes first.
+	needsFiles := r.Program != "" || needsLookup(cmp.Or(r.User, image.Config.User))
+	if needsFiles {
+		leased, endLease, err := c.api.WithLease(ctx, leases.WithRandomID(), leases.WithExpiration(time.Hour))
+		if err != nil {
+			return c.explain(ctx, err)
+		}
+		defer func() { _ = endLease(leased) }() // or it expires
+		ctx = leased
+		if err = prepare(); err == nil && r.Program != "" {
+			err = c.addProgram(ctx, r, snapshot)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -171,14 +189,30 @@ func (box *Container) create(ctx context.Context, r Request, record containers.C
 		return err
 	}
 	defer unlock()
-	box.api, err = c.api.NewContainer(ctx, box.ID, runtime, containerd.WithSpec(spec), containerd.WithContainerLabels(box.labels), withOrigin(r.Origin),
-		containerd.WithImageName(record.Image), containerd.WithSnapshotter(record.Snapshotter), containerd.WithSnapshot(record.SnapshotKey))
-	if errdefs.IsAlreadyExists(err) {
+	record.ID, record.Labels = box.ID, box.labels
+	box.api, err = c.newContainer(ctx, record, runtime, containerd.WithSpec(spec), withOrigin(r.Origin))
+	switch {
+	case errdefs.IsAlreadyExists(err):
 		return NameIsTaken(box.ID)
-	} else if err != nil {
+	case err != nil:
 		return c.explain(ctx, err)
+	case needsFiles:
+		return nil
 	}
-	return nil
+	return prepare()
+}
+
+// newContainer is containerd's NewContainer, without the lease that it would take.
+func (c *Client) newContainer(ctx context.Context, record containers.Container, options ...containerd.NewContainerOpts) (containerd.Container, error) {
+	for _, option := range options {
+		if err := option(ctx, c.api, &record); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := c.api.ContainerService().Create(ctx, record); err != nil {
+		return nil, err
+	}
+	return c.api.LoadContainer(ctx, record.ID)
 }
 
 func (r Request) isOurs() bool { return r.Runtime == "" || r.Runtime == wire.Runtime }

@@ -14,6 +14,7 @@ import (
 	hostconfig "github.com/containerd/containerd/v2/core/remotes/docker/config"
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
+	"github.com/opencontainers/image-spec/identity"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/bellglass/bellglass/internal/fault"
@@ -52,33 +53,35 @@ func parseImage(given string) (reference.Named, error) {
 	return named, nil
 }
 
-// image returns an unpacked image, and pulls it if containerd lacks it.
-func (c *Client) image(ctx context.Context, given, snapshotter string, progress Progress) (containerd.Image, error) {
-	const plight = "is not here, and"
+// image returns an unpacked image with its config, and pulls it if containerd lacks it.
+func (c *Client) image(ctx context.Context, given, snapshotter string, progress Progress) (_ containerd.Image, config ocispec.Image, err error) {
 	named, err := parseImage(given)
 	if err != nil {
-		return nil, err
+		return nil, config, err
 	}
 	image, err := c.api.GetImage(ctx, named.String())
 	if errdefs.IsNotFound(err) {
 		image, err = c.api.GetImage(ctx, given) // ctr imports under any name
 	}
-	if errdefs.IsNotFound(err) {
-		return c.pull(ctx, named, snapshotter, progress, plight)
-	}
-	var unpacked bool
 	if err == nil {
-		unpacked, err = image.IsUnpacked(ctx, snapshotter)
+		config, err = image.Spec(ctx)
 	}
-	if err == nil && !unpacked {
-		err = image.Unpack(ctx, snapshotter)
+	if err == nil {
+		// Not IsUnpacked, which would read the manifest and the config again.
+		if _, err = c.api.SnapshotService(snapshotter).Stat(ctx, identity.ChainID(config.RootFS.DiffIDs).String()); errdefs.IsNotFound(err) {
+			err = image.Unpack(ctx, snapshotter)
+		}
 	}
-	if errdefs.IsNotFound(err) { // containerd has only a part of it, or another platform's
-		return c.pull(ctx, named, snapshotter, progress, plight)
-	} else if err != nil {
-		return nil, c.explain(ctx, err)
+	if errdefs.IsNotFound(err) { // containerd has none of it, only a part, or another platform's
+		if image, err = c.pull(ctx, named, snapshotter, progress, "is not here, and"); err != nil {
+			return nil, config, err
+		}
+		config, err = image.Spec(ctx)
 	}
-	return image, nil
+	if err != nil {
+		return nil, config, c.explain(ctx, err)
+	}
+	return image, config, nil
 }
 
 // pull says plight of the image if its registry cannot be reached.

@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/containerd/v2/pkg/cio"
@@ -84,7 +85,13 @@ func (box *Container) exec(ctx context.Context, args, env []string, dir string, 
 }
 
 func (box *Container) running(ctx context.Context) (task containerd.Task, spec *oci.Spec, err error) {
-	switch status, err := box.status(ctx); {
+	var asking sync.WaitGroup
+	var taskErr, specErr error
+	asking.Go(func() { task, taskErr = box.api.Task(ctx, nil) })
+	asking.Go(func() { spec, specErr = box.api.Spec(ctx) })
+	status, err := box.status(ctx)
+	asking.Wait()
+	switch {
 	case errdefs.IsDeadlineExceeded(err) && ctx.Err() == nil:
 		return nil, nil, fault.Failf("try again, or see containerd's log", "the shim of the sandbox %s does not answer", box.ID)
 	case err != nil:
@@ -94,10 +101,7 @@ func (box *Container) running(ctx context.Context) (task containerd.Task, spec *
 	case status != containerd.Running:
 		return nil, nil, notRunning(box.ID, nil)
 	}
-	if task, err = box.api.Task(ctx, nil); err == nil {
-		spec, err = box.api.Spec(ctx)
-	}
-	if errdefs.IsNotFound(err) {
+	if err = cmp.Or(taskErr, specErr); errdefs.IsNotFound(err) {
 		return nil, nil, notRunning(box.ID, nil)
 	} else if err != nil {
 		return nil, nil, box.client.explain(ctx, err)

@@ -25,6 +25,8 @@ const maxAccountFile = 1 << 20
 // numbered is a user that needs no lookup.
 var numbered = regexp.MustCompile(`^\d+:\d+$`)
 
+func needsLookup(user string) bool { return user != "" && !numbered.MatchString(user) }
+
 // resolveUser looks USER[:GROUP] up in a snapshot. It mounts that, which only
 // root can, only where the layers are no folders, as under zfs or btrfs.
 func (c *Client) resolveUser(name string, snapshot []mount.Mount) (resolved specs.User, err error) {
