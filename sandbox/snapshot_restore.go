@@ -27,7 +27,7 @@ const onceIdleTimeout = time.Minute
 func (o *Options) origin() (*snapshot.Origin, error) {
 	s := snapshot.Settings{
 		Profile: o.Profile, Timeout: o.Timeout, IdleTimeout: o.IdleTimeout, Memory: o.Memory, CPUs: o.CPUs, Disk: o.Disk,
-		User: o.User, Env: o.Env, Writable: o.Writable,
+		User: o.User, Env: o.Env, Writable: o.Writable, OnIdle: string(o.OnIdle),
 	}
 	if profiles.IsFile(o.Profile) {
 		var err error
@@ -70,6 +70,7 @@ func (o *Options) inherit(s snapshot.Settings) {
 		}
 	}
 	o.Timeout, o.IdleTimeout = cmp.Or(o.Timeout, s.Timeout), cmp.Or(o.IdleTimeout, s.IdleTimeout)
+	o.OnIdle = cmp.Or(o.OnIdle, IdleAction(s.OnIdle))
 	o.Memory, o.CPUs, o.Disk, o.User = cmp.Or(o.Memory, s.Memory), cmp.Or(o.CPUs, s.CPUs), cmp.Or(o.Disk, s.Disk), cmp.Or(o.User, s.User)
 	o.Env, o.Writable = slices.Concat(s.Env, o.Env), slices.Concat(s.Writable, o.Writable)
 	var saved []Tmpfs

@@ -7,9 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,31 +20,20 @@ import (
 	"github.com/bellglass/bellglass/internal/savedtree"
 	"github.com/bellglass/bellglass/internal/wire"
 	"github.com/bellglass/bellglass/internal/wire/inside"
+	"github.com/bellglass/bellglass/shim/internal/mounts"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
-	"github.com/bellglass/bellglass/spec"
 )
 
 // helperTimeout bounds a copy of scratch, which the workload can stall.
 const helperTimeout = 10 * time.Minute
 
-// gVisorsScratch lists the writable folders whose files only gVisor has. A
-// suspended sandbox keeps a plain copy of them, which outlasts that gVisor.
-func (c *container) gVisorsScratch() (places []string) {
-	hinted := slices.Collect(maps.Values(c.hardened.Spec.Annotations))
-	for _, m := range c.hardened.Spec.Mounts {
-		isLayer := slices.ContainsFunc(c.hardened.Layers.Folders, func(l spec.Layer) bool { return l.Target == m.Source })
-		if m.Type == "tmpfs" && m.Destination != "/dev" && !slices.Contains(m.Options, "ro") ||
-			m.Source == c.hardened.TmpDir && m.Source != "" || isLayer && slices.Contains(hinted, m.Source) {
-			places = append(places, m.Destination)
-		}
-	}
-	return places
-}
-
+// saveScratch makes a plain copy of the files that only gVisor has, which outlasts that gVisor.
 func (c *container) saveScratch(ctx context.Context, path string) error {
 	var folders []savedtree.Folder
-	for _, place := range c.gVisorsScratch() {
-		folders = append(folders, savedtree.Folder{Path: place})
+	for _, scratch := range mounts.ScratchOf(c.hardened) {
+		if scratch.InGVisor {
+			folders = append(folders, savedtree.Folder{Path: scratch.Path})
+		}
 	}
 	var plan bytes.Buffer
 	if err := savedtree.Plan(&plan, folders); err != nil {
@@ -74,7 +61,12 @@ func (c *container) restoreScratch(ctx context.Context, path string) error {
 func (c *container) runHelper(ctx context.Context, verb string, in io.Reader, out io.Writer, most int64) error {
 	box, origin := c.sandbox, c.init.origin
 	origin.Exec = "bellglass-" + verb
-	places, _ := json.Marshal(c.gVisorsScratch()) // strings cannot fail
+	// Layers too: under today's profile, what was a tmpfs may be one.
+	var writable []string
+	for _, scratch := range mounts.ScratchOf(c.hardened) {
+		writable = append(writable, scratch.Path)
+	}
+	places, _ := json.Marshal(writable) // strings cannot fail
 	hardened, err := c.judgeExec(ctx, &specs.Process{
 		Args: []string{inside.Init, verb, c.id}, Env: []string{inside.EnvScratch + "=" + string(places)}, Cwd: "/", User: c.hardened.Spec.Process.User,
 	}, origin)

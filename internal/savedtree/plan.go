@@ -13,7 +13,7 @@ import (
 type Folder struct {
 	// Path is its place in the View.
 	Path string
-	// Upper, if any, leads to its part of an overlay's upper layer, whose
+	// Upper, if any, leads to the root of an overlay's upper layer, whose
 	// attributes begin with Marks. Only what is named there is then saved.
 	Upper, Marks string
 }
@@ -24,7 +24,7 @@ func Plan(w io.Writer, folders []Folder) error {
 	p := planner{encoder: newEncoder(w)}
 	for _, top := range folders {
 		p.marks = top.Marks
-		fd, err := unix.Open(top.Upper, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		fd, err := top.openUpper()
 		if err == nil && canRead(top.Marks) {
 			err = p.changes(folder{fd, top.Path}, top.Path, 0)
 		} else {
@@ -38,6 +38,16 @@ func Plan(w io.Writer, folders []Folder) error {
 	}
 	p.end()
 	return p.out.Flush()
+}
+
+// openUpper follows no link below Upper: the workload can put one in the place of a folder that it has moved.
+func (f Folder) openUpper() (int, error) {
+	parent, err := View{Root: f.Upper}.parentOf(f.Path, nil)
+	if err != nil {
+		return -1, err
+	}
+	defer parent.close()
+	return unix.Openat(parent.fd, lastName(f.Path), readFlags|unix.O_DIRECTORY, 0)
 }
 
 // canRead is false where the kernel would pretend that there are no marks.

@@ -53,7 +53,8 @@ func (r *restorer) restoreTop(top entry) error {
 	if mount := r.view.mountOver(top.name); !r.view.Mounts[mount] {
 		lost := false
 		r.skip(top, 0, func(it entry) { lost = lost || it.name != top.name && it.kind != kindMount })
-		if lost && mount == "/" {
+		// No caller has mounted these two, and so asked to hide anything.
+		if lost && (mount == "/" || mount == "/dev") {
 			return ErrReadOnly
 		}
 		return nil

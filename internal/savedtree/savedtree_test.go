@@ -109,12 +109,21 @@ func TestOnlyChangesToTheImageAreSaved(t *testing.T) {
 	source := viewAfter(t, image+"; echo new >kept/edited; rm -r gone lib; mkdir lib; echo new >lib/file")
 	upper := viewAfter(t, "mkdir kept lib; touch kept/edited gone lib/file")
 	assert.NoError(t, unix.Setxattr(upper.Root+"/s/lib", UserMarks+"opaque", []byte("y"), 0))
-	stream, err := saved(source, Folder{Path: "/s", Upper: upper.Root + "/s", Marks: UserMarks})
+	stream, err := saved(source, Folder{Path: "/s", Upper: upper.Root, Marks: UserMarks})
 	assert.NoError(t, err)
 	assert.Equal(t, "the image's content is in the stream", bytes.Contains(stream, []byte("image")), false)
 	target := viewAfter(t, image)
 	assert.NoError(t, Restore(bytes.NewReader(stream), target))
 	assert.Equal(t, "the tree", in(t, target, listing), in(t, source, listing))
+}
+
+func TestAPlanFollowsNoLink(t *testing.T) {
+	upper := viewAfter(t, "mkdir -p real/in; touch real/in/unseen; ln -s real link; ln -s real/in last")
+	for place, seen := range map[string]bool{"/s/real/in": true, "/s/link/in": false, "/s/last": false} {
+		var plan bytes.Buffer
+		assert.NoError(t, Plan(&plan, []Folder{{Path: place, Upper: upper.Root, Marks: UserMarks}}))
+		assert.Equal(t, "the file is named through "+place, bytes.Contains(plan.Bytes(), []byte("unseen")), seen)
+	}
 }
 
 func TestMountsAreLeftAlone(t *testing.T) {
@@ -130,6 +139,15 @@ func TestMountsAreLeftAlone(t *testing.T) {
 
 	delete(target.Mounts, "/s")
 	assert.Equal(t, "a folder that is no scratch is refused", errors.Is(Restore(bytes.NewReader(stream), target), ErrReadOnly), true)
+}
+
+func TestSharedMemoryIsNotDroppedInSilence(t *testing.T) {
+	view := viewAfter(t, "mkdir -p ../dev/shm; touch ../dev/shm/file")
+	view.Mounts["/dev"], view.Mounts["/dev/shm"] = false, true
+	stream, err := saved(view, Folder{Path: "/dev/shm"})
+	assert.NoError(t, errors.Join(err, Restore(bytes.NewReader(stream), view)))
+	delete(view.Mounts, "/dev/shm")
+	assert.Equal(t, "it is refused", errors.Is(Restore(bytes.NewReader(stream), view), ErrReadOnly), true)
 }
 
 func TestDepthIsBounded(t *testing.T) {

@@ -59,6 +59,7 @@ type Settings struct {
 	ProfileText []byte        `json:"profile_text,omitempty"`
 	Timeout     time.Duration `json:"timeout_ns,omitempty"`
 	IdleTimeout time.Duration `json:"idle_timeout_ns,omitempty"`
+	OnIdle      string        `json:"on_idle,omitempty"`
 	Memory      int64         `json:"memory,omitempty"`
 	CPUs        float64       `json:"cpus,omitempty"`
 	Disk        int64         `json:"disk,omitempty"`

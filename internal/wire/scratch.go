@@ -16,7 +16,7 @@ type ScratchFolder struct {
 	Path string `json:"path"`
 	// IsLayer is set unless it is one of gVisor's tmpfs mounts.
 	IsLayer bool `json:"is_layer,omitempty"`
-	// Upper, if any, leads to all that was written over the image's files there. Marks begins the names of its overlay's attributes.
+	// Upper, if any, leads to the root of all that was written over the image's files. Marks begins the names of its overlay's attributes.
 	Upper string `json:"upper,omitempty"`
 	Marks string `json:"marks,omitempty"`
 }

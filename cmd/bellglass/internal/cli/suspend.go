@@ -9,7 +9,7 @@ import (
 )
 
 func onIdleFlag() cli.Flag {
-	return &cli.StringFlag{Name: "on-idle", Usage: "at the idle timeout, `ACTION` the sandbox: end, or suspend", DefaultText: "end"}
+	return &cli.StringFlag{Name: "on-idle", Usage: "at the idle timeout, `ACTION` the sandbox: end, or suspend", DefaultText: "end, or what a copy's original does"}
 }
 
 func suspendCommand() *cli.Command {
