@@ -112,7 +112,10 @@ func (c *container) changeEgress(ctx context.Context, update *anypb.Any) (taken 
 		return true, because("the change of hosts is not valid", err)
 	}
 	answer := wire.Hosts{ID: change.ID}
+	// A suspend that has noted the hosts would forget the change, and the resume open them again.
+	c.sandbox.pausing.RLock()
 	allow, err := c.changeHosts(change)
+	c.sandbox.pausing.RUnlock()
 	if err != nil {
 		answer.Fault = fault.Of(err)
 	} else if running := c.sandbox.egress.gateway; running != nil {
@@ -127,7 +130,7 @@ func (c *container) changeHosts(change wire.HostsChange) ([]profiles.Destination
 	box := c.sandbox
 	config := &box.config.Egress
 	switch {
-	case !box.isAlive():
+	case !box.isAlive() || box.killed.Load():
 		return nil, fault.Refusef("start another", "the sandbox has ended")
 	case box.egress.gateway == nil && len(change.Add) > 0:
 		return nil, fault.Refusef("start it with --allow HOST; you can then close all hosts with --none, and open any later",

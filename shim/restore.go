@@ -27,6 +27,7 @@ import (
 	"github.com/bellglass/bellglass/shim/internal/mounts"
 	"github.com/bellglass/bellglass/shim/internal/ports"
 	"github.com/bellglass/bellglass/shim/internal/trace"
+	"github.com/bellglass/bellglass/spec"
 )
 
 // restoration is what a sandbox takes from an image. It passes every step of a
@@ -117,9 +118,11 @@ func (c *container) layerPlaces() (places []string) {
 
 // checkLayersFit refuses a profile under which saved files would have no place.
 func (c *container) checkLayersFit() error {
-	for _, place := range c.keeping.image.Layers {
-		if !slices.Contains(c.layerPlaces(), place) {
-			return fault.Refusef("list it under scratch.writable in the profile", "it has files in %s, which is no longer a writable folder of its own", place)
+	image, layers := c.keeping.image, c.hardened.Layers.Folders
+	for _, place := range image.Layers {
+		_, wasFresh := image.Sums[checkpoint.Layers+mounts.FreshUpper(place)]
+		if !slices.ContainsFunc(layers, func(l spec.Layer) bool { return l.Path == place && l.Fresh == wasFresh }) {
+			return fault.Refusef("give the profile's [scratch] the values that it had", "it has files in %s, which is no longer writable in the same way", place)
 		}
 	}
 	return nil

@@ -21,7 +21,7 @@ func limitCommand(h *hardening) {
 	}
 	// runsc follows the links in a volume, so a mount inside one can be led
 	// over a listed program. A check for links would race with the workload.
-	// A layer holds only the image's links until the container runs.
+	// A layer holds only the image's links until the container runs, and a restore refuses others on the way to a mount.
 	for _, outer := range h.out.Mounts {
 		for _, inner := range h.out.Mounts {
 			if outer.Type == "bind" && !h.isLayer(outer) && inner.Destination != outer.Destination && within(outer.Destination, inner.Destination) {

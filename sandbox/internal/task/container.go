@@ -94,7 +94,7 @@ func (box *Container) Remove(ctx context.Context) (err error) {
 			err = destroy(ctx, task)
 		}
 		if ignoreNotFound(err) == nil {
-			err = box.dropSuspension()
+			err = box.dropSuspension(ctx)
 		}
 		if err == nil {
 			err = box.api.Delete(ctx, containerd.WithSnapshotCleanup)

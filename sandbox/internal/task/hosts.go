@@ -22,13 +22,18 @@ const (
 )
 
 // ChangeHosts asks the shim for a change, and returns the hosts that result.
-func (box *Container) ChangeHosts(ctx context.Context, change wire.HostsChange) (*wire.Hosts, error) {
+func (box *Container) ChangeHosts(ctx context.Context, change wire.HostsChange) (hosts *wire.Hosts, err error) {
+	err = box.whileAwake(ctx, func() (reached bool, err error) {
+		hosts, err = box.changeHosts(ctx, change)
+		return false, err
+	})
+	return hosts, err
+}
+
+func (box *Container) changeHosts(ctx context.Context, change wire.HostsChange) (*wire.Hosts, error) {
 	c := box.client
 	ctx, stop := context.WithCancel(c.scope(ctx))
 	defer stop()
-	if err := box.Wake(ctx); err != nil {
-		return nil, err
-	}
 	change.ID = rand.Text()
 	task, err := box.api.Task(ctx, nil)
 	if errdefs.IsNotFound(err) {

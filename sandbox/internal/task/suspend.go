@@ -68,8 +68,26 @@ func (box *Container) wasSuspended() bool {
 	return err == nil
 }
 
-// dropSuspension is for a container that has no task, and is about to go.
-func (box *Container) dropSuspension() error { return os.RemoveAll(box.suspension()) }
+// dropSuspension follows the end of the task of a container that is about to go. A
+// resume that is under way would make another, which nothing could then find.
+func (box *Container) dropSuspension(ctx context.Context) error {
+	unlock, err := box.lockSuspension(ctx)
+	if err != nil {
+		if _, absent := os.Lstat(box.suspension()); errors.Is(absent, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	}
+	defer unlock()
+	task, err := box.api.Task(ctx, nil)
+	if err == nil {
+		err = destroy(ctx, task)
+	}
+	if ignoreNotFound(err) != nil {
+		return err
+	}
+	return os.RemoveAll(box.suspension())
+}
 
 // lockSuspension keeps other callers from deleting or making the task.
 func (box *Container) lockSuspension(ctx context.Context) (unlock func(), err error) {
@@ -228,16 +246,25 @@ func (box *Container) restore(ctx context.Context, status containerd.ProcessStat
 
 // Exec starts a command in the container, which it first resumes if need be. env
 // adds to the container's environment, and an empty dir is the container's.
-func (box *Container) Exec(ctx context.Context, args, env []string, dir string, stdio Stdio) (*Process, error) {
+func (box *Container) Exec(ctx context.Context, args, env []string, dir string, stdio Stdio) (p *Process, err error) {
+	err = box.whileAwake(ctx, func() (reached bool, err error) {
+		p, err = box.exec(ctx, args, env, dir, stdio)
+		// The shim saves no sandbox that has taken an exec.
+		return p != nil && p.api != nil, err
+	})
+	return p, err
+}
+
+// whileAwake resumes the sandbox for a call, and repeats one that a suspend has kept from reaching it.
+func (box *Container) whileAwake(ctx context.Context, call func() (reached bool, err error)) error {
 	for try := 1; ; try++ {
 		if err := box.Wake(ctx); err != nil {
-			return nil, err
+			return err
 		}
 		before := box.taskPid(ctx)
-		p, err := box.exec(ctx, args, env, dir, stdio)
-		// The shim saves no sandbox that has taken an exec, so only one that never got there is tried again.
-		if err == nil || p != nil && p.api != nil || try == wakeTries || !box.hasImage() && box.taskPid(ctx) == before {
-			return p, err
+		reached, err := call()
+		if err == nil || reached || try == wakeTries || !box.hasImage() && box.taskPid(ctx) == before {
+			return err
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (l *layers) attach() error {
 		source := filepath.Join(filepath.Base(l.merged()), folder.Path)
 		if folder.Fresh {
 			source = "fresh-" + strconv.Itoa(i)
-			if err := cmp.Or(os.Mkdir(filepath.Join(l.store(), source), 0o700), l.kept.fill(freshUpper(folder.Path), filepath.Join(l.store(), source))); err != nil {
+			if err := cmp.Or(os.Mkdir(filepath.Join(l.store(), source), 0o700), l.kept.fill(FreshUpper(folder.Path), filepath.Join(l.store(), source))); err != nil {
 				return err
 			}
 		}

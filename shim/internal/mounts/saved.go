@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/shim/internal/reaper"
 )
 
@@ -48,11 +49,11 @@ type kept struct {
 // KeepLayers must come before While, and lets SaveLayers work until ForgetLayers. from may be nil.
 func (s *Set) KeepLayers(from *Saved) { s.layers.kept.wanted, s.layers.kept.from = true, from }
 
-// The image's overlay has one upper for all its folders. A fresh folder is named
-// by its place, which stays the same if a later profile adds others.
+// imageUpper ends the name of the saved file for the image's overlay, which has one upper for all its folders.
 const imageUpper = "-image"
 
-func freshUpper(place string) string { return fmt.Sprintf("-%.8x", sha256.Sum256([]byte(place))) }
+// FreshUpper ends that for a fresh folder. Its place stays the same if a later profile adds others.
+func FreshUpper(place string) string { return fmt.Sprintf("-%.8x", sha256.Sum256([]byte(place))) }
 
 // fill gives a new folder of the store what was saved under that name, if anything.
 func (k *kept) fill(name, path string) error {
@@ -120,6 +121,31 @@ func (s *Saved) fill(dir, saved *os.File) error {
 		err = errors.New(cmp.Or(complaint.String(), "they do not fit in the sandbox's memory"))
 	}
 	return err
+}
+
+// refuseSavedLinks must follow the layers' attach. The rules have found the place
+// of each mount in the image, and runsc would follow a saved link from there to any other.
+func (s *Set) refuseSavedLinks() error {
+	if s.layers.kept.from == nil {
+		return nil
+	}
+	for _, layer := range s.layers.Folders {
+		for _, m := range s.hardened.Spec.Mounts {
+			below, isBelow := strings.CutPrefix(m.Destination, layer.Path+"/")
+			if !isBelow {
+				continue
+			}
+			// Parents first, so that no link is followed. Nothing runs yet that could change the way.
+			way := ""
+			for name := range strings.SplitSeq(below, "/") {
+				way += "/" + name
+				if _, err := os.Readlink(layer.Target + way); err == nil {
+					return fault.Refusef("start another sandbox", "a saved link at %s would move the mount at %s", layer.Path+way, m.Destination)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // RunFiller is the process that fills a folder, once it is told that it is confined.

@@ -65,6 +65,8 @@ func (s *Set) While(do func() error) error {
 			result <- fmt.Errorf("attach the mounts: %w", err)
 		} else if err := s.layers.attach(); err != nil {
 			result <- err
+		} else if err := s.refuseSavedLinks(); err != nil {
+			result <- err
 		} else if err := s.working.show(&s.layers); err != nil {
 			result <- err
 		} else if err := s.listScratch(); err != nil {

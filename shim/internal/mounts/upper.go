@@ -42,8 +42,13 @@ type extent struct {
 	Size int64 `json:"size,omitempty"`
 }
 
-// maxUpperDepth bounds the descriptors and the stack of a walk.
-const maxUpperDepth = 512
+const (
+	// maxUpperDepth bounds the descriptors and the stack of a walk.
+	maxUpperDepth = 512
+	// maxLinkBytes bounds the paths that hard links keep in the shim's memory and
+	// add to the stream. The workload can make each one over 100 KiB long.
+	maxLinkBytes = 128 << 20
+)
 
 // gVisorsStore begins the name of the file in which gVisor's own overlay keeps
 // its data. That data is in gVisor's image, and a restore makes the file anew.
@@ -53,24 +58,34 @@ type upperWriter struct {
 	out *bufio.Writer
 	// linked holds the first path of each file that has several.
 	linked map[uint64]string
+	// linkRoom is what is left of maxLinkBytes.
+	linkRoom int
 }
 
 // writeUpper needs a sandbox that is held still.
 func writeUpper(out io.Writer, dir *os.File) error {
-	w := upperWriter{bufio.NewWriterSize(out, 256<<10), map[uint64]string{}}
-	return cmp.Or(w.entry(dir, ".", "."), w.out.Flush())
+	w := upperWriter{bufio.NewWriterSize(out, 256<<10), map[uint64]string{}, maxLinkBytes}
+	return cmp.Or(w.entry(dir, ".", nil), w.out.Flush())
 }
 
-func (w upperWriter) entry(parent *os.File, name, place string) error {
+// entry writes name, which lies in the folder that the names in above lead to.
+func (w *upperWriter) entry(parent *os.File, name string, above []string) error {
 	var stat unix.Stat_t
 	if err := unix.Fstatat(int(parent.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return err
 	}
 	lines, kind, here := json.NewEncoder(w.out), stat.Mode&unix.S_IFMT, procPath(parent)+"/"+name
-	if first, seen := w.linked[stat.Ino]; seen {
-		return lines.Encode(upperEntry{Name: []byte(name), SameAs: []byte(first)})
-	} else if stat.Nlink > 1 && kind != unix.S_IFDIR {
-		w.linked[stat.Ino] = place
+	if stat.Nlink > 1 && kind != unix.S_IFDIR {
+		first, seen := w.linked[stat.Ino]
+		if !seen {
+			first = path.Join(append(above, name)...)
+			w.linked[stat.Ino] = first
+		}
+		if w.linkRoom -= len(first); w.linkRoom < 0 {
+			return fmt.Errorf("the paths of its hard links take more than %d MiB", maxLinkBytes>>20)
+		} else if seen {
+			return lines.Encode(upperEntry{Name: []byte(name), SameAs: []byte(first)})
+		}
 	}
 	attributes, err := attributesOf(here)
 	e := upperEntry{Name: []byte(name), Mode: stat.Mode, UID: stat.Uid, GID: stat.Gid, Size: stat.Size, Times: [2]unix.Timespec{stat.Atim, stat.Mtim}, Attributes: attributes}
@@ -90,16 +105,29 @@ func (w upperWriter) entry(parent *os.File, name, place string) error {
 	if kind == unix.S_IFREG {
 		return w.data(file)
 	}
-	if strings.Count(place, "/") >= maxUpperDepth {
+	if len(above) >= maxUpperDepth {
 		return fmt.Errorf("its folders lie more than %d deep", maxUpperDepth)
 	}
-	names, err := file.Readdirnames(0)
-	for _, inner := range names {
-		if err == nil && !strings.HasPrefix(inner, gVisorsStore) {
-			err = w.entry(file, inner, path.Join(place, inner))
+	return cmp.Or(w.entries(file, append(above, name)), lines.Encode(upperEntry{}))
+}
+
+// entries holds only a few of a folder's names at a time.
+func (w *upperWriter) entries(dir *os.File, place []string) error {
+	for {
+		names, err := dir.Readdirnames(64)
+		for _, name := range names {
+			if !strings.HasPrefix(name, gVisorsStore) {
+				if err := w.entry(dir, name, place); err != nil {
+					return err
+				}
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
 		}
 	}
-	return cmp.Or(err, lines.Encode(upperEntry{}))
 }
 
 // attributesOf leaves out those that name inodes or mounts of this boot.
@@ -127,7 +155,7 @@ func sized(read func([]byte) (int, error)) ([]byte, error) {
 	return buffer, err
 }
 
-func (w upperWriter) data(file *os.File) error {
+func (w *upperWriter) data(file *os.File) error {
 	lines := json.NewEncoder(w.out)
 	for end := int64(0); ; {
 		at, err := file.Seek(end, unix.SEEK_DATA)

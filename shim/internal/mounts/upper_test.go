@@ -1,7 +1,10 @@
 package mounts
 
 import (
+	"bufio"
 	"bytes"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -41,6 +44,18 @@ func TestUpperComesBackTheSame(t *testing.T) {
 	const list = `find . -printf '%p %y %m %n %T@ %l\n' | sort; cat hard; stat -c %s sparse; tail -c 4 sparse`
 	assert.Equal(t, "listing", inFolder(t, to, list), inFolder(t, from, list))
 	assert.Equal(t, "a cut stream fails", readUpper(cut, opened(t, t.TempDir())) != nil, true)
+}
+
+func TestUpperBoundsThePathsOfHardLinks(t *testing.T) {
+	dir, long := t.TempDir(), strings.Repeat("n", 200)
+	inFolder(t, dir, "mkdir "+long+"; cd "+long+"; touch $(seq 100)")
+	write := func() error {
+		w := upperWriter{bufio.NewWriter(io.Discard), map[uint64]string{}, 1000}
+		return w.entry(opened(t, dir), ".", nil)
+	}
+	assert.NoError(t, write())
+	inFolder(t, dir, "cd "+long+"; ln 1 a; ln 1 b; ln 2 c")
+	assert.Contains(t, fmt.Sprint(write()), "the paths of its hard links")
 }
 
 // A suspended sandbox's files outlast an upgrade, so this form must stay readable.
