@@ -100,7 +100,7 @@ func TestVersion1Restores(t *testing.T) {
 	assert.NoError(t, err)
 	defer sample.Close()
 	assert.NoError(t, sample.Verify(Files))
-	assert.Equal(t, "the settings", fmt.Sprintf("%+v", sample.Settings), "{Profile:default ProfileText:[] Timeout:1h0m0s IdleTimeout:5m0s "+
+	assert.Equal(t, "the settings", fmt.Sprintf("%+v", sample.Settings), "{Profile:default ProfileText:[] Timeout:1h0m0s IdleTimeout:5m0s OnIdle: "+
 		"Memory:268435456 CPUs:0.5 Disk:0 User:1234 Env:[COLOUR=green] Writable:[/app] Tmpfs:[{Target:/extra Size:1048576 Mode:448 NoExec:true}]}")
 	assert.Contains(t, fmt.Sprint(sample.Image, sample.Layers, sample.LeftOut), "bellglass.test/sample:1 sha256:", "/app", "[--volume]")
 
