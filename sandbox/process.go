@@ -19,10 +19,11 @@ var ErrDetached = task.ErrDetached
 // Once it has ended, and Wait has returned, its other methods return [os.ErrProcessDone].
 type Process struct {
 	task *task.Process
-	// result and err are set when done closes.
-	done   chan struct{}
-	result Result
-	err    error
+	// The rest is set when done closes.
+	done         chan struct{}
+	result       Result
+	deniedToJobs []string
+	err          error
 }
 
 // Spawn starts a command in a sandbox from [Client.Start], and returns once it
@@ -59,6 +60,7 @@ func (c *Client) spawn(ctx context.Context, id string, cmd Command) (*Process, e
 		defer close(p.done)
 		end, err := cmd.await(ctx, started)
 		p.result, p.err = newResult(id, output, end, err)
+		p.deniedToJobs = end.DeniedToJobs
 		p.result.SandboxRunning = end.ContainerEnd == nil && (err == nil && end.Reason == wire.Exited || c.tasks.IsRunning(ctx, id))
 	}()
 	return p, nil
@@ -84,6 +86,13 @@ func resultOf(id string, p *Process, err error) (Result, error) {
 func (p *Process) Wait() (Result, error) {
 	<-p.done
 	return p.result, p.err
+}
+
+// DeniedToJobs waits as Wait does, and names the syscalls that any job or session
+// was denied while the command ran. There are none if the audit log is off.
+func (p *Process) DeniedToJobs() []string {
+	<-p.done
+	return p.deniedToJobs
 }
 
 // Signal sends a signal to the command. Only SIGKILL also goes to all that it started.

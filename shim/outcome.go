@@ -10,6 +10,7 @@ import (
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/wire"
+	"github.com/bellglass/bellglass/internal/wire/inside"
 	"github.com/bellglass/bellglass/shim/internal/runsc"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -32,6 +33,9 @@ func (p *process) outcome(status int) wire.Outcome {
 	}
 	if state.running() {
 		end.Blocked = box.blockedSince(state.startedAt)
+		if c := p.container; p != c.init && inside.IsInit(c.hardened.Spec.Process.Args) {
+			end.DeniedToJobs = box.watcher.DeniedSince(c.init.state().call, state.startedAt)
+		}
 	}
 	return end
 }

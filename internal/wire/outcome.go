@@ -78,6 +78,9 @@ type Outcome struct {
 	// Denied counts, by name, the syscalls denied to the process and all that
 	// it started, where the profile records them.
 	Denied map[string]uint64 `json:"denied,omitempty"`
+	// DeniedToJobs comes with an exec in a kept sandbox. It names the syscalls that
+	// were denied to the first process's descendants while the exec ran.
+	DeniedToJobs []string `json:"denied_to_jobs,omitempty"`
 	// Blocked lists the hosts that the gateway refused while the process ran.
 	Blocked []string `json:"blocked,omitempty"`
 	// MemoryKills counts how often it, or something that it started, was killed for want of memory.
@@ -106,7 +109,7 @@ type Ending struct {
 
 // Plain reports whether the exit status tells all.
 func (o Outcome) Plain() bool {
-	return o.Reason == Exited && len(o.Denied) == 0 && len(o.Blocked) == 0 && o.MemoryKills == 0 && o.ContainerEnd == nil
+	return o.Reason == Exited && len(o.Denied) == 0 && len(o.DeniedToJobs) == 0 && len(o.Blocked) == 0 && o.MemoryKills == 0 && o.ContainerEnd == nil
 }
 
 // Notice is the line that the shim adds to the process's standard error.

@@ -48,6 +48,7 @@ type Call struct {
 
 	tallies   map[tally]uint64
 	denied    map[string]uint64
+	deniedAt  map[string]time.Time
 	flushedAt time.Time
 	patience  time.Duration
 	due       time.Time
@@ -60,7 +61,7 @@ type tally struct {
 }
 
 func newCall(origin audit.Origin, now time.Time) *Call {
-	return &Call{origin: origin, allowance: burstBytes, refilled: now, denied: map[string]uint64{}}
+	return &Call{origin: origin, allowance: burstBytes, refilled: now, denied: map[string]uint64{}, deniedAt: map[string]time.Time{}}
 }
 
 func (c *Call) refill(now time.Time) {
@@ -124,6 +125,7 @@ func (c *Call) count(event audit.Event, number uint64, pid int32) {
 		key.syscall = unknownSyscall
 	}
 	c.denied[key.syscall]++
+	c.deniedAt[key.syscall] = time.Now()
 }
 
 // schedule sets when the counts that have just begun to gather are written.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -181,6 +182,22 @@ func (w *Watcher) Settle(call *Call) (denied map[string]uint64) {
 		denied = maps.Clone(call.denied)
 	})
 	return denied
+}
+
+// DeniedSince names, in order, the syscalls whose denial to a call has been heard of since then.
+func (w *Watcher) DeniedSince(call *Call, then time.Time) (names []string) {
+	if call == nil {
+		return nil
+	}
+	w.locked(func(time.Time) {
+		for name, at := range call.deniedAt {
+			if at.After(then) {
+				names = append(names, name)
+			}
+		}
+	})
+	slices.Sort(names)
+	return names
 }
 
 // Close writes what is left, once the sandbox has ended.

@@ -89,6 +89,11 @@ test('the code of a cell is in the audit log', async () => {
   await eventually(() => assert.match(audited(result), /audited = True/))
 })
 
+test('a cell is told of the syscalls that were denied while it ran', async () => {
+  assert.match(await s.py('import ctypes\nctypes.CDLL(None).unshare(0x10000000)'), /^-1\n.*denied these system calls.*: unshare/)
+  assert.equal(await s.py('1'), '1\n')
+})
+
 test('a crash is said, and the next cell runs', async () => {
   await fails('import ctypes\nprint("before")\nctypes.string_at(0)', /before\n[^]*died of SIGSEGV\. Its variables are gone/)
   await fails('x', /NameError[^[]*$/)

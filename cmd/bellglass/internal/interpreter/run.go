@@ -41,7 +41,7 @@ type Cell struct {
 	MaxOutput int
 }
 
-// End is how a cell ended. All but Blocked comes from the sandbox.
+// End is how a cell ended. All but Blocked and Denied comes from the sandbox.
 type End struct {
 	// Count numbers the cell. It is 1 in a new interpreter, and 0 for a cell whose number is not known.
 	Count    int  `json:"count"`
@@ -50,6 +50,8 @@ type End struct {
 	Lost string `json:"lost"`
 	// Blocked is as in [sandbox.Result].
 	Blocked []string `json:"-"`
+	// Denied is as from [sandbox.Process.DeniedToJobs], since the interpreter is a job.
+	Denied []string `json:"-"`
 }
 
 // Run runs a cell, and passes on its events as they come. It starts the interpreter
@@ -64,13 +66,19 @@ func (p Python) Run(ctx context.Context, cell Cell, take func(Event) error) (End
 	for starts := 0; ; starts++ {
 		events := newEventReader(cell.MaxOutput, take)
 		cmd.Stdout = events
-		result, err := p.Client.Exec(ctx, p.Sandbox, cmd)
+		relay, err := p.Client.Spawn(ctx, p.Sandbox, cmd)
+		if err != nil {
+			return End{}, err
+		}
+		result, err := relay.Wait()
 		if err = cmp.Or(events.failure(), err); err != nil {
 			return End{}, err
 		}
 		// A second start covers one that raced another caller's.
 		if result.ExitCode != statusAbsent || starts == 2 {
-			return conclude(result, events.ending())
+			end, err := conclude(result, events.ending())
+			end.Blocked, end.Denied = result.Blocked, relay.DeniedToJobs()
+			return end, err
 		}
 		if err := p.Start(ctx); err != nil {
 			return End{}, err
@@ -81,14 +89,13 @@ func (p Python) Run(ctx context.Context, cell Cell, take func(Event) error) (End
 func conclude(result sandbox.Result, told *End) (End, error) {
 	switch {
 	case told != nil:
-		told.Blocked = result.Blocked
 		return *told, nil
 	case result.ExitCode == statusNotFound:
 		return End{}, ErrNoPython
 	case result.Reason == sandbox.Timeout && result.SandboxRunning:
-		return End{TimedOut: true, Blocked: result.Blocked}, nil
+		return End{TimedOut: true}, nil
 	case result.Reason == sandbox.Exited && result.ExitCode == 0:
-		return End{Lost: "Python was killed", Blocked: result.Blocked}, nil
+		return End{Lost: "Python was killed"}, nil
 	}
 	return End{}, fault.Failf("run it again", "the cell's call ended early, with status %d: %s", result.ExitCode, cmp.Or(result.Error, lastLine(result.Stderr), "it was signalled"))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"regexp"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -58,6 +59,9 @@ func runPython(ctx context.Context, c *call, in pythonArguments) error {
 	if end.Lost != "" {
 		c.box.hasVariables.Store(false)
 		c.fail("%s. Its variables are gone, and the next cell starts afresh", end.Lost)
+	}
+	if len(end.Denied) > 0 {
+		c.note("the sandbox denied these system calls, to Python or to a background job: %s", strings.Join(end.Denied, ", "))
 	}
 	c.noteBlocked(end.Blocked)
 	return nil
