@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/text/encoding"
@@ -74,6 +75,9 @@ func (e editArguments) apply(content []byte) (_ []byte, count int, err error) {
 	}
 	utf16 := utf16Of(content)
 	if utf16 == nil {
+		if !utf8.Valid(content) && utf8.RuneCountInString(e.New) != len(e.New) {
+			return nil, 0, fault.Refusef("change it with a program that is told its encoding", "the file is not UTF-8, so new_string may hold only ASCII")
+		}
 		text, count, err := e.replace(string(content))
 		return []byte(text), count, err
 	}

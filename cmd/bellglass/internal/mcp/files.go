@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/text/encoding/unicode"
@@ -67,7 +68,7 @@ func readFile(ctx context.Context, c *call, in readArguments) error {
 // lines writes as many whole lines as fit, and says where to go on. A limit of zero is none.
 func (a *answer) lines(text io.Reader, first, limit int) error {
 	reader, room := bufio.NewReaderSize(text, maxOutput), maxOutput
-	for number := 1; ; {
+	for number, isUTF8 := 1, true; ; {
 		line, err := reader.ReadSlice('\n')
 		isPart := err == bufio.ErrBufferFull
 		switch {
@@ -89,6 +90,10 @@ func (a *answer) lines(text io.Reader, first, limit int) error {
 		default:
 			a.write(string(line))
 			room -= len(line)
+			if isUTF8 && !utf8.Valid(line) {
+				isUTF8 = false
+				a.note("line %d is not UTF-8, so write_file could not put this text back as it was", number)
+			}
 		}
 		if err == io.EOF {
 			return nil
