@@ -19,8 +19,16 @@ type streams struct {
 func (streams) Close() error { return nil }
 
 func (s streams) Connect(ctx context.Context) (mcp.Connection, error) {
-	inner, err := (&mcp.IOTransport{Reader: s, Writer: s}).Connect(ctx)
-	return &connection{Connection: inner}, err
+	requests, feed := io.Pipe()
+	// The SDK's own bound ends the connection. Only a message of many lines can reach it.
+	inner, err := (&mcp.IOTransport{Reader: requests, Writer: s, MaxLineLength: 2 * maxRequest}).Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = feed.CloseWithError(passRequests(feed, s, func(refusal *jsonrpc.Response) error { return inner.Write(ctx, refusal) }))
+	}()
+	return &connection{Connection: inner}, nil
 }
 
 type connection struct {
