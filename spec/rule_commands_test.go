@@ -104,9 +104,12 @@ func TestTheHelperIsStartedOnlyWithVerbsThatHideNoCommand(t *testing.T) {
 		}
 		running, err := harden(helper)
 		assert.NoError(t, err)
+		_, err = running.HardenExec(&specs.Process{Args: []string{"/usr/bin/" + helper, "open", "unlisted"}, Cwd: "/"})
+		expect(t, "a session of another program", err == nil, !listed)
 		for words, allowed := range map[string]bool{
 			"spawn git": true, "serve git": true, "shell sh -c LINE": true, "logs 1": true, "follow 1": true, "jobs": true, "kill 1 9": true,
 			"pack a": true, "unpack a b": true, "seed a b": true, "spawn git tend": true,
+			"open git": true, "attach 2": true, "steer": true, "file read a": true, "dial 80": true, "note diff": true, "open bellglass-init tend": false,
 			"tend": false, "supervise 0": false, "remember 1": false, "other": false,
 			"spawn bellglass-init tend": false, "serve bellglass-init spawn /bin/bellglass-init tend": false, "shell bellglass-init tend": false,
 			"shell sh /app/run.sh LINE": false, "shell git -c LINE": false,

@@ -10,6 +10,7 @@
 //	bellglass-init kill ID SIGNAL           signal a job and all that it started
 //	bellglass-init shell sh -c LINE         run a line with the kept folder and variables
 //	bellglass-init dial PORT                join a TCP port on loopback to its streams
+//	bellglass-init note WORD                do nothing, but be in the audit log
 //	bellglass-init remember PID             keep what that shell has changed
 //
 // The verbs that copy files are in copy.go. Package inside describes those for
@@ -69,6 +70,8 @@ func run(args []string) error {
 		return relay(request{Verb: verb, Job: args[1]})
 	case verb == inside.Kill && len(args) == 3:
 		return relay(request{Verb: verb, Job: args[1], Signal: args[2]})
+	case verb == inside.Note:
+		return nil
 	case verb == inside.Dial && len(args) == 2:
 		return bridge(args[1])
 	case copyVerbs[verb] != nil:

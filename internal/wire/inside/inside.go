@@ -25,10 +25,13 @@ const (
 	Kill   = "kill"
 )
 
+// Note does nothing. Its exec puts its arguments in the audit log.
+const Note = "note"
+
 // Verbs are all that the shim starts Init with. Its others are for its own
 // children, and one of them runs a command that no argument shows.
 func Verbs() []string {
-	return []string{Spawn, Serve, Shell, Logs, Follow, Jobs, Kill, Dial, Open, Attach, Steer, File, "pack", "unpack", "seed", Save, Restore}
+	return []string{Spawn, Serve, Shell, Logs, Follow, Jobs, Kill, Dial, Open, Attach, Steer, File, Note, "pack", "unpack", "seed", Save, Restore}
 }
 
 // IsInit reports whether args would run Init.

@@ -36,6 +36,7 @@ func (p *patchStart) Write(more []byte) (int, error) {
 
 // diff leaves Remember unset: what a model has read must not count as read by the person.
 func diff(ctx context.Context, c *call, in diffArguments) error {
+	c.client.Note(ctx, c.box.id, diffTool.Name)
 	var patch patchStart
 	changes, err := c.client.Diff(ctx, c.box.id, sandbox.DiffOptions{Paths: in.Paths, Patch: &patch, NoBinary: true})
 	c.write(string(patch.text))

@@ -158,6 +158,7 @@ var resetTool = &mcp.Tool{
 
 func reset(ctx context.Context, c *call, _ struct{}) (err error) {
 	if c.box, err = c.replace(c.box).await(ctx); err == nil {
+		c.client.Note(ctx, c.box.id, resetTool.Name)
 		c.write("The sandbox is new. " + whatIsGone)
 	}
 	return err
