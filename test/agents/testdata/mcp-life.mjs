@@ -5,7 +5,7 @@ import fs from 'node:fs'
 import net from 'node:net'
 import { test } from 'node:test'
 
-import { bellglass, connect, eventually, listed, newWorkspace } from './mcp-client.mjs'
+import { audited, bellglass, connect, eventually, listed, newWorkspace } from './mcp-client.mjs'
 
 const image = process.argv[2]
 
@@ -40,11 +40,22 @@ test('a sandbox that has ended is replaced, and the last goes with the client', 
   await eventually(() => assert.ok(!listed('mcp-replaced')?.running))
 })
 
+test('a profile holds, whatever the model writes to its file', async (t) => {
+  const workspace = newWorkspace({ 'agent.toml': 'version = 1\n[commands]\nallow = ["true"]\n' })
+  const s = await open(t, '--workspace', workspace, '--profile', `${workspace}/agent.toml`, image)
+  await s.ok('write_file', { path: 'agent.toml', content: 'version = 1\n' })
+  await s.ok('reset')
+  await s.fails('run_command', { command: 'true' }, /does not allow the program sh/)
+  await s.fails('run_command', { command: 'true', background: true }, /does not allow the program sh/)
+})
+
 test('a review outlasts a reset and a killed server, and only the person applies it', async (t) => {
   const workspace = newWorkspace({ notes: 'old\n' })
   const flags = ['--name', 'mcp-review', '--workspace', workspace, '--review']
   const s = await open(t, ...flags, image)
-  assert.match(await s.ok('diff'), /no changes/)
+  const first = await s.call('diff')
+  assert.match(first.text, /no changes/)
+  await eventually(() => assert.match(audited(first), /"note","diff"/))
   await s.ok('edit_file', { path: 'notes', old_string: 'old', new_string: 'new' })
   await s.ok('reset')
   assert.match(await s.ok('diff'), /^-old\n\+new\n.*bellglass apply mcp-review/m)

@@ -6,7 +6,7 @@ import { after, test } from 'node:test'
 import { audited, connect, eventually, newWorkspace } from './mcp-client.mjs'
 
 const workspace = newWorkspace({})
-const s = await connect('--workspace', workspace, '--env', 'GIVEN=flag', '--allow', 'allowed.test', process.argv[2])
+const s = await connect('--workspace', workspace, '--env', 'GIVEN=flag', '--allow', 'allowed.test', '--tmpfs', '/small:size=1m', process.argv[2])
 after(async () => {
   await s.client.close()
   assert.deepEqual(s.errors, [], 'only the protocol is printed, and no cancelled call is answered')
@@ -103,8 +103,20 @@ test('edits that come together all land, through a link too', async () => {
   assert.equal(fs.statSync(`${workspace}/script`).mode & 0o777, 0o750)
 })
 
+test('a write that finds no room leaves the file as it was', async () => {
+  await s.ok('write_file', { path: '/small/file', content: 'old\n' })
+  await s.fails('write_file', { path: '/small/file', content: 'x'.repeat(4 << 20) }, /no space left.*remove some files/)
+  assert.equal(await s.sh('ls -A /small; cat /small/file'), 'file\nold\n')
+})
+
+test('a request that is too large is refused, and the next is served', async () => {
+  await assert.rejects(s.call('write_file', { path: 'large', content: 'x'.repeat(16 << 20) }), /larger than 16 MiB/)
+  assert.equal(await s.sh('echo alive'), 'alive\n')
+})
+
 test('a reset leaves only the workspace', async () => {
   await s.sh('export BEFORE=1; touch /tmp/before /workspace/stays')
-  await s.ok('reset')
+  const reset = await s.call('reset')
+  await eventually(() => assert.match(audited(reset), /"note","reset"/))
   assert.equal(await s.sh('echo "[$BEFORE]"; ls /tmp /workspace | grep -e before -e stays'), '[]\nstays\n')
 })

@@ -12,7 +12,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/version"
+	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/sandbox"
 	"github.com/bellglass/bellglass/spec"
 )
@@ -20,6 +22,14 @@ import (
 // Serve speaks the protocol on in and out until in or ctx ends, and then removes
 // the sandbox. The log is for a person.
 func Serve(ctx context.Context, client *sandbox.Client, options sandbox.Options, in io.Reader, out, log io.Writer) error {
+	// The file may be in the workspace, where a model could rewrite it before a reset.
+	if profiles.IsFile(options.Profile) {
+		text, err := profiles.ReadFile(options.Profile, options.Profile)
+		if err != nil {
+			return fault.Refuse(err)
+		}
+		options.ProfileText = append([]byte{}, text...)
+	}
 	s := openSession(ctx, client, options, log)
 	server := mcp.NewServer(&mcp.Implementation{Name: "bellglass", Version: version.Version}, &mcp.ServerOptions{
 		Instructions: instructions(options), Capabilities: &mcp.ServerCapabilities{},
