@@ -13,6 +13,7 @@ import (
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/e2b"
 	"github.com/bellglass/bellglass/internal/daemon"
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/internal/tally"
 	"github.com/bellglass/bellglass/profiles"
@@ -74,6 +75,14 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	// Every sandbox gets one text, even from a pipe.
+	if o := &config.Options; profiles.IsFile(o.Profile) {
+		text, err := profiles.ReadFile(o.Profile, o.Profile)
+		if err != nil {
+			return fault.Refuse(err)
+		}
+		o.ProfileText = append([]byte{}, text...)
+	}
 	config.TallyDir, config.Limits = tally.Dir(containerd.Rootless), limitsOf(containerd, config.Options)
 	return withClient(c, func(client *sandbox.Client) error { return e2b.Serve(c.Context, client, config) })
 }
@@ -123,7 +132,13 @@ func serveState(c *cli.Context) string {
 func limitsOf(containerd *daemon.Daemon, o sandbox.Options) e2b.Limits {
 	var limits profiles.Limits
 	if config, err := profiles.ConfigFor(containerd); err == nil {
-		if profile, err := config.Load(o.Profile); err == nil {
+		var profile *profiles.Profile
+		if o.ProfileText != nil {
+			profile, err = config.ParseProfile(o.Profile, o.ProfileText)
+		} else {
+			profile, err = config.Load(o.Profile)
+		}
+		if err == nil {
 			limits = profile.Limits
 		}
 	}

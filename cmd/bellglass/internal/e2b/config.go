@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellglass/bellglass/cmd/bellglass/internal/e2b/envd"
 	"github.com/bellglass/bellglass/internal/fault"
+	"github.com/bellglass/bellglass/profiles"
 	"github.com/bellglass/bellglass/sandbox"
 )
 
@@ -90,19 +91,29 @@ func (c *Config) complete() (err error) {
 	return nil
 }
 
-// checkMounts keeps the server's secrets out of its sandboxes.
+// checkMounts keeps the server's secrets out of its sandboxes, and its profile,
+// which the next server reads again, out of their reach.
 func (c *Config) checkMounts() error {
-	for _, mount := range append([]sandbox.Mount{{Source: c.Options.Workspace}}, c.Options.Mounts...) {
+	for _, mount := range append([]sandbox.Mount{{Source: c.Options.Workspace, Writable: true}}, c.Options.Mounts...) {
+		if mount.Source == "" {
+			continue
+		}
 		for _, private := range []string{c.KeyFile, c.TLSKey, c.StateDir} {
-			if mount.Source == "" || private == "" {
-				continue
-			}
-			if below, err := filepath.Rel(realPath(mount.Source), realPath(private)); err == nil && filepath.IsLocal(below) {
+			if private != "" && holds(mount.Source, private) {
 				return fault.Refusef("keep it outside the mounted folders", "every sandbox could read %s, since %s is mounted", private, mount.Source)
 			}
 		}
+		// The folder counts too, since a link in it can be replaced.
+		if file := c.Options.Profile; mount.Writable && profiles.IsFile(file) && (holds(mount.Source, file) || holds(mount.Source, filepath.Dir(file))) {
+			return fault.Refusef("keep it outside the writable folders", "every sandbox could rewrite %s, since %s is mounted", file, mount.Source)
+		}
 	}
 	return nil
+}
+
+func holds(folder, path string) bool {
+	below, err := filepath.Rel(realPath(folder), realPath(path))
+	return err == nil && filepath.IsLocal(below)
 }
 
 // realPath follows links as far as the path exists.
