@@ -26,7 +26,7 @@ func main() {
 	var s settings
 	flag.IntVar(&s.rounds, "rounds", 40, "timed runs of each command under each runtime")
 	flag.IntVar(&s.sandboxes, "sandboxes", 10, "idle containers over which memory is averaged; ten times as many show how it scales")
-	only := flag.String("only", "", "a regular expression that picks parts: memory, start, debian, pod, work, audit, scale, calls, layers, baked, live, docker, ports, e2b, transfer")
+	only := flag.String("only", "", "a regular expression that picks parts: memory, start, debian, pod, work, audit, scale, calls, layers, baked, docker, live, ports, e2b, transfer, review, diff, snapshot, warm")
 	plotFile := flag.String("plot", "", "an SVG file for the ratios that have a target")
 	host := flag.String("serve", "", "be the server that the part ports runs in its containers, on this address")
 	flag.Parse()
