@@ -3,7 +3,7 @@
 # What `make test` runs, in order, beside the virtual machine's tests.
 # test-critest is left out for its time: it runs each of its tests twice. So is test-fleet,
 # whose controller takes minutes to build.
-TESTS := test-unit test-e2e test-cli test-agents test-dist test-docker test-egress test-images test-install test-kube test-rootless test-soak
+TESTS := test-unit test-agents test-docker test-kube test-egress test-soak test-rootless test-dist test-images test-install test-cli test-e2e
 
 FUZZTIME ?= 30s
 SEED     ?= 1
