@@ -123,3 +123,17 @@ func (c *Client) ChangeHosts(ctx context.Context, id string, change HostsChange)
 	}
 	return Hosts{Allow: append([]string{}, answer.Allow...), Outage: answer.Outage}, nil
 }
+
+// ChangedHosts returns what the last change left open, or nil if there was none. It
+// also answers for a sandbox that is suspended or has ended, until that is removed.
+func (c *Client) ChangedHosts(ctx context.Context, id string) (*Hosts, error) {
+	box, err := c.tasks.Load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := box.ChangedHosts(ctx)
+	if changed == nil || err != nil {
+		return nil, err
+	}
+	return &Hosts{Allow: append([]string{}, changed.Allow...)}, nil
+}

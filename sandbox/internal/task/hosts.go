@@ -19,6 +19,8 @@ const (
 	// echoTopic is for the event by which a subscriber learns that it is one.
 	echoTopic = "/bellglass/echo"
 	echoEvery = 20 * time.Millisecond
+	// extensionHosts holds the wire.Hosts of the last change, which so outlast the task.
+	extensionHosts = "io.bellglass.hosts.v1"
 )
 
 // ChangeHosts asks the shim for a change, and returns the hosts that result.
@@ -27,7 +29,27 @@ func (box *Container) ChangeHosts(ctx context.Context, change wire.HostsChange) 
 		hosts, err = box.changeHosts(ctx, change)
 		return false, err
 	})
-	return hosts, err
+	if err != nil || !change.RemoveAll && len(change.Remove)+len(change.Add) == 0 {
+		return hosts, err
+	}
+	ctx, cancel := uninterrupted(box.client.scope(ctx))
+	defer cancel()
+	// A run that has ended meanwhile needs no record.
+	err = box.api.Update(ctx, containerd.UpdateContainerOpts(containerd.WithContainerExtension(extensionHosts, &wire.Hosts{Allow: hosts.Allow})))
+	if ignoreNotFound(err) != nil {
+		return nil, fault.Failf("run the command again", "the hosts of %s were changed, but containerd did not record that: %w", box.ID, err)
+	}
+	return hosts, nil
+}
+
+// ChangedHosts returns what the last change left open, or nil if there was none.
+func (box *Container) ChangedHosts(ctx context.Context) (*wire.Hosts, error) {
+	info, err := box.api.Info(box.client.scope(ctx), containerd.WithoutRefreshedMetadata)
+	if err != nil || info.Extensions[extensionHosts] == nil {
+		return nil, err
+	}
+	var hosts wire.Hosts
+	return &hosts, typeurl.UnmarshalTo(info.Extensions[extensionHosts], &hosts)
 }
 
 func (box *Container) changeHosts(ctx context.Context, change wire.HostsChange) (*wire.Hosts, error) {

@@ -1,5 +1,6 @@
 // How the sandbox begins and ends.
 import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
 import fs from 'node:fs'
 import net from 'node:net'
@@ -47,6 +48,30 @@ test('a profile holds, whatever the model writes to its file', async (t) => {
   await s.ok('reset')
   await s.fails('run_command', { command: 'true' }, /does not allow the program sh/)
   await s.fails('run_command', { command: 'true', background: true }, /does not allow the program sh/)
+})
+
+test('no reset or end of a sandbox opens a host that the person has closed', async (t) => {
+  const name = 'mcp-hosts'
+  const s = await open(t, '--name', name, '--allow', 'one.test,two.test', image)
+  const hosts = (...change) => JSON.parse(bellglass('allow', '--json', name, ...change)).allow
+  const afterEnd = async () => {
+    await eventually(() => s.fails('run_command', { command: 'true' }, /has ended/))
+    await s.sh('true')
+    return hosts()
+  }
+  await s.ok('reset')
+  assert.deepEqual(hosts(), ['one.test', 'two.test'])
+  hosts('--remove', 'one.test')
+  await s.ok('reset')
+  await s.ok('reset')
+  assert.deepEqual(hosts(), ['two.test'])
+
+  hosts('--none', 'three.test')
+  execFileSync('ctr', ['task', 'kill', '--signal', 'KILL', name])
+  assert.deepEqual(await afterEnd(), ['three.test'])
+  bellglass('rm', name)
+  assert.deepEqual(await afterEnd(), [])
+  assert.match(s.log, /reaches no host until 'bellglass allow' opens one/)
 })
 
 test('a review outlasts a reset and a killed server, and only the person applies it', async (t) => {

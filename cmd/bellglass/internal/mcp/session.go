@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/sandbox"
 )
@@ -34,12 +36,14 @@ type session struct {
 
 // A box is one of a session's sandboxes, from the request for it.
 type box struct {
-	// The next four are set when ready closes. Without an err, it was started.
+	// The next five are set when ready closes. Without an err, it was started.
 	ready   chan struct{}
 	options sandbox.Options
-	id      string
-	remove  func() error
-	err     error
+	// hosts, if not nil, are open in place of those of the options.
+	hosts  *sandbox.Hosts
+	id     string
+	remove func() error
+	err    error
 	// hasVariables is set once Python has run in it, until a model is told of their loss.
 	hasVariables atomic.Bool
 }
@@ -64,26 +68,50 @@ func (s *session) replace(old *box) *box {
 	if s.latest != old || s.alive.Err() != nil {
 		return s.latest
 	}
-	b := &box{ready: make(chan struct{}), options: old.options, remove: func() error { return nil }}
+	b := &box{ready: make(chan struct{}), remove: func() error { return nil }}
 	s.latest = b
 	go func() {
 		defer close(b.ready)
+		b.options, b.hosts = old.options, s.hostsAfter(old)
 		if err := old.remove(); err != nil {
 			s.say("%s", err)
 		}
-		id, remove, err := s.client.StartTied(s.alive, b.options)
-		if b.err = err; err != nil {
-			if s.alive.Err() == nil {
-				s.say("%s", err)
-			}
-			return
+		if b.err = s.start(b); b.err == nil {
+			s.say("the sandbox %s runs", b.id)
+		} else if s.alive.Err() == nil {
+			s.say("%s", b.err)
 		}
-		b.id, b.remove = id, remove
-		// Only the person may drop a review's changes, so every later sandbox goes on with them.
-		b.options.Name, b.options.Resume = id, b.options.Review
-		s.say("the sandbox %s runs", id)
 	}()
 	return b
+}
+
+// hostsAfter keeps a model from undoing the person's 'bellglass allow' by ending its sandbox.
+func (s *session) hostsAfter(old *box) *sandbox.Hosts {
+	if old.id == "" {
+		return old.hosts
+	}
+	hosts, err := s.client.ChangedHosts(s.alive, old.id)
+	if err != nil {
+		s.say("the next sandbox reaches no host until 'bellglass allow' opens one, since what was open is not known: %s", fault.Of(err).Cause)
+		return &sandbox.Hosts{}
+	}
+	return hosts
+}
+
+func (s *session) start(b *box) error {
+	id, remove, err := s.client.StartTied(s.alive, b.options)
+	if err != nil {
+		return err
+	}
+	if b.hosts != nil {
+		if _, err := s.client.ChangeHosts(s.alive, id, sandbox.HostsChange{RemoveAll: true, Add: b.hosts.Allow}); err != nil {
+			return errors.Join(err, remove())
+		}
+	}
+	b.id, b.remove = id, remove
+	// Only the person may drop a review's changes, so every later sandbox goes on with them.
+	b.options.Name, b.options.Resume = id, b.options.Review
+	return nil
 }
 
 func (s *session) newest() *box {
