@@ -14,7 +14,7 @@ import (
 	"github.com/bellglass/bellglass/spec"
 )
 
-const targetHelp = "ID is a container's ID or its start, a nerdctl name, or NAMESPACE/POD."
+const targetHelp = "ID is a container's ID or its start, its name in nerdctl or Docker, or NAMESPACE/POD."
 
 // readQuery reads what both commands take.
 func readQuery(c *cli.Context) (q diagnose.Query, err error) {

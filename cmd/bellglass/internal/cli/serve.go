@@ -24,14 +24,16 @@ import (
 const maxCount = 100_000
 
 func serveCommand() *cli.Command {
-	// One name or one port on the host cannot serve many sandboxes.
-	shared := slices.DeleteFunc(optionFlags(), func(flag cli.Flag) bool { return slices.Contains([]string{"name", "publish"}, flag.Names()[0]) })
+	// One name or one port on the host cannot serve many sandboxes, and the timeout is a ceiling here.
+	shared := slices.DeleteFunc(optionFlags(), func(flag cli.Flag) bool {
+		return slices.Contains([]string{"name", "publish", "timeout"}, flag.Names()[0])
+	})
 	return &cli.Command{
 		Name:      "serve",
 		Usage:     "serve sandboxes to code written for E2B's SDKs",
 		ArgsUsage: "IMAGE",
 		Description: "IMAGE is behind the SDKs' default templates. The flags describe every sandbox, and a caller\n" +
-			"cannot loosen them. --timeout is the longest that a caller may keep one running, 24h by default.\n\n" +
+			"cannot loosen them.\n\n" +
 			"Example:\n" +
 			"  sudo bellglass serve --key-file /root/e2b.key --pool 2 python:3\n" +
 			"  export E2B_API_URL=http://" + e2b.DefaultListen + " E2B_SANDBOX_URL=http://" + e2b.DefaultListen + " E2B_API_KEY=$(sudo cat /root/e2b.key)",
@@ -45,6 +47,7 @@ func serveCommand() *cli.Command {
 			&cli.StringFlag{Name: "max-sandboxes", Usage: "let callers have `N` sandboxes, paused ones included", DefaultText: strconv.Itoa(e2b.DefaultMaxSandboxes)},
 			&cli.StringFlag{Name: "rate", Usage: "take `N` requests a second for each sandbox, and as many for the rest", DefaultText: strconv.Itoa(e2b.DefaultRate)},
 			&cli.StringFlag{Name: "state", Usage: "keep the list of sandboxes in `DIR`", DefaultText: "bellglass/serve/NAMESPACE in /var/lib or ~/.local/share", TakesFile: true},
+			&cli.StringFlag{Name: "timeout", Usage: "let a caller keep a sandbox running for at most `TIME`", DefaultText: "the profile's, or else 24h"},
 		}, shared...),
 		Action: serve,
 	}
