@@ -25,6 +25,8 @@ type scanner struct {
 	// quote is the one that is open at quotesRead, or zero.
 	quote      byte
 	quotesRead int
+	// wordRead is the end of the last word that was read as a shell would.
+	wordRead int
 }
 
 // search says that none of chars is in a span, which ends at one or with the text.
@@ -101,6 +103,48 @@ func (s *scanner) wordAt(start int) span {
 		end++
 	}
 	return span{start, min(end, len(text))}
+}
+
+// valueAt is the word that gives a name its value. A script's may have
+// escapes and several parts, as in pa\&ss or me:'pass word'.
+func (s *scanner) valueAt(name span, start int) span {
+	text := s.text
+	if s.kind != script || s.quoteAt(name.start) != 0 || startsQuoted(text[start:]) && text[start] == '\\' {
+		return s.wordAt(start)
+	}
+	if start >= s.wordRead {
+		s.wordRead = s.partsEnd(start)
+	}
+	return unquoted(text, span{start, s.wordRead})
+}
+
+func (s *scanner) partsEnd(start int) int {
+	text, end := s.text, s.shellWordEnd(start)
+	for startsQuoted(text[end:]) {
+		// One that its line does not close may end an earlier line's quote.
+		closed := s.wordAt(end).end
+		if end > start && closed >= s.next(end, "\n") {
+			break
+		}
+		// Python's arguments, and no shell's word, go on with a comma.
+		if end = min(closed+1, len(text)); strings.HasPrefix(text[end:], ",") {
+			break
+		}
+		end = s.shellWordEnd(end)
+	}
+	return end
+}
+
+// unquoted leaves off the quotes around a word, those of $'text' too.
+func unquoted(text string, word span) span {
+	inner := text[word.start:word.end]
+	if strings.HasPrefix(inner, "$'") {
+		inner = inner[1:]
+	}
+	if len(inner) < 2 || !startsQuoted(inner[:1]) || inner[len(inner)-1] != inner[0] {
+		return word
+	}
+	return span{word.end - len(inner) + 1, word.end - 1}
 }
 
 // shellWordEnd passes over what a backslash escapes.

@@ -61,7 +61,13 @@ func (s *scanner) valueAfter(at span) span {
 	valueAt, quotedName := len(text)-len(afterSign), len(afterQuote) < len(rest)
 	switch {
 	case isFlag && rest[0] == ' ':
-		return s.flagValue(name, s.wordAt(len(text)-len(sign)))
+		if !takesLogin(name) && !looksSecret(name) {
+			return span{}
+		}
+		for strings.HasPrefix(sign, "\\\n") { // the line goes on
+			sign = strings.TrimLeft(sign[2:], " \t")
+		}
+		return s.flagValue(name, s.valueAt(at, len(text)-len(sign)))
 	case isFlag && rest[0] == '=' && takesLogin(name):
 		return s.flagValue(name, s.assigned(at, at.end+1))
 	case sign[0] != '=' && sign[0] != ':' || afterSign == "" || !looksSecret(name):
@@ -81,6 +87,8 @@ func (s *scanner) assigned(name span, start int) span {
 	isSetting := s.kind == argument && start == name.end+1 && s.next(0, wordEnds+"?") >= start
 	if isSetting && (s.text[0] == '-' || !startsQuoted(s.text[start:])) {
 		return span{start, len(s.text)}
+	} else if start == name.end+1 {
+		return s.valueAt(name, start)
 	}
 	return s.wordAt(start)
 }
@@ -95,7 +103,7 @@ func (s *scanner) flagValue(flag string, word span) span {
 	if takesLogin(flag) {
 		// The same flags take UID:GID.
 		if colon := s.next(word.start, ":"); colon+1 < word.end && (!isNumber(s.text[word.start:colon]) || !isNumber(s.text[colon+1:word.end])) {
-			return literal(s.text, span{colon + 1, word.end})
+			return literal(s.text, unquoted(s.text, span{colon + 1, word.end}))
 		}
 	} else if strings.HasPrefix(flag, "-") && !strings.HasPrefix(flag, "--no-") && !strings.HasPrefix(value, "-") && looksSecret(flag) {
 		return s.plausible(flag, word)

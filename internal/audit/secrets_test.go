@@ -36,7 +36,11 @@ func TestSecretsThatTheirFormGivesAway(t *testing.T) {
 		"psql|postgres://me:«pa'ss»@db", `sh|-c|psql "postgres://me:«pa'ss»@db"`, `x|["git+https://a.test:1","me@b.test"]`,
 		"sh|-c|cookie:«x»; echo KEY >> file", "bash|-lc|--|TOKEN=«a»; ls", `sh|-c|""cookie:«x»>file ""`, `sh|-c|curl -H Cookie:«a=1\;b=2» a.test`,
 		`sh|-c|git -c "http.extraHeader=Cookie: «a=1; b=2»" pull`,
+		`sh|-c|curl -u me:'«s3 cr3t!»' a.test`, `sh|-c|curl --user=me:"«a b»" -u "me:«c d»" a.test`, `sh|-c|TOKEN=$'«abc»' run`, "sh|-c|run --token \\\n  «abc» -v",
+		`sh|-c|PASSWORD='«it'\''s long»' run`, `sh|-c|PGPASSWORD=«ab,cd» psql --password «pa\&ss»; TOKEN=«a"b c"d»; ls`,
+		"sh|-c|echo \"a\nTOKEN=«b»\"; ls", `python3|-c|get(token='«a»',url='b')`,
 		// Nothing here is a secret.
+		`sh|-c|TOKEN="$(cat "$file")" run -u me:"$PASSWORD"`,
 		`sh|-c|TOKEN=$(cat /run/t); curl -H "Authorization: Bearer $TOKEN" https://a.test:8443/@me`, "ssh|ssh://git@git.test/a", "sort|--key=2|--key|3",
 		"python3|-c|sorted(a, key=len); token == 1; token = next(b)", "run|-u|1000:1000|auth-service:80|token: not found", "psql|--no-password|db", "sort|-u|file",
 	} {
