@@ -19,6 +19,9 @@ var commandKeys = strings.Fields(`fsmonitor clean smudge process textconv comman
 	alternaterefscommand defaultkeycommand difffilter gitproxy uploadpack receivepack packobjectshook update
 	tocmd cccmd headercmd sendmailcmd smtpserver tunnel browser`)
 
+// interpreters take a script as their first argument, and may have a version after their name.
+var interpreters = strings.Fields(`. source sh bash dash zsh ksh fish python node deno bun perl ruby php lua`)
+
 // hooks protects a folder of them, and what its links lead to.
 func (s *survey) hooks(from, path string) {
 	dir := s.follow(from, path)
@@ -76,9 +79,12 @@ func (s *survey) config(file, from, gitDir, top string) {
 
 // scripts protects a command line's program, even a missing one, and the files that its arguments name.
 func (s *survey) scripts(top, command string, bareWords bool) {
+	awaitsScript := false
 	for i, word := range strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n'\"!;|&()`", r) }) {
+		isScript := awaitsScript
+		awaitsScript = awaitsScript && word[0] == '-' || isInterpreter(filepath.Base(word))
 		// PATH finds a program with no slash.
-		if !strings.Contains(word, "/") && (i == 0 || !bareWords) || !s.first("script", top, strconv.FormatBool(i == 0)+word) {
+		if !strings.Contains(word, "/") && (i == 0 || !bareWords && !isScript) || !s.first("script", top, strconv.FormatBool(i == 0)+word) {
 			continue
 		}
 		for _, path := range s.expand(word) {
@@ -88,6 +94,10 @@ func (s *survey) scripts(top, command string, bareWords bool) {
 			}
 		}
 	}
+}
+
+func isInterpreter(name string) bool {
+	return slices.Contains(interpreters, name) || slices.Contains(interpreters, strings.TrimRight(name, "0123456789."))
 }
 
 // expand tries each folder that could be the home which "~" stands for.

@@ -51,6 +51,8 @@ func ReadEntries(index []byte, idSize int, visit func(staged, name []byte) bool)
 		return nil, false
 	}
 	var name []byte
+	// A packed entry can repeat a long name, so the file's size alone bounds no work.
+	namesLeft := MaxIndex
 	rest, isPacked := index[header:], index[7] == 4
 	for range binary.BigEndian.Uint32(index[8:]) {
 		at := objectAt + idSize + 2
@@ -79,7 +81,7 @@ func ReadEntries(index []byte, idSize int, visit func(staged, name []byte) bool)
 			return nil, false
 		}
 		name = append(name[:len(name)-dropped], rest[at:at+length]...)
-		if len(name) > unix.PathMax || int(flags&longName) != min(len(name), longName) || !visit(staged, name) {
+		if namesLeft -= len(name); namesLeft < 0 || len(name) > unix.PathMax || int(flags&longName) != min(len(name), longName) || !visit(staged, name) {
 			return nil, false
 		}
 		rest = rest[size:]

@@ -11,7 +11,7 @@ var gitAlias = regexp.MustCompile(`(?i)(^|\\)(\.git|git~1)[. ]*($|[:\\])`)
 // IsGitName reports whether some filesystem takes a name for ".git".
 func IsGitName(name string) bool {
 	// HFS+ passes over these when it compares names.
-	return strings.ContainsAny(name, "gG") && gitAlias.MatchString(strings.Map(func(r rune) rune {
+	return len(name) >= len(".git") && strings.ContainsAny(name, "gG") && gitAlias.MatchString(strings.Map(func(r rune) rune {
 		if r >= 0x200c && r <= 0x200f || r >= 0x202a && r <= 0x202e || r >= 0x206a && r <= 0x206f || r == 0xfeff {
 			return -1
 		}
@@ -19,11 +19,18 @@ func IsGitName(name string) bool {
 	}, name))
 }
 
-// IsIndex reports whether a name in a git folder is the index's, or that of a part of it.
-func IsIndex(name string) bool { return name == "index" || strings.HasPrefix(name, "sharedindex.") }
-
-// IsIndexDraft reports whether git renames a file of that name to one for which IsIndex holds.
-// A hook of 'git commit -a' has index.lock for its index, and so a lock on that.
-func IsIndexDraft(name string) bool {
-	return name == "index.lock" || name == "index.lock.lock" || strings.HasPrefix(name, "sharedindex_")
+// IsIndex reports whether a name in a git folder is the index's, that of a part of it, or that of a stash's own.
+func IsIndex(name string) bool {
+	return name == "index" || strings.HasPrefix(name, "sharedindex.") || strings.HasPrefix(name, "index.stash.") && !IsIndexDraft(name)
 }
+
+// IsIndexDraft reports whether git takes a file of that name for an index, or renames it to one.
+// A hook of 'git commit' may have index.lock or next-index-PID.lock for its index, and so a lock on that.
+func IsIndexDraft(name string) bool {
+	return strings.HasPrefix(name, "sharedindex_") ||
+		strings.HasSuffix(name, ".lock") && (strings.HasPrefix(name, "index.") || strings.HasPrefix(name, "next-index-"))
+}
+
+// PatchOptions, in a git folder, holds what a stopped rebase or am will pass to 'git apply'.
+// One such option writes any file. Git always makes it, but leaves it empty unless it is given some.
+const PatchOptions = "rebase-apply/apply-opt"

@@ -43,7 +43,7 @@ const (
 // steering are the names in a git folder that hold a command, or lead to one.
 // Git renames a lock file over the file itself.
 var steering = strings.Fields(`config config.lock config.worktree config.worktree.lock commondir gitdir hooks
-	modules worktrees remotes branches rebase-merge sequencer/opts sequencer/opts.lock`)
+	modules worktrees remotes branches rebase-merge sequencer/opts sequencer/opts.lock ` + PatchOptions)
 
 type survey struct {
 	files  Files
@@ -92,7 +92,7 @@ func (s *survey) descend() {
 			}
 			names, _ := s.files.ReadDir(dir)
 			listed += min(len(names), crowded)
-			if slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, ".git") || n == "HEAD" }) {
+			if slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, ".git") || n == "HEAD" || n == "config" }) {
 				s.look(dir)
 			}
 			if len(names) > crowded {
@@ -153,9 +153,20 @@ func (s *survey) look(dir string) {
 		s.workingFolder(dir)
 	case filepath.Base(dir) == ".git":
 		s.workingFolder(filepath.Dir(dir))
-	case isGitFolder(s.files, dir):
+	case isGitFolder(s.files, dir), hasGitConfig(s.files, dir):
 		s.gitFolder(dir, dir)
 	}
+}
+
+// hasGitConfig knows a bare repository whose HEAD an earlier sandbox has moved away, to put it back later.
+func hasGitConfig(files Files, dir string) bool {
+	config, _ := files.ReadFile(filepath.Join(dir, "config"))
+	for _, set := range parseConfig(config) {
+		if set.section == "core" && (set.key == "repositoryformatversion" || set.key == "bare") {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *survey) workingFolder(dir string) {

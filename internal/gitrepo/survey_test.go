@@ -36,8 +36,9 @@ func TestSurvey(t *testing.T) {
 		readOnly, free string
 	}{
 		"no repository": {files{"w/file": ""}, "", "w/.git w/.git/config w/HEAD"},
-		"absent names":  {files{"w/.git/HEAD": ""}, "w/.git/hooks w/.git/config w/.git/config.lock w/.git/commondir w/HEAD", "w/.git/index w/.git"},
+		"absent names":  {files{"w/.git/HEAD": ""}, "w/.git/hooks w/.git/config w/.git/config.lock w/.git/commondir w/.git/rebase-apply/apply-opt w/HEAD", "w/.git/index w/.git"},
 		"bare":          {files{"w/HEAD": "", "w/refs/a": ""}, "w/hooks w/config", "w/HEAD"},
+		"bare, no HEAD": {files{"w/a/r.git/config": "[core]\nbare=true", "w/app/config": "[core]\nname=x"}, "w/a/r.git/hooks", "w/app/hooks w/app/config"},
 		"above":         {files{".git/config": "[core]\nhooksPath=w/hooks"}, "w/hooks", ""},
 		"nested":        {files{"w/a/b/.git/HEAD": ""}, "w/a/b/.git/hooks", ""},
 		"linked .git":   {files{"w/.git": "-> store", "w/store/HEAD": ""}, "w/.git w/store/config", "w/store"},
@@ -57,6 +58,10 @@ func TestSurvey(t *testing.T) {
 		"aliases and tools": {
 			files{"w/.git/config": "[alias]\na=!sh bin/a TODO\nb=add bin/b\n[pager]\nlog=bin/p\n[mergetool \"m\"]\npath=bin/m", "w/bin/a": "", "w/bin/b": "", "w/TODO": ""},
 			"w/bin/a w/bin/p w/bin/m", "w/bin/b w/TODO",
+		},
+		"an alias's script on top": {
+			files{"w/.git/config": "[alias]\na=!sh -e a.sh TODO\nb=!ls TODO && /usr/bin/python3.11 b.py", "w/a.sh": "", "w/b.py": "", "w/TODO": ""},
+			"w/a.sh w/b.py", "w/TODO",
 		},
 		"a deep submodule": {
 			files{"w/.git/modules/a/b/HEAD": "", "w/.git/modules/a/b/refs/x": "", "w/.git/modules/a/b/config": "[core]\nworktree=../../../../x/y/z", "w/x/y/z/.git": "gitdir: $/w/.git/modules/a/b"},

@@ -103,6 +103,15 @@ func (g *Guard) reply(c *call, a answer) error {
 	return err
 }
 
+// replyWithFile answers an open with a copy of fd.
+func (g *Guard) replyWithFile(c *call, fd int) error {
+	theirs, err := ioctl(g.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &newDescriptor{id: c.id, source: uint32(fd), openFlags: unix.O_CLOEXEC})
+	if err != nil {
+		return err
+	}
+	return g.reply(c, answer{value: int64(theirs)})
+}
+
 // descriptor names one of the caller's open files.
 func (c *call) descriptor(fd string) string {
 	return "/proc/" + strconv.Itoa(int(c.thread)) + "/fd/" + fd

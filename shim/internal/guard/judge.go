@@ -86,7 +86,10 @@ func (g *Guard) unlink(c *call) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(g.check(c, f, (*places).mayWrite), g.refuseHostsLock(c, f))
+	if err = g.check(c, f, (*places).mayWrite); err == unix.EROFS && g.isOptions(c, f) {
+		return nil
+	}
+	return cmp.Or(err, g.refuseHostsLock(c, f))
 }
 
 func (g *Guard) open(c *call) error {
@@ -103,7 +106,9 @@ func (g *Guard) open(c *call) error {
 	case flags&changing == 0:
 		return g.read(c, f)
 	}
-	if err := cmp.Or(g.checkOpen(c, f, true), g.refuseIndex(c, f)); err != nil {
+	if err := cmp.Or(g.checkOpen(c, f, true), g.refuseIndex(c, f)); err == unix.EROFS && g.isOptions(c, f) {
+		return g.openEmpty(c, f)
+	} else if err != nil {
 		return err
 	}
 	if flags&unix.O_CREAT != 0 && errors.Is(g.check(c, f, (*places).notLock), errLock) {

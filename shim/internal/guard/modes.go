@@ -32,26 +32,26 @@ func (g *Guard) chmodPlain(c *call, f file) error {
 // createPlain makes a file without the bits. gVisor makes each as root before
 // it gives it away, and might be killed between.
 func (g *Guard) createPlain(c *call, f file, isLock bool) error {
+	return g.create(c, f, int(c.args[2])&unix.O_ACCMODE, isLock)
+}
+
+func (g *Guard) create(c *call, f file, access int, isLock bool) error {
 	dir, _, err := g.hold(c, f)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = unix.Close(dir) }()
 	mode := uint32(c.args[3]) & modeBits &^ setID
-	fd, err := unix.Openat(dir, f.name, int(c.args[2])&unix.O_ACCMODE|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	fd, err := unix.Openat(dir, f.name, access|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	var theirs int
 	if err = unix.Fchmod(fd, mode); err == nil { // whatever our umask is
 		if isLock {
 			g.markLock(fd, mode)
 		}
-		theirs, err = ioctl(g.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &newDescriptor{id: c.id, source: uint32(fd), openFlags: unix.O_CLOEXEC})
-	}
-	if err == nil {
-		err = g.reply(c, answer{value: int64(theirs)})
+		err = g.replyWithFile(c, fd)
 	}
 	if err != nil {
 		_ = unix.Unlinkat(dir, f.name, 0) // an interrupted call comes again
