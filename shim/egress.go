@@ -53,6 +53,7 @@ func (c *container) startGateway(context.Context) error {
 			return box.cgroup.Join(pid)
 		},
 		Record: func(d gateway.Decision) error {
+			box.watcher.CatchUp() // a program's variables tell what is secret in its request
 			if reasons := c.trail.offer(c.egressRecord(d)); reasons != nil {
 				return errors.New(reasons[0].Cause)
 			}

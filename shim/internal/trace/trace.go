@@ -150,6 +150,9 @@ func (w *Watcher) locked(do func(now time.Time)) {
 	}
 }
 
+// CatchUp takes in all that the sandbox has reported so far.
+func (w *Watcher) CatchUp() { w.locked(func(time.Time) { w.drain() }) }
+
 // Container is called before a container starts, whose first process runs args.
 func (w *Watcher) Container(origin audit.Origin, args []string) (call *Call) {
 	w.locked(func(now time.Time) {
