@@ -55,6 +55,9 @@ func (s *service) moveDeadline(c *container, update *anypb.Any) (taken bool, err
 
 func (s *service) meetDeadline(c *container, d wire.Deadline) {
 	if d.Freeze {
+		// A save runs a helper inside, which a freeze would hold up.
+		c.keeping.gate.RLock()
+		defer c.keeping.gate.RUnlock()
 		_, err := s.Pause(context.Background(), &task.PauseRequest{ID: c.id})
 		if err == nil || c.sandbox.paused.Load() {
 			return

@@ -35,3 +35,16 @@ func TestMovedDeadlineDoesNothingAfterTheAnswer(t *testing.T) {
 	r.setDeadline("c", wire.Deadline{After: time.Hour})
 	assert.Equal(t, "the status", r.status("c", ""), "PAUSED")
 }
+
+func TestFreezeWaitsForASave(t *testing.T) {
+	r := newRig(t)
+	r.run("c")
+	c, err := r.container("c")
+	assert.NoError(t, err)
+	c.keeping.gate.Lock()
+	r.setDeadline("c", wire.Deadline{After: time.Nanosecond, Freeze: true})
+	time.Sleep(300 * time.Millisecond)
+	assert.Equal(t, "the status during the save", r.status("c", ""), "RUNNING")
+	c.keeping.gate.Unlock()
+	r.eventually(func() error { return assert.Missing(r.status("c", ""), "PAUSED") })
+}
