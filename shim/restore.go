@@ -80,6 +80,7 @@ func (c *container) findSaved() (err error) {
 	if r.resumes {
 		r.ran = r.image.Ran
 	}
+	c.trail.secrets().Load(r.image.Secrets)
 	isLayer := func(part string) bool { return strings.HasPrefix(part, checkpoint.Layers) }
 	r.verified = sync.OnceValue(func() error {
 		return r.image.Verify(func(part string) bool { return !isLayer(part) && (part == checkpoint.Scratch) == r.filesOnly })
@@ -241,7 +242,8 @@ func (c *container) restoreHosts() error {
 		closed = append(closed, named...)
 	}
 	stays := slices.DeleteFunc(slices.Clone(c.sandbox.egress.policy.Allow), func(d profiles.Destination) bool {
-		return slices.ContainsFunc(closed, func(gone profiles.Destination) bool { return gone.Covers(d) || d.Covers(gone) })
+		return !slices.Contains(image.Open, d.String()) &&
+			slices.ContainsFunc(closed, func(gone profiles.Destination) bool { return gone.Covers(d) || d.Covers(gone) })
 	})
 	_, err := c.changeHosts(wire.HostsChange{RemoveAll: true, Add: append(namesOf(stays), image.Opened...)})
 	return err

@@ -275,9 +275,11 @@ func (c *container) describe(state *checkpoint.State, control *runsc.Control) er
 		state.Egress = gateway.Memory()
 		_, _ = gateway.Change(func(now []profiles.Destination) ([]profiles.Destination, error) { // it only reads
 			state.Opened, state.Closed = namesOf(without(now, box.egress.policy.Allow)), namesOf(without(box.egress.policy.Allow, now))
+			state.Open = namesOf(now)
 			return now, nil
 		})
 	}
+	state.Secrets = c.trail.secrets().Save()
 	state.Traits, err = c.traits()
 	return err
 }

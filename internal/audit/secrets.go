@@ -25,8 +25,8 @@ const (
 	leastPart = 16
 )
 
-// Secrets are the values that one sandbox's records must not hold. They stay
-// in memory. A nil one knows none, and so masks only by form.
+// Secrets are the values that one sandbox's records must not hold. They stay in
+// memory, or go where the sandbox's own is saved. A nil one knows none, and so masks only by form.
 type Secrets struct {
 	mu sync.Mutex // guards the rest
 	// given come from callers, and own from the workload, which might choose
@@ -159,14 +159,17 @@ func (l *secretList) addSpellings(value string) {
 }
 
 func (l *secretList) add(value string) {
-	if len(value) < leastSecret {
-		return
+	if len(value) >= leastSecret {
+		l.note(secret{strings.Clone(value[:min(len(value), secretHead)]), len(value)})
 	}
+}
+
+func (l *secretList) note(value secret) {
 	if l.seen == nil {
 		l.seen = map[secret]uint64{}
 	}
 	l.clock++
-	l.seen[secret{strings.Clone(value[:min(len(value), secretHead)]), len(value)}] = l.clock
+	l.seen[value] = l.clock
 	if len(l.seen) <= maxSecrets {
 		return
 	}

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bellglass/bellglass/internal/audit"
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/shim/internal/egress"
 )
@@ -45,6 +46,10 @@ type State struct {
 	// Opened and Closed are the changes to its hosts since its start.
 	Opened []string `json:"opened,omitempty"`
 	Closed []string `json:"closed,omitempty"`
+	// Open are all of its hosts, some of which may overlap one that was closed.
+	Open []string `json:"open,omitempty"`
+	// Secrets are what the audit log goes on to mask.
+	Secrets audit.SavedSecrets `json:"secrets,omitzero"`
 }
 
 // Trait names something that is part of a sandbox's memory.
