@@ -109,13 +109,20 @@ func (s *scanner) wordAt(start int) span {
 // escapes and several parts, as in pa\&ss or me:'pass word'.
 func (s *scanner) valueAt(name span, start int) span {
 	text := s.text
-	if s.kind != script || s.quoteAt(name.start) != 0 || startsQuoted(text[start:]) && text[start] == '\\' {
-		return s.wordAt(start)
-	}
-	if start >= s.wordRead {
+	// Within a word that was spared, as in "$(command)", the quotes are not known.
+	if s.kind == script && s.quoteAt(name.start) == 0 && start >= s.wordRead && (!startsQuoted(text[start:]) || text[start] != '\\') {
 		s.wordRead = s.partsEnd(start)
+		return unquoted(text, span{start, s.wordRead})
 	}
-	return unquoted(text, span{start, s.wordRead})
+	// A command within quotes has only these two forms beyond doubt.
+	word := s.wordAt(start)
+	if part := text[start:word.end]; word.start == start && (part == "$" || strings.HasSuffix(part, ":")) &&
+		startsQuoted(text[word.end:]) && text[word.end] != s.quoteAt(name.start) {
+		if closed := s.wordAt(word.end).end; closed < s.next(word.end, "\n") {
+			return unquoted(text, span{start, closed + 1})
+		}
+	}
+	return word
 }
 
 func (s *scanner) partsEnd(start int) int {

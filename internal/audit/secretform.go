@@ -154,7 +154,7 @@ func (s *scanner) headerValue(nameAt, start int) span {
 		if word := literal(text, span{start, s.next(start, shellWordEnds)}); word.end == word.start {
 			return span{}
 		}
-		return span{start, s.shellWordEnd(start)}
+		return span{start, s.partsEnd(start)}
 	case nameAt > 0 && startsQuoted(text[nameAt-1:]):
 		ends += text[nameAt-1 : nameAt]
 	case s.kind == script:

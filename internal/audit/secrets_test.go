@@ -39,7 +39,9 @@ func TestSecretsThatTheirFormGivesAway(t *testing.T) {
 		`sh|-c|curl -u me:'«s3 cr3t!»' a.test`, `sh|-c|curl --user=me:"«a b»" -u "me:«c d»" a.test`, `sh|-c|TOKEN=$'«abc»' run`, "sh|-c|run --token \\\n  «abc» -v",
 		`sh|-c|PASSWORD='«it'\''s long»' run`, `sh|-c|PGPASSWORD=«ab,cd» psql --password «pa\&ss»; TOKEN=«a"b c"d»; ls`,
 		"sh|-c|echo \"a\nTOKEN=«b»\"; ls", `python3|-c|get(token='«a»',url='b')`,
+		`sh|-c|su -c "curl -u me:'«a b»' a.test"`, `ssh|host|curl -u me:'«a b»' a.test; TOKEN=$'«c»' run`, `sh|-c|curl -H X-Api-Key:«ab'cd'» a.test`,
 		// Nothing here is a secret.
+		"sh|-c|TOKEN=\"$(\n  curl -u me:$PW a.test\n  other\n)\"", `sh|-c|run "-u me:" "a"`,
 		`sh|-c|TOKEN="$(cat "$file")" run -u me:"$PASSWORD"`,
 		`sh|-c|TOKEN=$(cat /run/t); curl -H "Authorization: Bearer $TOKEN" https://a.test:8443/@me`, "ssh|ssh://git@git.test/a", "sort|--key=2|--key|3",
 		"python3|-c|sorted(a, key=len); token == 1; token = next(b)", "run|-u|1000:1000|auth-service:80|token: not found", "psql|--no-password|db", "sort|-u|file",
@@ -134,7 +136,7 @@ func TestAJobsVariablesAreLearned(t *testing.T) {
 }
 
 func TestRepeatedFormsAreSearchedOnce(t *testing.T) {
-	for _, piece := range []string{"a://", "a://b:c/", "'a://b:c/", "token=${", "key=", "-u=", "cookie:${", "cookie:${'"} {
+	for _, piece := range []string{"a://", "a://b:c/", "'a://b:c/", "token=${", "key=", "-u=", "cookie:${", "cookie:${'", "token=${,", "key=a'", "-u :'", "key=$'\n"} {
 		for _, kind := range []textKind{prose, argument, script} {
 			s := scanner{text: strings.Repeat(piece, maxValue/len(piece)), kind: kind}
 			if s.secrets(maxValue); s.searched > 8*len(s.text) {
