@@ -111,6 +111,8 @@ func (h *hardening) gitConfig() (text string) {
 		text += "[rebase]\n\tbackend = apply\n[branch]\n\tautoSetupMerge = false\n"
 		// gc would stop at the other worktrees, which are read-only.
 		text += "[gc]\n\tworktreePruneExpire = never\n\treflogExpire = never\n\treflogExpireUnreachable = never\n"
+		// It keeps a list of paths, which is read-only.
+		text += "[rerere]\n\tenabled = false\n"
 		// The shim takes no index with a table that could lead git to other entries.
 		text += "[index]\n\trecordOffsetTable = false\n"
 	}

@@ -41,9 +41,11 @@ const (
 )
 
 // steering are the names in a git folder that hold a command, or lead to one.
-// Git renames a lock file over the file itself.
+// Git renames a lock file over the file itself. A commit reads and rewrites any path
+// that MERGE_RR names, and a fetch runs git in each repository of the alternates.
 var steering = strings.Fields(`config config.lock config.worktree config.worktree.lock commondir gitdir hooks
-	modules worktrees remotes branches rebase-merge sequencer/opts sequencer/opts.lock ` + PatchOptions)
+	modules worktrees remotes branches rebase-merge sequencer/opts sequencer/opts.lock
+	MERGE_RR MERGE_RR.lock objects/info/alternates ` + PatchOptions)
 
 type survey struct {
 	files  Files
@@ -149,11 +151,14 @@ func isAbsent(err error) bool {
 func (s *survey) look(dir string) {
 	switch _, err := s.files.ReadFile(filepath.Join(dir, ".git")); {
 	case errors.Is(err, syscall.ENOTDIR), errors.Is(err, fs.ErrPermission):
+		return
 	case !isAbsent(err): // a file, a folder or a link
 		s.workingFolder(dir)
-	case filepath.Base(dir) == ".git":
+	}
+	// Whatever .git an earlier sandbox has made in it, git still takes it for a repository.
+	if filepath.Base(dir) == ".git" {
 		s.workingFolder(filepath.Dir(dir))
-	case isGitFolder(s.files, dir), hasGitConfig(s.files, dir):
+	} else if isGitFolder(s.files, dir) || hasGitConfig(s.files, dir) {
 		s.gitFolder(dir, dir)
 	}
 }
