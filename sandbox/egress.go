@@ -113,6 +113,15 @@ func (c *Client) Hosts(ctx context.Context, id string) (Hosts, error) {
 //
 // Hosts can be added only to a sandbox that was started with at least one.
 func (c *Client) ChangeHosts(ctx context.Context, id string, change HostsChange) (Hosts, error) {
+	unlock, err := c.tasks.LockHosts(ctx, id)
+	if err != nil {
+		return Hosts{}, err
+	}
+	defer unlock()
+	return c.changeHosts(ctx, id, change)
+}
+
+func (c *Client) changeHosts(ctx context.Context, id string, change HostsChange) (Hosts, error) {
 	box, err := c.tasks.Load(ctx, id)
 	if err != nil {
 		return Hosts{}, err
@@ -124,16 +133,26 @@ func (c *Client) ChangeHosts(ctx context.Context, id string, change HostsChange)
 	return Hosts{Allow: append([]string{}, answer.Allow...), Outage: answer.Outage}, nil
 }
 
-// ChangedHosts returns what the last change left open, or nil if there was none. It
-// also answers for a sandbox that is suspended or has ended, until that is removed.
-func (c *Client) ChangedHosts(ctx context.Context, id string) (*Hosts, error) {
-	box, err := c.tasks.Load(ctx, id)
+// CarryHosts calls replace, which is to remove a sandbox and start another of its
+// name, and leaves open in that one what the last [Client.ChangeHosts] had. If the
+// first is gone already, that is not known, and all are closed. After an error, the
+// caller must remove any sandbox that replace has started.
+func (c *Client) CarryHosts(ctx context.Context, id string, replace func() error) (known bool, err error) {
+	unlock, err := c.tasks.LockHosts(ctx, id)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	changed, err := box.ChangedHosts(ctx)
-	if changed == nil || err != nil {
-		return nil, err
+	defer unlock()
+	var last *wire.Hosts
+	box, unknown := c.tasks.Load(ctx, id)
+	if unknown == nil {
+		last, unknown = box.ChangedHosts(ctx)
 	}
-	return &Hosts{Allow: append([]string{}, changed.Allow...)}, nil
+	if unknown != nil {
+		last = &wire.Hosts{}
+	}
+	if err = replace(); err == nil && last != nil {
+		_, err = c.changeHosts(ctx, id, HostsChange{RemoveAll: true, Add: last.Allow})
+	}
+	return unknown == nil, err
 }

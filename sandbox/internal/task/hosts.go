@@ -8,6 +8,7 @@ import (
 	containerd "github.com/containerd/containerd/v2/client"
 	"github.com/containerd/errdefs"
 	"github.com/containerd/typeurl/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/wire"
@@ -40,6 +41,11 @@ func (box *Container) ChangeHosts(ctx context.Context, change wire.HostsChange) 
 		return nil, fault.Failf("run the command again", "the hosts of %s were changed, but containerd did not record that: %w", box.ID, err)
 	}
 	return hosts, nil
+}
+
+// LockHosts keeps the changes to the hosts of a sandbox apart, and those to its successor of that name.
+func (c *Client) LockHosts(ctx context.Context, id string) (unlock func(), err error) {
+	return c.lockName(ctx, "the hosts of "+id, unix.F_WRLCK)
 }
 
 // ChangedHosts returns what the last change left open, or nil if there was none.

@@ -66,6 +66,15 @@ test('no reset or end of a sandbox opens a host that the person has closed', asy
   await s.ok('reset')
   assert.deepEqual(hosts(), ['two.test'])
 
+  // Nor does a reset that is under way.
+  for (let round = 0; round < 8; round++) {
+    const resetting = s.ok('reset')
+    await new Promise((resolve) => setTimeout(resolve, 30 * round))
+    hosts('--none', `round${round}.test`)
+    await resetting
+    assert.deepEqual(hosts(), [`round${round}.test`])
+  }
+
   hosts('--none', 'three.test')
   execFileSync('ctr', ['task', 'kill', '--signal', 'KILL', name])
   assert.deepEqual(await afterEnd(), ['three.test'])

@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/bellglass/bellglass/internal/fault"
 	"github.com/bellglass/bellglass/internal/safetext"
 	"github.com/bellglass/bellglass/sandbox"
 )
@@ -36,14 +34,12 @@ type session struct {
 
 // A box is one of a session's sandboxes, from the request for it.
 type box struct {
-	// The next five are set when ready closes. Without an err, it was started.
+	// The next four are set when ready closes. With an err, id and remove may be those of an earlier one.
 	ready   chan struct{}
 	options sandbox.Options
-	// hosts, if not nil, are open in place of those of the options.
-	hosts  *sandbox.Hosts
-	id     string
-	remove func() error
-	err    error
+	id      string
+	remove  func() error
+	err     error
 	// hasVariables is set once Python has run in it, until a model is told of their loss.
 	hasVariables atomic.Bool
 }
@@ -68,15 +64,11 @@ func (s *session) replace(old *box) *box {
 	if s.latest != old || s.alive.Err() != nil {
 		return s.latest
 	}
-	b := &box{ready: make(chan struct{}), remove: func() error { return nil }}
+	b := &box{ready: make(chan struct{}), options: old.options, id: old.id, remove: old.remove}
 	s.latest = b
 	go func() {
 		defer close(b.ready)
-		b.options, b.hosts = old.options, s.hostsAfter(old)
-		if err := old.remove(); err != nil {
-			s.say("%s", err)
-		}
-		if b.err = s.start(b); b.err == nil {
+		if b.err = s.succeed(b); b.err == nil {
 			s.say("the sandbox %s runs", b.id)
 		} else if s.alive.Err() == nil {
 			s.say("%s", b.err)
@@ -85,33 +77,41 @@ func (s *session) replace(old *box) *box {
 	return b
 }
 
-// hostsAfter keeps a model from undoing the person's 'bellglass allow' by ending its sandbox.
-func (s *session) hostsAfter(old *box) *sandbox.Hosts {
-	if old.id == "" {
-		return old.hosts
+// succeed keeps a model from undoing the person's 'bellglass allow' by ending its sandbox.
+func (s *session) succeed(b *box) error {
+	if b.id == "" {
+		return s.start(b)
 	}
-	hosts, err := s.client.ChangedHosts(s.alive, old.id)
-	if err != nil {
-		s.say("the next sandbox reaches no host until 'bellglass allow' opens one, since what was open is not known: %s", fault.Of(err).Cause)
-		return &sandbox.Hosts{}
+	started := false
+	known, err := s.client.CarryHosts(s.alive, b.id, func() error {
+		s.drop(b)
+		err := s.start(b)
+		started = err == nil
+		return err
+	})
+	if err != nil && started {
+		s.drop(b)
+	} else if err == nil && !known {
+		s.say("the new sandbox reaches no host until 'bellglass allow' opens one, since the last one's hosts are not known")
 	}
-	return hosts
+	return err
 }
 
 func (s *session) start(b *box) error {
 	id, remove, err := s.client.StartTied(s.alive, b.options)
-	if err != nil {
-		return err
+	if err == nil {
+		b.id, b.remove = id, remove
+		// Only the person may drop a review's changes, so every later sandbox goes on with them.
+		b.options.Name, b.options.Resume = id, b.options.Review
 	}
-	if b.hosts != nil {
-		if _, err := s.client.ChangeHosts(s.alive, id, sandbox.HostsChange{RemoveAll: true, Add: b.hosts.Allow}); err != nil {
-			return errors.Join(err, remove())
-		}
+	return err
+}
+
+func (s *session) drop(b *box) {
+	if err := b.remove(); err != nil {
+		s.say("%s", err)
 	}
-	b.id, b.remove = id, remove
-	// Only the person may drop a review's changes, so every later sandbox goes on with them.
-	b.options.Name, b.options.Resume = id, b.options.Review
-	return nil
+	b.remove = func() error { return nil }
 }
 
 func (s *session) newest() *box {
