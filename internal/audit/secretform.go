@@ -75,7 +75,7 @@ func (s *scanner) valueAfter(at span) span {
 		// A comparison, an empty value, or a program's own expression.
 	case sign[0] == '=' || quotedName && startsQuoted(afterSign):
 		return s.plausible(name, s.assigned(at, valueAt))
-	case isHeader(name, at.start == 0 || rest[1] == ' '):
+	case isHeader(name, at.start == 0 || rest[1] == ' ' || endsInHeaderFlag(text[:at.start])):
 		return s.headerValue(at.start, valueAt)
 	}
 	return span{}
@@ -136,6 +136,11 @@ func isHeader(name string, standsAsOne bool) bool {
 	return strings.EqualFold(name, "cookie") || strings.HasSuffix(strings.ToLower(name), "authorization") ||
 		standsAsOne && strings.Contains(name, "-") && isUpper(name[0]) ||
 		standsAsOne && (strings.HasPrefix(name, "x-") || strings.HasSuffix(name, "-key") || strings.HasSuffix(name, "-token"))
+}
+
+func endsInHeaderFlag(text string) bool {
+	text = strings.TrimRight(text, `\"' =`)
+	return strings.HasSuffix(text, " -H") || strings.HasSuffix(text, "--header")
 }
 
 // headerValue leaves a scheme such as Bearer to be read.

@@ -40,6 +40,7 @@ func TestSecretsThatTheirFormGivesAway(t *testing.T) {
 		`sh|-c|PASSWORD='«it'\''s long»' run`, `sh|-c|PGPASSWORD=«ab,cd» psql --password «pa\&ss»; TOKEN=«a"b c"d»; ls`,
 		"sh|-c|echo \"a\nTOKEN=«b»\"; ls", `python3|-c|get(token='«a»',url='b')`,
 		`sh|-c|su -c "curl -u me:'«a b»' a.test"`, `ssh|host|curl -u me:'«a b»' a.test; TOKEN=$'«c»' run`, `sh|-c|curl -H X-Api-Key:«ab'cd'» a.test`,
+		`sh|-c|wget --header="X-Api-Key:«a b»" a.test`, "curl|--header=X-Api-Key:«abc»",
 		// Nothing here is a secret.
 		"sh|-c|TOKEN=\"$(\n  curl -u me:$PW a.test\n  other\n)\"", `sh|-c|run "-u me:" "a"`,
 		`sh|-c|TOKEN="$(cat "$file")" run -u me:"$PASSWORD"`,
