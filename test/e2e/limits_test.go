@@ -88,7 +88,7 @@ func TestMemoryLimit(t *testing.T) {
 	b.NerdctlRun(busybox, "guest", "allocate", "100").Prints(t, "allocated")
 	b.NerdctlRun(busybox, "guest", "allocate", "400").Exits(t, 137)
 	// A caller may ask for less than the ceiling, but not for more.
-	b.NerdctlRun("--memory=80m", busybox, "guest", "allocate", "100").Exits(t, 137)
+	b.NerdctlRun("--memory=80m", busybox, "guest", "hold", "100").Exits(t, 137)
 	b.NerdctlRun("--memory=1g", busybox, "guest", "allocate", "400").Exits(t, 137)
 }
 

@@ -23,9 +23,9 @@ func TestOnlyTheHogOfAnyEngineDies(t *testing.T) {
 	b.Exec(id, "sh", "-c", "touch /tmp/go; until [ -s /tmp/status ]; do sleep 0.1; done; cat /tmp/status").Prints(t, "137")
 	b.Exec(id, "sh", "-c", survivors).Prints(t, "kept\n1")
 
-	// The limit is as real afterwards.
+	// The limit is as real afterwards. One that ended at once could pass it by so little before it is stopped.
 	b.Exec(id, "guest", "allocate", "50").Prints(t, "allocated")
-	b.Exec(id, "guest", "allocate", "100").Fails(t, "bellglass: out of memory")
+	b.Exec(id, "guest", "hold", "100").Fails(t, "bellglass: out of memory")
 	assert.Equal(t, "the container", b.Inspect(t, id, "State.Status"), "running")
 }
 
