@@ -12,7 +12,6 @@ import (
 
 	containerd "github.com/containerd/containerd/v2/pkg/shim"
 
-	"github.com/bellglass/bellglass/internal/cgroup"
 	"github.com/bellglass/bellglass/internal/heap"
 	"github.com/bellglass/bellglass/internal/version"
 	"github.com/bellglass/bellglass/internal/wire"
@@ -59,7 +58,6 @@ func Main() {
 		serving := ok && call.action == "" && call.id != ""
 		if serving {
 			heap.SpareTheStart()
-			go cgroup.PrepareForMove()
 			settleIn(call.debug, claimed)
 		}
 		registerService(call.address, sync.OnceFunc(func() { close(claimed) }))

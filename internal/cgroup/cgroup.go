@@ -80,6 +80,8 @@ func Create(ctx context.Context, cgroupsPath string, record func(path string) er
 		}
 	} else if c.v1, err = cgroup1.New(cgroup1.StaticPath(c.path), &specs.LinuxResources{CPU: &specs.LinuxCPU{}}); err != nil {
 		return nil, err
+	} else {
+		go prepareForMove()
 	}
 	return c, nil
 }
