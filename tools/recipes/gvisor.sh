@@ -1,5 +1,5 @@
 # runsc, and the helpers that it expects in gvisor-bin/ beside it.
-PINS=(gvisor/go.mod gvisor/go.sum gvisor/precompile/main.go gvisor/restore.patch)
+PINS=(gvisor/go.mod gvisor/go.sum gvisor/precompile/main.go gvisor/restore.patch gvisor/memory.patch)
 PACKAGES=(gcc:gcc libc6-dev patch:patch)
 TAKES='3 minutes'
 
@@ -30,7 +30,7 @@ build() {
 	rm -rf --one-file-system "$module"
 	as_owner cp -r "$ROOT/tools/gvisor" "$module"
 	go -C "$module" mod vendor
-	as_owner patch -s -F0 -p1 -d "$module/vendor/gvisor.dev/gvisor" <"$module/restore.patch"
+	cat "$module"/*.patch | as_owner patch -s -F0 -p1 -d "$module/vendor/gvisor.dev/gvisor"
 	precompile "$module"
 	read -r version source < <(go -C "$ROOT/tools/gvisor" list -m -f '{{.Version}} {{.Dir}}/runsc' gvisor.dev/gvisor)
 	for pair in runsc=../runsc runsc/cmd/sentry=gvisor_sentry runsc/cmd/netgofer=runsc-netgofer; do
