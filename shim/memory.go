@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math/bits"
+	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/containerd/containerd/api/events"
 	"github.com/containerd/containerd/v2/core/runtime"
@@ -19,6 +21,8 @@ import (
 // A nil one, where there is no cgroup, does nothing.
 type memoryGuard struct {
 	root *container
+	// tidy gives back the memory that a rescue has used.
+	tidy *time.Timer
 
 	mu sync.Mutex // guards the rest
 	// kills counts those of the guard and of the kernel, which still kills
@@ -32,7 +36,8 @@ func (c *container) guardMemory(context.Context) error {
 	if box.cgroup == nil {
 		return nil
 	}
-	g := &memoryGuard{root: c}
+	g := &memoryGuard{root: c, tidy: time.AfterFunc(time.Hour, debug.FreeOSMemory)}
+	g.tidy.Stop()
 	box.memory = g
 	watch, err := box.cgroup.Guard(func() {
 		if box.isAlive() && memory.IsShort(box.cgroup) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -43,7 +42,8 @@ func (s *sandbox) allContainers() []*container {
 // rescue ends hogs until the sandbox is within its limit. Failing that it ends
 // the sandbox, which must never be left to stall.
 func (g *memoryGuard) rescue() {
-	defer debug.FreeOSMemory() // gVisor's answers are large
+	// gVisor's answers are large. Not at once, since the next hog would run unwatched meanwhile.
+	defer g.tidy.Reset(time.Second)
 	box := g.root.sandbox
 	r := &rescue{guard: g, box: box, loan: memory.Loan{From: box.cgroup}, tries: map[memory.Party]int{}}
 	err := r.run()
@@ -64,6 +64,10 @@ type rescue struct {
 	stalled bool
 	// tries counts the kills of each party. One that keeps taking what they free ends whole.
 	tries map[memory.Party]int
+	// dying are the processes that were killed, the last of them at killedAt and in the lineup atKill.
+	dying    []int32
+	killedAt time.Time
+	atKill   memory.Lineup
 }
 
 func (r *rescue) run() error {
@@ -94,43 +98,51 @@ func (r *rescue) try() (done bool, err error) {
 		}
 	}
 	defer box.pausing.RUnlock()
-	err = r.endHog()
-	return err != nil || box.killed.Load() || r.loan.Repay(), err
+	if err = r.endHog(); err != nil || box.killed.Load() {
+		return true, err
+	}
+	return r.loan.AwaitEnd(r.isDying) && r.loan.Repay(), nil
 }
 
 // endHog ends the one party that holds enough to be the hog. Among several, it
 // lets the sandbox take a little more, and ends the one that takes it.
 func (r *rescue) endHog() error {
 	var earlier memory.Lineup
-	var finish func() error
+	var undecided bool
 	judge := func() error {
 		r.box.cgroup.Shed()
 		held, _ := r.box.cgroup.Held()
 		lineup, owners, err := r.weigh(held)
-		switch suspects := lineup.Suspects(held, earlier); {
+		suspects, hogs := lineup.Suspects(held, earlier), lineup.Racers(held, r.atKill)
+		switch undecided = false; {
 		case err != nil:
+			return err
 		case memory.HasRoom(r.box.cgroup) && !r.stalled: // some has been freed meanwhile
-			finish = func() error { return nil }
+			return nil
+		case len(hogs) > 0, r.isDying():
+			// One by one, each would take what the last has freed, up to the kernel's own limit.
 		case len(suspects) == 0:
-			err = errNoHog
+			return errNoHog
 		case len(suspects) == 1 || earlier != nil:
-			finish, err = r.kill(suspects[0], owners[suspects[0].Call])
+			hogs = suspects[:1]
+		default:
+			earlier, undecided = lineup, true
 		}
-		earlier = lineup
+		for _, hog := range hogs {
+			if r.killedAt, r.atKill = time.Now(), lineup; err == nil && !r.box.killed.Load() {
+				err = r.kill(hog, owners[hog.Call])
+			}
+		}
 		return err
 	}
 	for {
-		err := r.loan.During(func() error {
+		if err := r.loan.During(func() error {
 			return r.control.WhileStill(func() error {
 				r.stalled = r.box.cgroup.Stalled()
 				return r.loan.InFull(judge)
 			})
-		})
-		switch {
-		case err != nil || r.box.killed.Load():
+		}); err != nil || !undecided {
 			return err
-		case finish != nil:
-			return r.loan.During(finish)
 		}
 		r.loan.AwaitGrowth()
 	}
@@ -159,8 +171,8 @@ func (r *rescue) weigh(held int64) (memory.Lineup, map[*trace.Call]*process, err
 	return memory.NewLineup(weighed, r.box.watcher.Census(listed).Calls, began), owners, err
 }
 
-// kill is called while all is still. finish waits for the end, once it is not.
-func (r *rescue) kill(hog memory.Suspect, owner *process) (finish func() error, err error) {
+// kill is called while all is still.
+func (r *rescue) kill(hog memory.Suspect, owner *process) error {
 	r.tries[hog.Party]++
 	victims := hog.Victims(r.tries[hog.Party] > 2)
 	isFirst := owner != nil && owner == owner.container.init && victims[0].Parent == 0
@@ -168,31 +180,32 @@ func (r *rescue) kill(hog memory.Suspect, owner *process) (finish func() error, 
 		owner.condemn(r.box.outOfMemory())
 	}
 	r.guard.reportKill(owner, victims[0].PID)
+	for _, victim := range victims {
+		r.dying = append(r.dying, victim.PID)
+	}
 	switch {
 	case hog.IsExec():
-		tree := owner.kind.(*execProcess).tree(r.control)
-		_, err = tree.kill()
-		return tree.end, err
+		_, err := owner.kind.(*execProcess).tree(r.control).kill() // its own end waits for the rest
+		return err
 	case isFirst && owner.isSandbox:
 		r.box.killBecause(r.box.outOfMemory())
-		return nil, nil
+		return nil
 	}
 	for _, c := range r.box.allContainers() {
 		for _, victim := range victims {
 			if _, err := r.control.Kill(c.id, victim.PID); err != nil { // only its own container finds it
-				return nil, err
+				return err
 			}
 		}
 	}
-	return func() error { return r.awaitEnd(victims[0].PID) }, nil
+	return nil
 }
 
-// awaitEnd gives a killed process the time to let go of its memory.
-func (r *rescue) awaitEnd(pid int32) error {
-	for deadline := time.Now().Add(deathPatience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if _, alive := r.box.watcher.Census(nil).Calls[pid]; !alive {
-			break
-		}
+// isDying holds while a killed process has time left to let go of its memory.
+func (r *rescue) isDying() bool {
+	if time.Since(r.killedAt) > deathPatience {
+		return false
 	}
-	return nil
+	alive := r.box.watcher.Census(nil).Calls
+	return slices.ContainsFunc(r.dying, func(pid int32) bool { return alive[pid] != nil })
 }

@@ -106,13 +106,26 @@ func (l *Loan) lend(more int32) {
 	_ = l.From.Lend(float64(lent) / parts) // without it, the rescue only has less room
 }
 
+// AwaitEnd waits while what has been killed is dying. It returns false as soon as another hog shows.
+func (l *Loan) AwaitEnd(isDying func() bool) (calm bool) {
+	lowest, _ := l.From.Held()
+	_ = l.During(func() error {
+		for calm = true; calm && isDying(); time.Sleep(2 * time.Millisecond) {
+			held, _ := l.From.Held()
+			calm, lowest = held <= lowest+2*telling, min(lowest, held)
+		}
+		return nil
+	})
+	return calm
+}
+
 // Repay waits for the memory of what has been killed, which returns after the
 // process has gone. It reports whether the sandbox is within its limit again.
 func (l *Loan) Repay() bool {
 	lowest, _ := l.From.Held()
 	for since := time.Now(); time.Since(since) < settleTime; time.Sleep(2 * time.Millisecond) {
 		held, _ := l.From.Held()
-		if HasRoom(l.From) || held > lowest+2*telling { // the latter is another hog
+		if HasRoom(l.From) || held > lowest+2*telling || held > lowest+telling/4 && l.From.Stalled() { // the latter are another hog
 			break
 		} else if held < lowest {
 			lowest, since = held, time.Now()

@@ -101,3 +101,8 @@ func (l Lineup) Suspects(held int64, earlier Lineup) []Suspect {
 	})
 	return all
 }
+
+// Racers are the suspects that have gone on growing as a hog does since an earlier lineup, if there is one.
+func (l Lineup) Racers(held int64, earlier Lineup) []Suspect {
+	return slices.DeleteFunc(l.Suspects(held, earlier), func(s Suspect) bool { return s.grown < telling })
+}

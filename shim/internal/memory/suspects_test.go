@@ -57,6 +57,33 @@ func TestWhoIsKilled(t *testing.T) {
 	}
 }
 
+func TestAllThatGrowOnAfterAKillAreRacers(t *testing.T) {
+	atKill, now := sizes{1: 3, 10: 60, 50: 70, 60: 30, 70: 20, 80: 1}, sizes{1: 3, 10: 61, 50: 70, 60: 45, 70: 28, 80: 6}
+	var sessions []int32
+	for _, racer := range now.lineup().Racers(256<<20, atKill.lineup()) {
+		sessions = append(sessions, racer.Members[0].Session)
+	}
+	assert.Equal(t, "the racers, without the idle, the dying and the small", fmt.Sprint(sessions), "[6 7]")
+	assert.Equal(t, "racers before any kill", len(now.lineup().Racers(256<<20, nil)), 0)
+}
+
+// growing is a cgroup that changes by step at each look.
+type growing struct {
+	Lender
+	held, step int64
+}
+
+func (g *growing) Held() (held, most int64) { g.held += g.step; return g.held, 128 << 20 }
+func (*growing) Stalled() bool              { return false }
+
+func TestAnotherHogCutsTheWaitForAnEndShort(t *testing.T) {
+	for step, want := range map[int64]string{1 << 20: "false 9", -1 << 20: "true 21"} {
+		looks, loan := 0, Loan{From: &growing{held: 130 << 20, step: step}}
+		calm := loan.AwaitEnd(func() bool { looks++; return looks <= 20 })
+		assert.Equal(t, "the calm, and the looks", fmt.Sprint(calm, looks), want)
+	}
+}
+
 func TestProcessWithoutItsFirstThreadIsWeighed(t *testing.T) {
 	listed := []runsc.Listed{{PID: 1, Threads: []int32{1, 2}}, {PID: 3, Threads: []int32{3}}, {PID: 4, Threads: []int32{4, 5}}}
 	all := AddUnweighed([]runsc.Weighed{{Listed: listed[0], Resident: 30}}, listed, 100)
