@@ -106,17 +106,17 @@ func (l *Loan) lend(more int32) {
 	_ = l.From.Lend(float64(lent) / parts) // without it, the rescue only has less room
 }
 
-// AwaitEnd waits while what has been killed is dying. It returns false as soon as another hog shows.
+// AwaitEnd waits while what has been killed is dying and memory is short. It returns false as soon as another hog shows.
 func (l *Loan) AwaitEnd(isDying func() bool) (calm bool) {
 	lowest, _ := l.From.Held()
 	_ = l.During(func() error {
-		for calm = true; calm && isDying(); time.Sleep(2 * time.Millisecond) {
+		for calm = true; calm && isDying() && !HasRoom(l.From); time.Sleep(2 * time.Millisecond) {
 			held, _ := l.From.Held()
 			calm, lowest = held <= lowest+2*telling, min(lowest, held)
 		}
 		return nil
 	})
-	return calm
+	return calm || HasRoom(l.From)
 }
 
 // Repay waits for the memory of what has been killed, which returns after the
@@ -125,7 +125,7 @@ func (l *Loan) Repay() bool {
 	lowest, _ := l.From.Held()
 	for since := time.Now(); time.Since(since) < settleTime; time.Sleep(2 * time.Millisecond) {
 		held, _ := l.From.Held()
-		if HasRoom(l.From) || held > lowest+2*telling || held > lowest+telling/4 && l.From.Stalled() { // the latter are another hog
+		if HasRoom(l.From) || held > lowest+2*telling { // the latter is another hog
 			break
 		} else if held < lowest {
 			lowest, since = held, time.Now()

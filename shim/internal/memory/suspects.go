@@ -104,5 +104,18 @@ func (l Lineup) Suspects(held int64, earlier Lineup) []Suspect {
 
 // Racers are the suspects that have gone on growing as a hog does since an earlier lineup, if there is one.
 func (l Lineup) Racers(held int64, earlier Lineup) []Suspect {
-	return slices.DeleteFunc(l.Suspects(held, earlier), func(s Suspect) bool { return s.grown < telling })
+	// By process, since a party changes when its exec returns.
+	before := map[int32]int64{}
+	for _, s := range earlier {
+		for _, p := range s.Members {
+			before[p.PID] = p.Resident
+		}
+	}
+	return slices.DeleteFunc(l.Suspects(held, earlier), func(s Suspect) bool {
+		grown := s.Resident
+		for _, p := range s.Members {
+			grown -= before[p.PID]
+		}
+		return earlier == nil || grown < telling
+	})
 }

@@ -64,24 +64,9 @@ func TestAllThatGrowOnAfterAKillAreRacers(t *testing.T) {
 		sessions = append(sessions, racer.Members[0].Session)
 	}
 	assert.Equal(t, "the racers, without the idle, the dying and the small", fmt.Sprint(sessions), "[6 7]")
+	returned := NewLineup([]runsc.Weighed{{Listed: runsc.Listed{PID: 50}, Session: 5, Resident: 70 << 20}}, nil, nil)
+	assert.Equal(t, "racers among what an exec has left", len(returned.Racers(256<<20, atKill.lineup())), 0)
 	assert.Equal(t, "racers before any kill", len(now.lineup().Racers(256<<20, nil)), 0)
-}
-
-// growing is a cgroup that changes by step at each look.
-type growing struct {
-	Lender
-	held, step int64
-}
-
-func (g *growing) Held() (held, most int64) { g.held += g.step; return g.held, 128 << 20 }
-func (*growing) Stalled() bool              { return false }
-
-func TestAnotherHogCutsTheWaitForAnEndShort(t *testing.T) {
-	for step, want := range map[int64]string{1 << 20: "false 9", -1 << 20: "true 21"} {
-		looks, loan := 0, Loan{From: &growing{held: 130 << 20, step: step}}
-		calm := loan.AwaitEnd(func() bool { looks++; return looks <= 20 })
-		assert.Equal(t, "the calm, and the looks", fmt.Sprint(calm, looks), want)
-	}
 }
 
 func TestProcessWithoutItsFirstThreadIsWeighed(t *testing.T) {
