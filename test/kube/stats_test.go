@@ -33,7 +33,8 @@ type summary struct {
 func TestStats(t *testing.T) {
 	c, n := shared(t)
 	pair := n.Start(manifest{Name: "pair", Spec: "containers: [{name: busy, image: busybox:1}, {name: idle, image: busybox:1}]"})
-	n.Shell("pair/busy", "ulimit -t 1; guest spin 600 || true").OK(t)
+	// gVisor counts only processes that live, and the children that they have waited for.
+	n.Shell("pair/busy", "(ulimit -t 2; guest spin 600; sleep 600) >/dev/null 2>&1 &").OK(t)
 	n.Shell("pair/busy", "dd if=/dev/zero of=/tmp/file bs=1M count=80").OK(t)
 
 	n.Eventually(func() error {
