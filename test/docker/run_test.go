@@ -19,7 +19,12 @@ func checkHardened(t *testing.T, e engine) {
 	id := e.start(t, "--init", "--name", "hardened", app, "sleep", "3600")
 	e.docker("exec", id, "bellglass-probe").OK(t)
 	e.exec(id, "cat /proc/1/comm; whoami").Prints(t, "docker-init\nsandbox")
-	e.docker("exec", id, "missing").Exits(t, 127)
+	missing := e.docker("exec", id, "missing")
+	assert.Contains(t, missing.Stdout+missing.Stderr, "executable file not found")
+	// Docker 26 writes 126 itself, before or after it hears of our status.
+	if missing.Status != 126 || !strings.HasPrefix(e.docker("info", "--format", "{{.ServerVersion}}").OK(t), "26.") {
+		missing.Exits(t, 127)
+	}
 
 	// What was learned of the image's owners lies beside the image, for the next container.
 	e.Script(`find /var/lib/docker/overlay2 /var/lib/containerd/*.overlayfs/snapshots -maxdepth 2 -name 'bellglass-owners-*' -printf '%h\n' 2>/dev/null |
