@@ -107,6 +107,7 @@ func (c *Client) RemoveEnded(ctx context.Context, name string) error {
 		case box.labels[labelKind] != kindOf(true):
 		case box.ID == name:
 			box.removeIfEnded(ctx)
+		case box.isClaimed(): // its caller may still ask about it, and sweep sees to a dead one's
 		default:
 			c.chores.start(box.removeIfEnded)
 		}

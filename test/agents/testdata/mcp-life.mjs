@@ -77,6 +77,9 @@ test('no reset or end of a sandbox opens a host that the person has closed', asy
 
   hosts('--none', 'three.test')
   execFileSync('ctr', ['task', 'kill', '--signal', 'KILL', name])
+  // Another caller's start removes the sandboxes that have ended, but not a session's.
+  await eventually(() => assert.ok(!listed(name).running))
+  bellglass('rm', bellglass('start', image).trim())
   assert.deepEqual(await afterEnd(), ['three.test'])
   bellglass('rm', name)
   assert.deepEqual(await afterEnd(), [])
