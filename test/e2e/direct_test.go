@@ -22,7 +22,7 @@ exec runsc "$@"
 	assert.NoError(t, b.WriteFile(configPath, "version = 1\n[runsc]\npath = \"/etc/runsc-logged\"\n"))
 	throughRunsc := b.Idle(t, flags...)
 
-	const describe = `grep -E '^(.id|Groups|Cap.*|NoNewPrivs|Seccomp.*|Umask):' /proc/self/status
+	const describe = `grep -E '^([UG]id|Groups|Cap.*|NoNewPrivs|Seccomp.*|Umask):' /proc/self/status
 id; cat /proc/self/limits; pwd; env | sort | sha256sum; ls /proc/self/fd; ip address; ip route; ip -6 route
 ls /proc/$PPID 2>&1 | head -n 1`
 	// Together these are more than the socket takes at once.
