@@ -105,7 +105,9 @@ func (r *rescue) try() (done bool, err error) {
 }
 
 // endHog ends the one party that holds enough to be the hog. Among several, it
-// lets the sandbox take a little more, and ends the one that takes it.
+// lets the sandbox take a little more, and ends the one that takes it. After
+// a kill, it ends all that have grown on: one by one, each would take what the
+// last has freed, up to the kernel's own limit.
 func (r *rescue) endHog() error {
 	var earlier memory.Lineup
 	var undecided bool
@@ -119,8 +121,7 @@ func (r *rescue) endHog() error {
 			return err
 		case memory.HasRoom(r.box.cgroup) && !r.stalled: // some has been freed meanwhile
 			return nil
-		case len(hogs) > 0, r.isDying():
-			// One by one, each would take what the last has freed, up to the kernel's own limit.
+		case len(hogs) > 0, r.isDying(): // only the racers, if any
 		case len(suspects) == 0:
 			return errNoHog
 		case len(suspects) == 1 || earlier != nil:
@@ -129,11 +130,15 @@ func (r *rescue) endHog() error {
 			earlier, undecided = lineup, true
 		}
 		for _, hog := range hogs {
-			if r.killedAt, r.atKill = time.Now(), lineup; err == nil && !r.box.killed.Load() {
-				err = r.kill(hog, owners[hog.Call])
+			if r.box.killed.Load() {
+				break
+			}
+			r.killedAt, r.atKill = time.Now(), lineup
+			if err := r.kill(hog, owners[hog.Call]); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}
 	for {
 		if err := r.loan.During(func() error {

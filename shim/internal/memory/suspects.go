@@ -104,6 +104,9 @@ func (l Lineup) Suspects(held int64, earlier Lineup) []Suspect {
 
 // Racers are the suspects that have gone on growing as a hog does since an earlier lineup, if there is one.
 func (l Lineup) Racers(held int64, earlier Lineup) []Suspect {
+	if earlier == nil {
+		return nil
+	}
 	// By process, since a party changes when its exec returns.
 	before := map[int32]int64{}
 	for _, s := range earlier {
@@ -116,6 +119,6 @@ func (l Lineup) Racers(held int64, earlier Lineup) []Suspect {
 		for _, p := range s.Members {
 			grown -= before[p.PID]
 		}
-		return earlier == nil || grown < telling
+		return grown < telling
 	})
 }
